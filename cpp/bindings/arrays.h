@@ -1,0 +1,75 @@
+// NumPy arrays as the core's views.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <limits>
+#include <span>
+#include <string>
+
+#include "ctxdet/box.h"
+#include "ctxdet/grid.h"
+
+namespace py = pybind11;
+using namespace py::literals;
+
+namespace ctxdet::bindings {
+
+// An argument of any other layout, alignment or type arrives as a copy.
+template <class T>
+using Array = py::array_t<T, py::array::c_style | py::array::forcecast | py::detail::npy_api::NPY_ARRAY_ALIGNED_>;
+
+// No call makes an array of more numbers than this.
+inline constexpr double kMaxOutput = 4e9;
+
+template <class T>
+Grid<const T> grid_of(const Array<T>& array, int least_axes = 2, int most_axes = 2) {
+  if (array.ndim() < least_axes || array.ndim() > most_axes) {
+    throw py::value_error("expected a " + std::to_string(least_axes) + "-D array, not a " +
+                          std::to_string(array.ndim()) + "-D one");
+  }
+  int shape[] = {1, 1, 1};
+  for (int axis = 0; axis < array.ndim(); ++axis) {
+    if (array.shape(axis) > 200'000'000) throw py::value_error("an array's axis is too long");
+    shape[axis] = int(array.shape(axis));
+  }
+  return {array.data(), shape[0], shape[1], shape[2]};
+}
+
+template <class T>
+std::span<const BasicBox<T>> boxes_of(const Array<T>& array) {
+  const auto grid = grid_of(array);
+  if (grid.columns != 4) throw py::value_error("boxes must have shape (n, 4)");
+  return {reinterpret_cast<const BasicBox<T>*>(grid.data), std::size_t(grid.rows)};
+}
+
+// A new array, filled by `fill(data)` without the GIL.
+template <class T, class Fill>
+Array<T> computed(std::vector<py::ssize_t> shape, Fill fill) {
+  double size = 1;
+  for (const py::ssize_t length : shape) size *= length;
+  if (size > kMaxOutput) throw py::value_error("the result would hold more than 4,000,000,000 numbers");
+  Array<T> result(std::move(shape));
+  T* data = result.mutable_data();
+  {
+    const py::gil_scoped_release released;
+    fill(data);
+  }
+  return result;
+}
+
+// Lets Ctrl-C end a long call that runs without the GIL.
+inline void check_signals() {
+  const py::gil_scoped_acquire held;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
+void bind_chi2(py::module_& module);
+void bind_hog(py::module_& module);
+void bind_pooling(py::module_& module);
+void bind_search(py::module_& module);
+void bind_words(py::module_& module);
+
+}  // namespace ctxdet::bindings

@@ -1,0 +1,14 @@
+// Boxes are 0-based and half-open: (x0, y0) lies inside, (x1, y1) does not.
+#pragma once
+
+namespace ctxdet {
+
+template <class T>
+struct BasicBox {
+  T x0, y0, x1, y1;
+};
+
+using Box = BasicBox<int>;         // whole cells of a grid
+using RealBox = BasicBox<double>;  // pixels, or fractions of cells
+
+}  // namespace ctxdet

@@ -1,0 +1,23 @@
+// The hot loops, as tables of functions. Each file here is compiled once for each instruction set.
+#pragma once
+
+#include "kernels/assign.h"
+#include "kernels/chi2.h"
+#include "kernels/gradients.h"
+#include "kernels/polar.h"
+#include "kernels/search.h"
+
+namespace ctxdet {
+
+struct Kernels {
+  const AssignKernels* assign;
+  const Chi2Kernels* chi2;
+  const GradientKernels* gradients;
+  const PolarKernels* polar;
+  const SearchKernels* search;
+};
+
+// Those of the level in use.
+const Kernels& kernels();
+
+}  // namespace ctxdet

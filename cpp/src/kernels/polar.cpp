@@ -1,0 +1,62 @@
+#include "kernels/polar.h"
+
+#include "kernels/vec.h"
+
+namespace ctxdet::CTXDET_LEVEL {
+namespace {
+
+// Fills `Vectors` vectors of every run's sum, from number `at` on.
+template <int Vectors, class T>
+void sum_runs(const PolarJob<T>& job, int at) {
+  constexpr int kStep = kLanes<T>;
+  const T* table = job.table + at;
+  T* sums = job.sums + at;
+  const std::ptrdiff_t depth = job.depth;
+  for (int r = 0; r < job.run_count; ++r) {
+    const Run run = job.runs[r];
+    Vec<T> total[Vectors] = {};
+    if (run.base >= 0) {
+      for (int v = 0; v < Vectors; ++v) total[v] = load(sums + run.base * depth + v * kStep);
+    }
+    for (int i = run.first; i < run.end; ++i) {
+      const T* entry = table + job.offsets[i] * depth;
+      for (int v = 0; v < Vectors; ++v) total[v] += load(entry + v * kStep);
+    }
+    for (int v = 0; v < Vectors; ++v) store(sums + r * depth + v * kStep, total[v]);
+  }
+}
+
+template <int Vectors, class T>
+void sum_bin(const PolarJob<T>& job, int first, int end, int at, T* bin) {
+  Vec<T> total[Vectors] = {};
+  for (int i = first; i < end; ++i) {
+    const auto [run, sign] = job.contributions[i];
+    const T* sum = job.sums + std::ptrdiff_t(run) * job.depth + at;
+    for (int v = 0; v < Vectors; ++v) total[v] += T(sign) * load(sum + v * kLanes<T>);
+  }
+  for (int v = 0; v < Vectors; ++v) store(bin + at + v * kLanes<T>, total[v]);
+}
+
+template <class T>
+void describe(const PolarJob<T>& job) {
+  constexpr int kStep = kLanes<T>;
+  const int wide = job.depth / (4 * kStep) * (4 * kStep);
+  for (int at = 0; at < wide; at += 4 * kStep) sum_runs<4>(job, at);
+  for (int at = wide; at < job.depth; at += kStep) sum_runs<1>(job, at);
+
+  T* __restrict bin = job.sums + std::ptrdiff_t(job.run_count) * job.depth;
+  for (int b = 0, first = 0; b < job.bin_count; first = job.bin_ends[b++]) {
+    for (int at = 0; at < wide; at += 4 * kStep) sum_bin<4>(job, first, job.bin_ends[b], at, bin);
+    for (int at = wide; at < job.depth; at += kStep) sum_bin<1>(job, first, job.bin_ends[b], at, bin);
+    const int dimension = job.dimension;
+    const float scale = bin[dimension] > 0 ? 1.0f / bin[dimension] : 0;
+    float* __restrict mean = job.descriptor + std::ptrdiff_t(b) * dimension;
+    for (int d = 0; d < dimension; ++d) mean[d] = scale * bin[d];
+  }
+}
+
+}  // namespace
+
+extern const PolarKernels polar{describe<std::uint16_t>, describe<float>};
+
+}  // namespace ctxdet::CTXDET_LEVEL

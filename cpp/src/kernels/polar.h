@@ -1,0 +1,43 @@
+// The vector loops of the polar descriptor.
+#pragma once
+
+#include <cstdint>
+
+namespace ctxdet {
+
+// Entries of a table are padded to a multiple of this many bytes.
+inline constexpr int kEntryBytes = 64;
+
+// A sum of table entries: `offsets[first]` to `offsets[end - 1]`, on top of an earlier run's sum.
+struct Run {
+  int first, end;
+  int base;  // the earlier run, or -1
+};
+
+// Adds one run's sum to a bin, or takes it away.
+struct Contribution {
+  int run;
+  int sign;
+};
+
+template <class T>
+struct PolarJob {
+  const T* table;
+  int depth, dimension;  // an entry holds `dimension` sums, then their cells' count, then padding
+  const std::int32_t* offsets;
+  const Run* runs;
+  int run_count;
+  const Contribution* contributions;
+  const int* bin_ends;  // where each bin's contributions end
+  int bin_count;
+  T* sums;  // room for an entry for each run, and one more
+  float* descriptor;
+};
+
+struct PolarKernels {
+  // Counts wrap around, which is harmless while every bin's true count fits.
+  void (*of_counts)(const PolarJob<std::uint16_t>& job);
+  void (*of_floats)(const PolarJob<float>& job);
+};
+
+}  // namespace ctxdet

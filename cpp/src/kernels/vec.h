@@ -1,0 +1,179 @@
+// Vectors of the widest kind that this translation unit is compiled for.
+//
+// Kernels call only what is defined here and compiler builtins. An inline function from any other
+// header could be emitted with wide instructions, and the linker might keep that copy for all.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
+
+namespace ctxdet::CTXDET_LEVEL {
+namespace {
+
+#if defined(__AVX512F__)
+constexpr int kVectorBytes = 64;
+#elif defined(__AVX2__)
+constexpr int kVectorBytes = 32;
+#else
+constexpr int kVectorBytes = 16;
+#endif
+
+template <class T, int N>
+struct VectorOf {
+  typedef T Type __attribute__((vector_size(N * sizeof(T))));
+};
+template <class T>
+constexpr int kLanes = kVectorBytes / sizeof(T);
+template <class T, int N = kLanes<T>>
+using Vec = typename VectorOf<T, N>::Type;
+
+using Doubles = Vec<double>;
+using Floats = Vec<float>;
+using Ints = Vec<std::int32_t>;
+constexpr int kDoubles = kLanes<double>;
+constexpr int kFloats = kLanes<float>;
+constexpr double kInfinity = __builtin_inf();
+
+template <class V, class T>
+inline V load_as(const T* source) {
+  V value;
+  __builtin_memcpy(&value, source, sizeof value);
+  return value;
+}
+
+template <class T>
+inline Vec<T> load(const T* source) {
+  return load_as<Vec<T>>(source);
+}
+
+// The first `count` lanes; the rest are zero.
+template <class T>
+inline Vec<T> load_first(const T* source, int count) {
+#if defined(__AVX512F__)
+  return Vec<T>(_mm512_maskz_loadu_epi32((1u << (count > 0 ? count : 0) * (sizeof(T) / 4)) - 1, source));
+#elif defined(__AVX2__)
+  const Ints wanted = Ints{0, 1, 2, 3, 4, 5, 6, 7} < count * int(sizeof(T) / 4);
+  return Vec<T>(_mm256_maskload_epi32(reinterpret_cast<const int*>(source), __m256i(wanted)));
+#else
+  Vec<T> value{};
+  for (int lane = 0; lane < count; ++lane) value[lane] = source[lane];
+  return value;
+#endif
+}
+
+template <class V, class T>
+inline void store(T* target, V value) {
+  __builtin_memcpy(target, &value, sizeof value);
+}
+
+template <class T>
+inline Vec<T> splat(T value) {
+  return value - Vec<T>{};
+}
+
+template <class T>
+inline Vec<T> iota() {
+  Vec<T> value{};
+  for (int lane = 0; lane < kLanes<T>; ++lane) value[lane] = T(lane);
+  return value;
+}
+
+// For scalars and vectors alike.
+template <class V>
+inline V max(V a, V b) {
+  return a > b ? a : b;
+}
+template <class V>
+inline V min(V a, V b) {
+  return a < b ? a : b;
+}
+template <class V>
+inline V clamp(V value, V low, V high) {
+  return min(max(value, low), high);
+}
+
+// Compilers turn the generic form into a comparison and a blend when one side is a constant.
+#if defined(__AVX512F__)
+#define CTXDET_X86(name, a, b) _mm512_maskz_##name(-1, a, b)
+#elif defined(__AVX2__)
+#define CTXDET_X86(name, a, b) _mm256_##name(a, b)
+#elif defined(__SSE2__)
+#define CTXDET_X86(name, a, b) _mm_##name(a, b)
+#endif
+#ifdef CTXDET_X86
+inline Doubles max(Doubles a, Doubles b) { return CTXDET_X86(max_pd, a, b); }
+inline Doubles min(Doubles a, Doubles b) { return CTXDET_X86(min_pd, a, b); }
+inline Floats max(Floats a, Floats b) { return CTXDET_X86(max_ps, a, b); }
+inline Floats min(Floats a, Floats b) { return CTXDET_X86(min_ps, a, b); }
+#undef CTXDET_X86
+#endif
+
+template <class V>
+inline V abs(V value) {
+  return max(value, -value);
+}
+
+inline Floats sqrt(Floats value) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_sqrt_ps(-1, value);
+#elif defined(__AVX2__)
+  return _mm256_sqrt_ps(value);
+#else
+  for (int lane = 0; lane < kFloats; ++lane) value[lane] = __builtin_sqrtf(value[lane]);
+  return value;
+#endif
+}
+
+// One bit for each lane where a > b.
+template <class V>
+inline unsigned above(V a, V b) {
+  [[maybe_unused]] constexpr bool wide = sizeof(a[0]) == sizeof(double);
+#if defined(__AVX512F__)
+  if constexpr (wide) return _mm512_cmp_pd_mask(a, b, _CMP_GT_OQ);
+  if constexpr (!wide) return _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ);
+#elif defined(__AVX2__)
+  return wide ? _mm256_movemask_pd(__m256d(a > b)) : _mm256_movemask_ps(__m256(a > b));
+#elif defined(__SSE2__)
+  return wide ? _mm_movemask_pd(__m128d(a > b)) : _mm_movemask_ps(__m128(a > b));
+#else
+  unsigned bits = 0;
+  for (unsigned lane = 0; lane < sizeof a / sizeof a[0]; ++lane) bits |= (a[lane] > b[lane]) << lane;
+  return bits;
+#endif
+}
+
+// Combines all lanes, by halves.
+template <class V, class Combine>
+inline auto reduce(V value, Combine combine) {
+  using T = decltype(+value[0]);
+  constexpr int half = sizeof(V) / sizeof(T) / 2;
+  if constexpr (half == 1) {
+    return combine(T(value[0]), T(value[1]));
+  } else {
+    struct Pair {
+      Vec<T, half> low, high;
+    };
+    const Pair pair = __builtin_bit_cast(Pair, value);
+    return reduce(combine(pair.low, pair.high), combine);
+  }
+}
+
+template <class V>
+inline auto sum_of(V value) {
+  return reduce(value, [](auto a, auto b) { return a + b; });
+}
+template <class V>
+inline auto max_of(V value) {
+  return reduce(value, [](auto a, auto b) { return max(a, b); });
+}
+template <class V>
+inline auto min_of(V value) {
+  return reduce(value, [](auto a, auto b) { return min(a, b); });
+}
+
+}  // namespace
+}  // namespace ctxdet::CTXDET_LEVEL

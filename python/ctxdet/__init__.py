@@ -1,0 +1,63 @@
+"""Better object detection from visual context, on a CPU."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+# Type checkers read these imports. At run time each name loads on first use, through `_HOMES`.
+if TYPE_CHECKING:
+    from ctxdet import features as features
+    from ctxdet.dataset import Annotations as Annotations
+    from ctxdet.dataset import Dataset as Dataset
+    from ctxdet.dataset import Sample as Sample
+    from ctxdet.detections import Detections as Detections
+    from ctxdet.errors import InputError as InputError
+    from ctxdet.features import FeatureMap as FeatureMap
+    from ctxdet.model import load as load
+    from ctxdet.parallel import workers as workers
+    from ctxdet.search import best_box as best_box
+    from ctxdet.search import best_boxes as best_boxes
+    from ctxdet.evaluation import evaluate as evaluate
+    from ctxdet.evaluation import compare as compare
+    from ctxdet.formats import read_dataset as read_dataset
+    from ctxdet.formats import read_detections as read_detections
+    from ctxdet.formats import write_dataset as write_dataset
+    from ctxdet.formats import write_detections as write_detections
+
+_HOMES = {
+    "Annotations": "dataset",
+    "Dataset": "dataset",
+    "Detections": "detections",
+    "FeatureMap": "features",
+    "InputError": "errors",
+    "Sample": "dataset",
+    "best_box": "search",
+    "best_boxes": "search",
+    "compare": "evaluation",
+    "evaluate": "evaluation",
+    "load": "model",
+    "read_dataset": "formats",
+    "read_detections": "formats",
+    "workers": "parallel",
+    "write_dataset": "formats",
+    "write_detections": "formats",
+}
+_SUBMODULES = ("errors", "features")
+
+__all__ = [*_HOMES, *_SUBMODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        value = getattr(import_module(f"ctxdet.{_HOMES[name]}"), name)
+    elif name in _SUBMODULES:
+        value = import_module(f"ctxdet.{name}")
+    elif name == "__version__":
+        value = import_module("importlib.metadata").version("ctxdet")
+    else:
+        raise AttributeError(f"module 'ctxdet' has no attribute {name!r}")
+    globals()[name] = value
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,244 @@
+"""Images with their true boxes."""
+
+import warnings
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Self, TypeVar, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ctxdet.arrays import Array, Bools, Floats, Ints
+from ctxdet.boxes import areas, box_array
+from ctxdet.detections import column, label_column
+from ctxdet.errors import ImageError, InputError, UnreadableImageWarning
+from ctxdet.images import ImageSource, image_size
+from ctxdet.parallel import map_tasks
+
+Result = TypeVar("Result")
+
+
+class Annotations:
+    """One image's true objects, as parallel arrays.
+
+    Attributes:
+        xyxy: (n, 4) boxes, 0-based and half-open.
+        labels: (n,) class names.
+        difficult: VOC's flag. Finding or missing such an object counts neither way.
+        crowd: COCO's flag. The box holds many objects, and detections inside it are ignored.
+        area: each object's area for COCO's size ranges; the box's area unless given.
+    """
+
+    __slots__ = ("area", "crowd", "difficult", "labels", "xyxy")
+
+    def __init__(
+        self,
+        xyxy: ArrayLike = (),
+        labels: ArrayLike = (),
+        difficult: ArrayLike | None = None,
+        crowd: ArrayLike | None = None,
+        area: ArrayLike | None = None,
+    ) -> None:
+        self.xyxy: Floats = box_array(xyxy)
+        count = len(self.xyxy)
+        unset = np.zeros(count, dtype=bool)
+        self.labels: Array = label_column(labels, count)
+        self.difficult: Bools = column(
+            unset if difficult is None else difficult, "difficult", count, bool
+        )
+        self.crowd: Bools = column(unset if crowd is None else crowd, "crowd", count, bool)
+        self.area: Floats = column(areas(self.xyxy) if area is None else area, "area", count, float)
+
+    @property
+    def ignored(self) -> Bools:
+        """Which objects a detector is neither asked to find nor blamed for finding."""
+        return self.difficult | self.crowd
+
+    def __len__(self) -> int:
+        return len(self.xyxy)
+
+    def __getitem__(self, rows: slice | Ints | Bools) -> "Annotations":
+        return Annotations(**{name: getattr(self, name)[rows] for name in self.__slots__})
+
+    def __repr__(self) -> str:
+        return f"Annotations(xyxy={self.xyxy!r}, labels={self.labels!r})"
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One image of a dataset.
+
+    Attributes:
+        id: the key of this image's detections.
+        image: a path, array or PIL image; None where only boxes are known.
+        size: (width, height) of the upright image.
+        truth: its objects.
+        group: images of one group, such as one video, stay together in cross-validation.
+    """
+
+    id: str
+    image: ImageSource | None = field(repr=False)
+    size: tuple[int, int]
+    truth: Annotations = field(default_factory=Annotations, repr=False)
+    group: Hashable | None = None
+
+    def require_image(self) -> ImageSource:
+        if self.image is None:
+            raise InputError(f"the dataset has no image for {self.id!r}, and this step needs one")
+        return self.image
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a dataset was read from, so that results can be written in its terms.
+
+    Attributes:
+        split: the split that was asked for.
+        files: the annotation files and lists.
+        class_ids: the id that they state for each class, if they do.
+        image_ids: likewise for each image.
+    """
+
+    split: str | None = None
+    files: tuple[Path, ...] = ()
+    class_ids: Mapping[str, int | str] = field(default_factory=dict)
+    image_ids: Mapping[str, int | str] = field(default_factory=dict)
+
+
+class Dataset(Sequence[Sample]):
+    """A sequence of samples, which can also be looked up by id.
+
+    Attributes:
+        classes: the class names; by default those in the samples, sorted.
+        metric: the metric that `evaluate` uses unless told otherwise.
+        origin: what its files said beyond the boxes.
+    """
+
+    def __init__(
+        self,
+        samples: Iterable[Sample],
+        classes: Iterable[str] | None = None,
+        metric: str = "voc",
+        origin: Origin | None = None,
+    ) -> None:
+        self._samples = tuple(samples)
+        self._by_id = {sample.id: sample for sample in self._samples}
+        if len(self._by_id) < len(self._samples):
+            [(repeated, _)] = Counter(sample.id for sample in self._samples).most_common(1)
+            raise InputError(f"the image id {repeated!r} stands more than once in the dataset")
+        if classes is None:
+            classes = sorted({name for one in self._samples for name in one.truth.labels.tolist()})
+        self.classes = tuple(classes)
+        self.metric = metric
+        self.origin = origin or Origin()
+
+    @classmethod
+    def from_arrays(
+        cls,
+        images: Sequence[ImageSource] | None,
+        boxes: Sequence[ArrayLike],
+        labels: Sequence[ArrayLike],
+        *,
+        ids: Sequence[str] | None = None,
+        sizes: Sequence[tuple[int, int]] | None = None,
+        groups: Sequence[Hashable] | None = None,
+    ) -> Self:
+        """A dataset from one entry for each image. Ids default to "0", "1" and so on.
+
+        Without `images`, give each image's (width, height) in `sizes`.
+        """
+        count = len(boxes)
+        given = {"images": images, "labels": labels, "ids": ids, "sizes": sizes, "groups": groups}
+        for name, values in given.items():
+            if values is not None and len(values) != count:
+                raise InputError(f"{name} has {len(values)} entries, but boxes has {count}")
+        if sizes is None:
+            if images is None:
+                raise InputError("a dataset without images needs sizes, each (width, height)")
+            sizes = [image_size(image) for image in images]
+        return cls(
+            Sample(
+                str(index if ids is None else ids[index]),
+                None if images is None else images[index],
+                (int(sizes[index][0]), int(sizes[index][1])),
+                Annotations(boxes[index], labels[index]),
+                None if groups is None else groups[index],
+            )
+            for index in range(count)
+        )
+
+    @property
+    def ids(self) -> list[str]:
+        return list(self._by_id)
+
+    def with_samples(self, samples: Iterable[Sample]) -> "Dataset":
+        """A dataset of `samples`, with this one's classes and metric."""
+        return Dataset(samples, self.classes, self.metric, self.origin)
+
+    def with_groups(self, groups: Mapping[str, Hashable]) -> "Dataset":
+        """This dataset with the given images, by id, put into groups."""
+        return self.with_samples(
+            replace(sample, group=groups.get(sample.id, sample.group)) for sample in self
+        )
+
+    def select_classes(self, names: Iterable[str] | str | None) -> tuple[str, ...]:
+        """`names` without repeats, checked against the dataset's classes; all of them for None."""
+        if names is None:
+            return self.classes
+        chosen = tuple(dict.fromkeys([names] if isinstance(names, str) else names))
+        for name in chosen:
+            if name not in self.classes:
+                known = ", ".join(self.classes) or "none"
+                raise InputError(f"the dataset has no class {name!r}; its classes are: {known}")
+        return chosen
+
+    def __len__(self) -> int:
+        return len(self._samples)
+
+    def __iter__(self) -> Iterator[Sample]:
+        return iter(self._samples)
+
+    def __contains__(self, item: object) -> bool:
+        return item in self._by_id if isinstance(item, str) else item in self._samples
+
+    @overload
+    def __getitem__(self, key: int | str) -> Sample: ...
+    @overload
+    def __getitem__(self, key: slice | list[int] | Ints | Bools) -> "Dataset": ...
+    def __getitem__(self, key: int | str | slice | list[int] | Array) -> "Sample | Dataset":
+        """A sample by position or id, or a dataset by slice, positions or boolean mask."""
+        if isinstance(key, str):
+            return self._by_id[key]
+        if isinstance(key, int | np.integer):
+            return self._samples[key]
+        return self.with_samples(self._samples[index] for index in np.arange(len(self))[key])
+
+    def __repr__(self) -> str:
+        return f"Dataset({len(self)} images, classes={list(self.classes)})"
+
+
+def map_samples(
+    function: Callable[[Sample], Result], samples: Sequence[Sample], description: str
+) -> Iterator[tuple[Sample, Result]]:
+    """Yields (sample, `function(sample)`) in order, using all workers.
+
+    A sample whose image cannot be decoded is left out, with an `UnreadableImageWarning`.
+    """
+    results = map_tasks(partial(_result_or_image_error, function), samples, description)
+    for sample, result in zip(samples, results, strict=True):
+        if isinstance(result, ImageError):
+            warnings.warn(f"{result}; going on without it", UnreadableImageWarning, stacklevel=2)
+        else:
+            yield sample, result
+
+
+def _result_or_image_error(
+    function: Callable[[Sample], Result], sample: Sample
+) -> Result | ImageError:
+    try:
+        return function(sample)
+    except ImageError as error:
+        return error

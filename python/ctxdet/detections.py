@@ -1,0 +1,105 @@
+"""One image's scored, labelled boxes."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ctxdet.arrays import Array, Floats, finite_array
+from ctxdet.boxes import box_array
+from ctxdet.errors import InputError
+
+
+def column(values: ArrayLike, name: str, count: int, dtype: Any = None) -> Array:
+    """`values` as an array with one entry for each of `count` boxes."""
+    array = np.asarray(values, dtype=dtype)
+    if array.shape[:1] != (count,):
+        raise InputError(f"{name} must have one entry for each of {count} boxes, not {array.shape}")
+    return array
+
+
+def label_column(labels: ArrayLike, count: int) -> Array:
+    """Class names, one for each box. One name stands for all, and ids become their digits."""
+    array = np.asarray(labels)
+    if array.dtype.kind == "f" and (array == np.round(array)).all():
+        array = array.astype(np.int64)
+    if array.ndim > 1:
+        raise InputError(f"labels must be a 1-D array, but has shape {array.shape}")
+    return column(np.full(count, array) if array.ndim == 0 else array, "labels", count, str)
+
+
+class Detections:
+    """Parallel arrays with one row for each box.
+
+    Attributes:
+        xyxy: (n, 4) boxes, 0-based and half-open, in the pixels of the upright image.
+        scores: (n,) confidences on any scale; higher is surer.
+        labels: (n,) class names.
+        data: further columns by name. They follow the boxes through indexing and rescoring.
+    """
+
+    __slots__ = ("data", "labels", "scores", "xyxy")
+
+    def __init__(
+        self,
+        xyxy: ArrayLike,
+        scores: ArrayLike,
+        labels: ArrayLike,
+        data: Mapping[str, ArrayLike] | None = None,
+    ) -> None:
+        self.xyxy: Floats = box_array(xyxy)
+        count = len(self.xyxy)
+        self.scores: Floats = column(finite_array(scores, "scores", 1), "scores", count, float)
+        self.labels: Array = label_column(labels, count)
+        self.data = {name: column(values, name, count) for name, values in (data or {}).items()}
+
+    @classmethod
+    def empty(cls) -> "Detections":
+        return cls([], [], [])
+
+    @classmethod
+    def concatenate(cls, parts: Iterable["Detections"]) -> "Detections":
+        """All the rows of `parts`, with the `data` columns that they share."""
+        filled = [part for part in parts if len(part)]
+        if not filled:
+            return cls.empty()
+        shared = [name for name in filled[0].data if all(name in part.data for part in filled)]
+        return cls(
+            np.concatenate([part.xyxy for part in filled]),
+            np.concatenate([part.scores for part in filled]),
+            np.concatenate([part.labels for part in filled]),
+            {name: np.concatenate([part.data[name] for part in filled]) for name in shared},
+        )
+
+    def with_scores(self, scores: ArrayLike, **data: ArrayLike) -> "Detections":
+        """The same boxes in the same order, with new scores and any further columns."""
+        return Detections(self.xyxy, scores, self.labels, {**self.data, **data})
+
+    def __len__(self) -> int:
+        return len(self.xyxy)
+
+    def __getitem__(self, index: int | slice | ArrayLike) -> "Detections":
+        """The rows chosen by a number, a slice, a list of numbers or a boolean mask."""
+        rows = np.atleast_1d(np.arange(len(self))[index])  # type: ignore[index]
+        data = {name: values[rows] for name, values in self.data.items()}
+        return Detections(self.xyxy[rows], self.scores[rows], self.labels[rows], data)
+
+    def __eq__(self, other: object) -> bool:
+        """Whether boxes, scores and labels are equal. `data` does not count."""
+        return isinstance(other, Detections) and all(
+            np.array_equal(getattr(self, name), getattr(other, name))
+            for name in ("xyxy", "scores", "labels")
+        )
+
+    def __repr__(self) -> str:
+        return f"Detections(xyxy={self.xyxy!r}, scores={self.scores!r}, labels={self.labels!r})"
+
+
+class DetectionSet(dict[str, Detections]):
+    """Detections by image id, from a source that may say which classes its detector looks for.
+
+    Any other mapping serves as well, and leaves `classes` unknown.
+    """
+
+    classes: tuple[str, ...] | None = None

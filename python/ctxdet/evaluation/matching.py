@@ -1,0 +1,144 @@
+"""Which detections are true, by the VOC rules, for a whole dataset at once."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctxdet.arrays import Array, Bools, Floats, Ints
+from ctxdet.boxes import areas
+from ctxdet.dataset import Dataset
+from ctxdet.detections import Detections
+from ctxdet.errors import InputError
+
+TRUE, FALSE, IGNORED = 1, 0, -1
+MATCH_IOU = 0.5
+
+
+
+@dataclass(frozen=True)
+class Table:
+    """Boxes of many images as flat columns. `label` is a position in a list of classes, or -1."""
+
+    image: Ints
+    label: Ints
+    xyxy: Floats
+
+
+@dataclass(frozen=True)
+class Truths(Table):
+    difficult: Bools
+    crowd: Bools
+    area: Floats
+
+
+@dataclass(frozen=True)
+class Matches(Table):
+    """A dataset's detections, image by image, each with the true object that it would claim.
+
+    Claims depend on the boxes alone, so they serve for any scores.
+
+    Attributes:
+        claim: a row of `truths`; -1 for none.
+        overlap: the IoU with the nearest true object of the same class.
+        ignored: whether it lies on a difficult object or in a crowd.
+    """
+
+    scores: Floats
+    claim: Ints
+    overlap: Floats
+    ignored: Bools
+    truths: Truths
+    classes: tuple[str, ...]
+
+    def outcomes(self, scores: Floats | None = None, rows: Ints | None = None) -> Ints:
+        """TRUE for each object's highest-scoring claimant, else FALSE or IGNORED.
+
+        `scores` replace the detections' own. With `rows`, both they and the result are for those.
+        """
+        chosen = slice(None) if rows is None else rows
+        claim, ignored = self.claim[chosen], self.ignored[chosen]
+        claimants = np.flatnonzero((claim >= 0) & ~ignored)
+        ranked = claimants[ranking((self.scores[chosen] if scores is None else scores)[claimants])]
+        outcomes = np.where(ignored, IGNORED, FALSE)
+        outcomes[ranked[np.unique(claim[ranked], return_index=True)[1]]] = TRUE
+        return outcomes
+
+    def objects_by_image(self, label: int, image_count: int = 0) -> Ints:
+        """How many objects of the class a detector should find in each image."""
+        truths = self.truths
+        wanted = (truths.label == label) & ~truths.difficult & ~truths.crowd
+        return np.bincount(truths.image[wanted], minlength=image_count)
+
+
+def ranking(scores: Floats) -> Ints:
+    """Positions from the highest score down. Ties keep their order."""
+    return np.argsort(-scores, kind="stable")
+
+
+def label_positions(labels: Array, classes: Sequence[str]) -> Ints:
+    """Each label's position in `classes`, or -1."""
+    position = {name: index for index, name in enumerate(classes)}
+    return np.array([position.get(label, -1) for label in labels.tolist()], dtype=np.intp)
+
+
+def match(dataset: Dataset, detections: Mapping[str, Detections], classes: Sequence[str]) -> Matches:
+    """Matches the detections of the dataset's images. Those of other images are left out."""
+    if not len(dataset):
+        raise InputError("the dataset has no images")
+    if detections and not any(key in detections for key in dataset.ids):
+        raise InputError(
+            f"no image of the detections (such as {next(iter(detections))!r}) is in the dataset "
+            f"(such as {dataset[0].id!r}); are they from another split?"
+        )
+    nothing = Detections.empty()
+    found = [detections.get(key, nothing) for key in dataset.ids]
+    *columns, scores = _columns(found, classes, "scores")
+    boxes = Table(*columns)
+    truths = Truths(*_columns([one.truth for one in dataset], classes, "difficult", "crowd", "area"))
+
+    nearest, overlap = nearest_truths(boxes, truths, ~truths.crowd)
+    claim = np.where(overlap >= MATCH_IOU, nearest, -1)
+    ignored = np.append(truths.difficult, False)[claim]
+    if truths.crowd.any():
+        _, covered = nearest_truths(boxes, truths, truths.crowd, within=True)
+        ignored |= (claim < 0) & (covered >= MATCH_IOU)
+    return Matches(*columns, scores, claim, overlap, ignored, truths, tuple(classes))  # type: ignore[call-arg]
+
+
+def nearest_truths(
+    boxes: Table, truths: Table, eligible: Bools, *, within: bool = False
+) -> tuple[Ints, Floats]:
+    """For each box, the eligible truth of its image and class with the highest IoU, and that IoU.
+
+    With `within`, the overlap is the share of the box that the truth covers.
+    """
+    span = 2 + max(boxes.label.max(initial=0), truths.label.max(initial=0))
+    truth_keys, keys = (table.image * span + table.label + 1 for table in (truths, boxes))
+    order = np.flatnonzero(eligible & (truths.label >= 0))
+    order = order[np.argsort(truth_keys[order], kind="stable")]
+    starts = np.searchsorted(truth_keys[order], keys, "left")
+    counts = np.searchsorted(truth_keys[order], keys, "right") - starts
+
+    nearest, best = np.full(len(keys), -1), np.zeros(len(keys))
+    box_areas, truth_areas = areas(boxes.xyxy), areas(truths.xyxy)
+    rows = np.flatnonzero(counts)
+    for step in range(counts.max(initial=0)):  # every box meets its next truth
+        rows = rows[counts[rows] > step]
+        rivals = order[starts[rows] + step]
+        own, other = boxes.xyxy[rows], truths.xyxy[rivals]
+        sides = np.minimum(own[:, 2:], other[:, 2:]) - np.maximum(own[:, :2], other[:, :2])
+        shared = np.maximum(sides[:, 0], 0) * np.maximum(sides[:, 1], 0)
+        whole = box_areas[rows] + (0 if within else truth_areas[rivals] - shared)
+        overlap = np.divide(shared, whole, out=np.zeros(len(rows)), where=whole > 0)
+        better = overlap > best[rows]
+        nearest[rows[better]], best[rows[better]] = rivals[better], overlap[better]
+    return nearest, best
+
+
+def _columns(parts: Sequence[object], classes: Sequence[str], *names: str) -> list[Array]:
+    labels, *columns = (
+        np.concatenate([getattr(part, name) for part in parts]) for name in ("labels", "xyxy", *names)
+    )
+    image = np.repeat(np.arange(len(parts)), [len(part) for part in parts])  # type: ignore[arg-type]
+    return [image, label_positions(labels, classes), *columns]

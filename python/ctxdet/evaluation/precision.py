@@ -1,0 +1,69 @@
+"""Precision-recall curves and their average precision."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctxdet.arrays import Bools, Floats, Ints
+from ctxdet.evaluation.matching import IGNORED, TRUE, Matches, ranking
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One class's detections from the highest score down, less those that are ignored.
+
+    Attributes:
+        objects: for each image, how many objects there are to find.
+    """
+
+    scores: Floats
+    hits: Bools
+    image: Ints
+    objects: Ints
+
+    @classmethod
+    def of(cls, matches: Matches, label: int, image_count: int, scores: Floats | None = None) -> "Curve":
+        """`scores`, one for each detection of the class, replace the detections' own."""
+        rows = np.flatnonzero(matches.label == label)
+        scores = matches.scores[rows] if scores is None else scores
+        outcomes = matches.outcomes(scores, rows)
+        order = ranking(scores)
+        order = order[outcomes[order] != IGNORED]
+        objects = matches.objects_by_image(label, image_count)
+        return cls(scores[order], outcomes[order] == TRUE, matches.image[rows[order]], objects)
+
+    @property
+    def recall(self) -> Floats:
+        return np.cumsum(self.hits) / max(1, self.objects.sum())
+
+    @property
+    def precision(self) -> Floats:
+        return np.cumsum(self.hits) / np.arange(1, len(self.hits) + 1)
+
+    def average_precision(self, metric: str = "voc") -> float:
+        """All-point AP, or the 11-point AP of "voc07"."""
+        return float(self.resampled(np.ones((1, len(self.objects)), dtype=int), metric)[0])
+
+    def resampled(self, draws: Ints, metric: str = "voc") -> Floats:
+        """The AP for each row of `draws`, which says how often each image counts.
+
+        It is NaN where a draw holds no object.
+        """
+        hits = np.flatnonzero(self.hits)
+        seen = np.cumsum(draws[:, self.image[: hits.max(initial=-1) + 1]], axis=1)[:, hits]
+        gained = draws[:, self.image[hits]]
+        found, objects = np.cumsum(gained, axis=1), draws @ self.objects
+        envelope = np.maximum.accumulate((found / np.maximum(seen, 1))[:, ::-1], axis=1)[:, ::-1]
+        if metric == "voc07":  # in integers, so that a recall of exactly i/10 reaches step i
+            steps = (envelope * (10 * found >= i * objects[:, None]) for i in range(11))
+            areas = sum(step.max(axis=1, initial=0) for step in steps) / 11
+        else:
+            areas = (envelope * gained).sum(axis=1) / np.maximum(objects, 1)
+        return np.where(objects > 0, areas, np.nan)
+
+
+def bootstrap_draws(groups: Ints, count: int, seed: int) -> Ints:
+    """`count` resamples with replacement of the images' groups, as how often each image counts."""
+    size = groups.max() + 1
+    draws = np.random.default_rng(seed).multinomial(size, np.full(size, 1 / size), count)
+    return draws[:, groups].astype(np.int32)

@@ -1,0 +1,62 @@
+"""Telling a mismatch between detections and dataset from a poor detector."""
+
+import warnings
+from collections.abc import Mapping
+
+import numpy as np
+
+from ctxdet.dataset import Dataset
+from ctxdet.detections import Detections
+from ctxdet.errors import DataWarning, InputError
+from ctxdet.evaluation.matching import MATCH_IOU, Matches, Table, nearest_truths, ranking
+
+_ENOUGH = 10  # confident detections, before a pattern in them counts as evidence
+
+
+def check_fit(dataset: Dataset, detections: Mapping[str, Detections], matches: Matches) -> None:
+    """Raises or warns if the detections seem to be about other classes, units or images."""
+    if not len(matches.scores):
+        return
+    if (matches.label < 0).any():
+        labels = {label for key in detections for label in detections[key].labels.tolist()}
+        if unknown := sorted(labels - set(dataset.classes)):
+            message = (
+                f"the dataset has no class {', '.join(unknown[:5])} (it has "
+                f"{', '.join(dataset.classes[:5])}); label detections with its class names"
+            )
+            if len(unknown) == len(labels):
+                raise InputError(message)
+            warnings.warn(message, DataWarning, stacklevel=3)
+    if matches.xyxy.max() <= 2 and matches.truths.xyxy.max(initial=0) > 16:
+        raise InputError("the boxes seem to be normalised; multiply them by the image's size")
+    if suspicion := _suspicion(matches):
+        warnings.warn(suspicion, DataWarning, stacklevel=3)
+
+
+def _suspicion(matches: Matches) -> str | None:
+    truths = matches.truths
+    known = np.flatnonzero(matches.label >= 0)
+    rows = known[ranking(matches.scores[known])[: len(truths.label)]]
+    nearest, overlap = nearest_truths(
+        Table(matches.image[rows], 0 * rows, matches.xyxy[rows]),
+        Table(truths.image, 0 * truths.label, truths.xyxy),
+        truths.label >= 0,
+    )
+    right = matches.claim[rows] >= 0
+    swaps = []
+    for label, name in enumerate(matches.classes):
+        own = matches.label[rows] == label
+        others = np.bincount(truths.label[nearest[own & ~right & (overlap >= MATCH_IOU)]], minlength=1)
+        if others.max() >= max(3, 0.6 * own.sum(), 10 * (own & right).sum()):
+            swaps.append(f"{name}={matches.classes[others.argmax()]}")
+    if swaps:
+        return (
+            "some classes' detections lie on objects of another class, so class ids may be "
+            f"shifted; if so, give the class map {','.join(swaps)}"
+        )
+    if not (matches.claim >= 0).any() or (len(rows) >= _ENOUGH and right.mean() < 0.02):
+        return (
+            "hardly any detection lies on an object; check that they are for this split, in the "
+            "pixels of the original images, and in the expected order of coordinates"
+        )
+    return None

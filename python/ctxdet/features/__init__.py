@@ -1,0 +1,18 @@
+"""Feature maps, and the extractors that make them. Nothing here knows of the models."""
+
+from ctxdet.features.codebook import Codebook
+from ctxdet.features.dinov2 import Dinov2
+from ctxdet.features.extraction import Extractor, extract
+from ctxdet.features.feature_map import FeatureMap, IntegralHistogram
+from ctxdet.features.sift import SiftWords, dense_sift
+
+__all__ = [
+    "Codebook",
+    "Dinov2",
+    "Extractor",
+    "FeatureMap",
+    "IntegralHistogram",
+    "SiftWords",
+    "dense_sift",
+    "extract",
+]

@@ -1,0 +1,93 @@
+"""Running any extractor on any image, through an optional cache on disk."""
+
+import hashlib
+import json
+import os
+import zipfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ctxdet import store
+from ctxdet.arrays import Array, Pixels
+from ctxdet.dataset import Sample
+from ctxdet.errors import InputError
+from ctxdet.features.dinov2 import Dinov2
+from ctxdet.features.feature_map import FeatureMap
+from ctxdet.features.sift import SiftWords
+from ctxdet.files import PathLike, replacing
+from ctxdet.images import ImageSource, load_image, to_rgb
+
+# Takes (height, width, 3) RGB bytes. A plain array counts as (rows, columns, dimension) vectors.
+Extractor: TypeAlias = Callable[[Pixels], FeatureMap | ArrayLike]
+
+_CACHE_VERSION = 1  # raise it when an extractor's output changes
+
+
+def make_extractor(
+    features: str | Extractor, sift: SiftWords, samples: Sequence[Sample], seed: int
+) -> Extractor:
+    """The extractor that a model's `features` setting names, fitted if it needs to be."""
+    extractor = {"sift": sift, "dinov2": Dinov2()}.get(features) if isinstance(features, str) else features
+    if not callable(extractor):
+        raise InputError(f"features must be 'sift', 'dinov2' or an extractor, not {features!r}")
+    return extractor.fitted(samples, seed) if isinstance(extractor, SiftWords) else extractor
+
+
+def extract(
+    extractor: Extractor | None, image: ImageSource | FeatureMap, cache: PathLike | None = None
+) -> FeatureMap:
+    """The image's feature map. One that is already computed is returned as it is.
+
+    Args:
+        cache: a folder for maps, keyed by the image's content and the extractor's settings. An
+            extractor of your own needs a `cache_key` string that changes when its output does.
+    """
+    if isinstance(image, FeatureMap):
+        return image
+    if extractor is None:
+        raise InputError(
+            "this model was fitted on features of your own: pass a FeatureMap in place of the "
+            "image, or give ctxdet.load the extractor as features="
+        )
+    if cache is None:
+        return _compute(extractor, image)
+    entry = cache_entry(extractor, image, cache)
+    try:
+        with entry.open("rb") as file, np.load(file) as saved:
+            width, height, vocabulary = saved["sizes"].tolist()
+            return FeatureMap(saved["values"], (width, height), vocabulary or None)
+    except (FileNotFoundError, zipfile.BadZipFile, EOFError, ValueError, KeyError):
+        computed = _compute(extractor, image)
+    with replacing(entry) as scratch, scratch.open("wb") as out:
+        np.savez(out, values=computed.values, sizes=[*computed.image_size, computed.vocabulary or 0])
+    return computed
+
+
+def cache_entry(extractor: Extractor, image: ImageSource, cache: PathLike) -> Path:
+    """The file that holds, or will hold, this image's features."""
+    own_key = getattr(extractor, "cache_key", None)
+    if own_key is None and not store.is_stored(extractor):
+        raise InputError("to cache an extractor of your own, give it a cache_key string")
+    arrays: list[Array] = []
+    settings = store.describe(extractor, arrays) if store.is_stored(extractor) else None
+    if isinstance(image, str | os.PathLike) and Path(image).is_file():
+        arrays.append(np.fromfile(image, dtype=np.uint8))
+    else:
+        arrays.append(load_image(image))
+    header = [_CACHE_VERSION, own_key, settings, [array.shape for array in arrays]]
+    digest = hashlib.sha256(json.dumps(header).encode())
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array))
+    return Path(cache, f"{digest.hexdigest()[:32]}.npz")
+
+
+def _compute(extractor: Extractor, image: ImageSource) -> FeatureMap:
+    pixels = load_image(image)
+    result = extractor(pixels if isinstance(extractor, SiftWords) else to_rgb(pixels))
+    if isinstance(result, FeatureMap):
+        return result
+    return FeatureMap(np.asarray(result), (pixels.shape[1], pixels.shape[0]))

@@ -1,0 +1,135 @@
+"""A grid of local features over an image."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ctxdet import _core
+from ctxdet.arrays import Array, Floats, Ints, finite_array
+from ctxdet.boxes import box_array
+from ctxdet.errors import InputError
+
+MAX_VOCABULARY = 2**16
+
+# An integral histogram writes this many numbers in the time that counting one word takes.
+_TABLE_NUMBERS_PER_COUNT = 2
+_MAX_TABLE_NUMBERS = 2**26
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureMap:
+    """Cells that tile an image evenly, each with a vector or with words.
+
+    A word stands for a unit vector, so a sum of words is their histogram.
+
+    Attributes:
+        values: (rows, columns, dimension) vectors; or words, as (rows, columns) or
+            (rows, columns, layers) integers.
+        image_size: the image's (width, height) in pixels.
+        vocabulary: the number of different words; None for vectors.
+    """
+
+    values: Array
+    image_size: tuple[int, int]
+    vocabulary: int | None = None
+
+    def __post_init__(self) -> None:
+        values = finite_array(self.values, "a feature map")
+        if self.vocabulary is not None and values.ndim == 2:
+            values = values[..., None]
+        if values.ndim != 3 or values.size == 0:
+            raise InputError(f"a feature map has shape (rows, columns, depth), not {values.shape}")
+        if len(self.image_size) != 2 or not min(self.image_size) >= 1:
+            raise InputError(f"image_size must be (width, height), not {self.image_size}")
+        if self.vocabulary is None:
+            dtype: type = np.float16 if values.dtype == np.float16 else np.float32
+        elif (
+            values.dtype.kind in "iu"
+            and 0 <= values.min() <= values.max() < self.vocabulary <= MAX_VOCABULARY
+        ):
+            dtype = np.uint16
+        else:
+            raise InputError(
+                f"words must be whole numbers below a vocabulary of at most {MAX_VOCABULARY:,}"
+            )
+        object.__setattr__(self, "values", np.ascontiguousarray(values, dtype=dtype))
+
+    @property
+    def rows(self) -> int:
+        return self.values.shape[0]
+
+    @property
+    def columns(self) -> int:
+        return self.values.shape[1]
+
+    @property
+    def dimension(self) -> int:
+        """The length of a sum over cells."""
+        return self.vocabulary or self.values.shape[2]
+
+    @property
+    def cell_size(self) -> Floats:
+        """A cell's (width, height, width, height) in pixels, to scale boxes by."""
+        width, height = self.image_size
+        return np.array([width / self.columns, height / self.rows] * 2)
+
+    def cells(self, xyxy: ArrayLike) -> Ints:
+        """The nearest boxes of at least one whole cell, for boxes in pixels."""
+        extent = np.array([self.columns, self.rows])
+        edges = np.ceil(box_array(xyxy) / self.cell_size - 0.5)
+        starts = np.clip(edges[:, :2], 0, extent - 1)
+        return np.hstack([starts, np.clip(edges[:, 2:], starts + 1, extent)]).astype(np.int32)
+
+    def grown(self, cells: Ints, theta: float) -> Ints:
+        """The outer edges of the rings around boxes of cells, as `best_box` defines them."""
+        margins = np.floor(theta * (cells[:, 2:] - cells[:, :2]) + 0.5)
+        outer = cells + np.hstack([-margins, margins])
+        return np.clip(outer, 0, (self.columns, self.rows) * 2).astype(np.int32)
+
+    def box_sums(self, cells: Ints) -> Floats:
+        """The (n, dimension) sums over boxes of cells, by whichever way is quicker."""
+        area = np.dot(cells[:, 2] - cells[:, 0], (cells[:, 3] - cells[:, 1]).astype(float))
+        table = self.rows * self.columns * self.dimension
+        if table < min(_MAX_TABLE_NUMBERS, area * self.values.shape[2] / _TABLE_NUMBERS_PER_COUNT):
+            return IntegralHistogram(self).boxes(cells)
+        return _core.box_sums(self.values, self.vocabulary, cells)
+
+    def mean(self) -> Floats:
+        """The whole image's mean feature. For words, a histogram that sums to 1."""
+        total = _core.box_sums(
+            self.values, self.vocabulary, np.array([[0, 0, self.columns, self.rows]])
+        )[0]
+        return total / (self.values.size if self.vocabulary else self.rows * self.columns)
+
+    def score_maps(self, weights: Floats, pool: int = 1) -> Floats:
+        """For each row of `weights`, its dot product with every block of pool x pool cells."""
+        return _core.score_maps(self.values, self.vocabulary, weights, pool)
+
+    def polar(
+        self, xyxy: ArrayLike, directions: int = 16, radii: Sequence[float] = (0.5, 1.0, 2.0)
+    ) -> Floats:
+        """The polar context descriptors of boxes in pixels, as (n, bins, dimension).
+
+        `radii`, in units of a box's shorter side, bound a disc and rings around its centre. The
+        bins are the disc, each ring's sectors from the right towards the bottom, and the box. A
+        bin holds the mean feature of the cells centred in it, or zeros if there are none.
+        """
+        return _core.polar_descriptors(
+            self.values, self.vocabulary, self.image_size, box_array(xyxy), directions, radii
+        )
+
+
+class IntegralHistogram:
+    """Sums over any box or ring of cells, in time that does not depend on its area."""
+
+    def __init__(self, feature_map: FeatureMap) -> None:
+        self._map = feature_map
+        self._table = _core.IntegralHistogram(feature_map.values, feature_map.vocabulary)
+
+    def boxes(self, cells: ArrayLike) -> Floats:
+        return self._table.sums(np.asarray(cells))
+
+    def rings(self, cells: ArrayLike, theta: float) -> Floats:
+        return self.boxes(self._map.grown(np.asarray(cells), theta)) - self.boxes(cells)

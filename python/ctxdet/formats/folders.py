@@ -1,0 +1,84 @@
+"""Finding and copying the files of a dataset."""
+
+import os
+import shutil
+import unicodedata
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from PIL import Image
+
+from ctxdet.dataset import Sample
+from ctxdet.images import load_image
+
+IMAGE_SUFFIXES = frozenset(
+    [".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".gif"]
+)
+
+
+def folded(name: str) -> str:
+    """A form in which names match whatever their case, slashes and way of writing accents."""
+    return unicodedata.normalize("NFC", name).replace("\\", "/").casefold()
+
+
+def without_image_suffix(name: str) -> str:
+    stem, dot, suffix = name.rpartition(".")
+    return stem if dot and f".{suffix.lower()}" in IMAGE_SUFFIXES else name
+
+
+def split_names(split: str) -> list[str]:
+    """The split's name, then the other names that tools give it."""
+    validation = ["val", "valid", "validation"]
+    return [split, *validation] if split.lower() in validation else [split]
+
+
+def child(folder: Path, *names: str) -> Path | None:
+    """The first of `names` that is in `folder`, in any letter case."""
+    present = {folded(entry.name): entry for entry in folder.iterdir()} if folder.is_dir() else {}
+    for name in names:
+        if (folder / name).exists():
+            return folder / name
+        if folded(name) in present:
+            return present[folded(name)]
+    return None
+
+
+def files_under(folder: Path, suffixes: Collection[str]) -> dict[str, Path]:
+    """The files below `folder`, hidden ones aside, by relative path without the suffix."""
+    found: dict[str, Path] = {}
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = sorted(name for name in folders if name[0] != "." and name != "__MACOSX")
+        here = Path(parent)
+        prefix = "".join(f"{part}/" for part in here.relative_to(folder).parts)
+        for name in sorted(names):
+            stem, _, suffix = name.rpartition(".")
+            if stem and name[0] != "." and f".{suffix.lower()}" in suffixes:
+                # Of a.jpg and a.png, the second keeps its suffix, so that neither is lost.
+                found[prefix + (name if prefix + stem in found else stem)] = here / name
+    return found
+
+
+def unique_aliases(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """(alias, name) pairs as a mapping, less the aliases that stand for more than one name."""
+    names: dict[str, str | None] = {}
+    for alias, name in pairs:
+        names[alias] = name if names.get(alias, name) == name else None
+    return {alias: name for alias, name in names.items() if name is not None}
+
+
+def image_path(sample: Sample) -> Path | None:
+    return Path(sample.image) if isinstance(sample.image, str | os.PathLike) else None
+
+
+def image_suffix(sample: Sample) -> str:
+    path = image_path(sample)
+    return path.suffix if path else ".png"
+
+
+def write_image(sample: Sample, target: Path) -> None:
+    """Copies the sample's image, if it has one, or saves it without loss."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if path := image_path(sample):
+        shutil.copyfile(path, target)
+    elif sample.image is not None:
+        Image.fromarray(load_image(sample.image)).save(target)

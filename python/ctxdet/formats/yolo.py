@@ -1,0 +1,270 @@
+"""YOLO text files: one for each image, with lines `class x-centre y-centre width height`.
+
+Coordinates run from 0 to 1. A prediction adds its confidence, and perhaps a track id.
+"""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+import yaml
+
+from ctxdet.arrays import Floats
+from ctxdet.dataset import Dataset, Origin, Sample
+from ctxdet.detections import Detections
+from ctxdet.errors import InputError
+from ctxdet.files import filling, safe_name, safe_path
+from ctxdet.formats.folders import (
+    IMAGE_SUFFIXES,
+    child,
+    files_under,
+    folded,
+    image_suffix,
+    split_names,
+    write_image,
+)
+from ctxdet.formats.mending import Box, Mender, warn_of_losses
+from ctxdet.formats.rows import Rows, file_stems
+from ctxdet.formats.text import (
+    content_lines,
+    listing,
+    numbers,
+    read_text,
+    split_fields,
+    with_new_scores,
+    write_text,
+)
+
+_SETTINGS = "data.yaml"
+_NAMES = "names.yaml"  # beside predictions, where the dataset does not number the classes
+_NOT_SPLITS = ("path", "names", "nc", "download", "kpt_shape", "flip_idx", "roboflow", "channels")
+
+
+def settings_file(root: Path) -> Path | None:
+    if root.is_file():
+        return root if root.suffix.lower() in (".yaml", ".yml") else None
+    others = [*root.glob("*.yaml")] if child(root, "images", "labels", "train") else []
+    return child(root, _SETTINGS, "data.yml", "dataset.yaml") or (others[0] if len(others) == 1 else None)
+
+
+def read(root: Path, split: str | None) -> Dataset:
+    path = settings_file(root)
+    if path is None:
+        raise InputError(f"{root} has no {_SETTINGS}")
+    settings = _read_settings(path)
+    names = _names(settings, path)
+    splits = [key for key, value in settings.items() if value and key not in _NOT_SPLITS]
+    if split is None:  # Roboflow names a test folder even where there is none
+        chosen = [key for key in ("train", "val", "valid", "test") if key in splits]
+    else:
+        chosen = [name for name in map(folded, split_names(split)) if name in splits][:1]
+    if not chosen:
+        raise InputError(f"{path} has no split {split or 'train'!r}: it has {listing(splits) or 'none'}")
+    images = list(dict.fromkeys(i for key in chosen for i in _images(path, settings, key, split is None)))
+    if not images:
+        raise InputError(f"{path}: no images were found for {listing(chosen)}")
+
+    keys = [image.stem for image in images]
+    if len(set(keys)) < len(keys):
+        top = os.path.commonpath([image.parent for image in images])
+        keys = [image.relative_to(top).with_suffix("").as_posix() for image in images]
+    mender, samples, files = Mender(), [], [path]
+    for key, image in zip(keys, images, strict=True):
+        size = mender.size(image, (0, 0), image)
+        objects = []
+        if labels := _label_file(image):
+            files.append(labels)
+            for number, line in content_lines(read_text(labels)):
+                place = f"{labels}, line {number}"
+                label, box = _parse_label(line, place, "kpt_shape" in settings)
+                if label not in names:
+                    raise InputError(f"{place}: class {label} is not among the names in {path}")
+                objects.append((np.multiply(mender.ordered(box, place), size * 2).tolist(), names[label], False))
+        samples.append(Sample(key, image, size, mender.annotations(objects, size, labels)))
+    if len(files) == 1:
+        mender.note("dataset has no label file at all, so it holds no objects", images[0])
+    mender.report(path)
+    class_ids = {name: int(label) for label, name in names.items()}
+    return Dataset(samples, class_ids, "coco", Origin(split, tuple(files), class_ids))
+
+
+def write(dataset: Dataset, root: Path, split: str, existing: Path) -> None:
+    settings = _read_settings(existing / _SETTINGS) if (existing / _SETTINGS).exists() else {}
+    earlier = _names(settings, existing / _SETTINGS) if settings else {}
+    ids = {name: int(label) for label, name in earlier.items()}
+    for name in dataset.classes:
+        ids.setdefault(name, 1 + max(ids.values(), default=-1))
+    stems, folder = file_stems(dataset), safe_name(split)
+    for sample in dataset:
+        sample.require_image()  # the format keeps an image's size nowhere else
+        name, truth = safe_path(stems[sample.id]), sample.truth[~sample.truth.crowd]
+        write_image(sample, root / "images" / folder / f"{name}{image_suffix(sample)}")
+        lines = _lines([ids[label] for label in truth.labels.tolist()], truth.xyxy, sample.size)
+        write_text(root / "labels" / folder / f"{name}.txt", "".join(f"{line}\n" for line in lines))
+    settings |= {split: f"images/{folder}", "names": {number: name for name, number in ids.items()}}
+    write_text(root / _SETTINGS, yaml.safe_dump(settings, allow_unicode=True))
+    warn_of_losses(
+        "YOLO",
+        {
+            "difficult objects became ordinary ones": sum(s.truth.difficult.sum() for s in dataset),
+            "crowds were left out": sum(s.truth.crowd.sum() for s in dataset),
+        },
+    )
+
+
+def result_files(path: Path) -> dict[str, Path]:
+    files = files_under(child(path, "labels") or path, {".txt"})
+    return {unquote(key): file for key, file in files.items() if key != "classes"}
+
+
+def read_results(path: Path, dataset: Dataset) -> Rows:
+    names = {str(number): name for name, number in _dataset_ids(dataset).items()}
+    if own := child(path, _NAMES):
+        names = _names(_read_settings(own), own)
+    elif own := child(path, "classes.txt"):
+        names = {str(i): name for i, (_, name) in enumerate(content_lines(read_text(own)))}
+    rows = Rows(class_names=names, normalised=True, by_file_name=True)
+    mender, values = Mender(), list[float]()
+    for key, file in result_files(path).items():
+        for number, line in content_lines(read_text(file)):
+            place = f"{file}, line {number}"
+            fields = split_fields(line)
+            end = len(fields) - _score_from_end(fields, place)
+            label, box = _parse_shape(fields[:end], place)
+            rows.images.append(key)
+            rows.labels.append(label)
+            values += (*mender.ordered(box, place), *numbers([fields[end]], place))
+    rows.values = np.reshape(values, (-1, 5))
+    mender.report(path)
+    return rows
+
+
+def write_results(
+    results: Iterable[tuple[str, Detections]], path: Path, dataset: Dataset, classes: Sequence[str]
+) -> None:
+    ids = _dataset_ids(dataset) or {name: number for number, name in enumerate(dataset.classes)}
+    stems = file_stems(dataset)
+    with filling(path) as folder:
+        for key, found in results:
+            labels = [ids.setdefault(label, len(ids)) for label in found.labels.tolist()]
+            lines = zip(_lines(labels, found.xyxy, dataset[key].size), found.scores.tolist(), strict=True)
+            text = "".join(f"{line} {score!r}\n" for line, score in lines)
+            write_text(folder / f"{safe_path(stems[key])}.txt", text)
+        names = {"names": {number: name for name, number in ids.items()}}
+        write_text(folder / _NAMES, yaml.safe_dump(names, allow_unicode=True))
+
+
+def rewrite_results(source: Path, scores: Floats, path: Path, dataset: Dataset) -> None:
+    remaining = iter(scores.tolist())
+    with filling(path) as folder:
+        for file in result_files(source).values():
+            text = read_text(file)
+            positions = (_score_from_end(split_fields(line), file) for _, line in content_lines(text))
+            write_text(folder / file.relative_to(source), with_new_scores(text, remaining, positions))
+        if names := child(source, _NAMES, "classes.txt"):
+            write_text(folder / names.name, read_text(names))
+
+
+def _dataset_ids(dataset: Dataset) -> dict[str, int]:
+    """The dataset's class ids, if they are of YOLO's kind: 0, 1, 2 and so on."""
+    stated = dataset.origin.class_ids
+    suits = set(stated.values()) == set(range(len(stated)))
+    return {name: int(number) for name, number in stated.items()} if suits else {}
+
+
+def _read_settings(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    try:
+        # The base loader keeps names such as "no", "on" and "007" as they were typed.
+        settings = yaml.load(text.replace("\t", "  "), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{path}: this is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(settings, dict):
+        raise InputError(f"{path}: expected keys such as train, val and names")
+    return {folded(key): value for key, value in settings.items() if value not in ("null", "~")}
+
+
+def _names(settings: dict[str, Any], path: Path) -> dict[str, str]:
+    """Class names by id."""
+    names = settings.get("names")
+    pairs = list(enumerate(names) if isinstance(names, list) else names.items() if isinstance(names, dict) else ())
+    if not pairs or not all(str(key).isdecimal() and isinstance(name, str) for key, name in pairs):
+        raise InputError(f"{path}: names must be a list of class names, or a map from id to name")
+    return {str(key): name for key, name in sorted((int(key), name) for key, name in pairs)}
+
+
+def _images(path: Path, settings: dict[str, Any], split: str, optional: bool) -> list[Path]:
+    here, entries = path.absolute().parent, settings[split]
+    stated = settings.get("path")
+    # `path` is often another machine's, and Roboflow's "../train" means the "train" beside it.
+    roots = [here / stated.replace("\\", "/"), here] if isinstance(stated, str) else [here]
+    images: list[Path] = []
+    for entry in entries if isinstance(entries, list) else [entries]:
+        if not isinstance(entry, str):
+            raise InputError(f"{path}: {split} must be a path, or a list of paths")
+        entry = entry.replace("\\", "/")
+        places = [root / name for root in roots for name in (entry, entry.removeprefix("../"))]
+        place = next((Path(os.path.normpath(p)) for p in places if os.path.exists(p)), None)  # noqa: PTH110 (never raises)
+        if place is None:
+            if not optional:
+                raise InputError(f"{path}: {split} is {entry!r}, which does not exist")
+        elif place.is_dir():
+            images += files_under(place, IMAGE_SUFFIXES).values()
+        else:
+            lines = content_lines(read_text(place))
+            images += (Path(os.path.normpath(place.parent / line.replace("\\", "/"))) for _, line in lines)
+    return images
+
+
+def _label_file(image: Path) -> Path | None:
+    """In the last "images" folder's sibling "labels", or else beside the image."""
+    parts = image.parent.parts
+    folders = [image.parent]
+    if marks := [i for i, part in enumerate(parts) if part.lower() == "images"]:
+        folders[:0] = (Path(*parts[: marks[-1]], name, *parts[marks[-1] + 1 :]) for name in ("labels", "Labels"))
+    files = (folder / f"{image.stem}{suffix}" for folder in folders for suffix in (".txt", ".TXT"))
+    return next((file for file in files if file.is_file()), None)
+
+
+def _parse_label(line: str, place: str, keypoints: bool) -> tuple[str, Box]:
+    fields = split_fields(line)
+    return _parse_shape(fields[:5] if keypoints else fields, place)
+
+
+def _parse_shape(fields: list[str], place: str) -> tuple[str, Box]:
+    """A class id and a box or polygon, as the id and the box around the shape."""
+    if len(fields) < 5 or len(fields) % 2 == 0:
+        raise InputError(
+            f"{place}: expected a class and a box (4 numbers) or polygon (pairs), "
+            f"but there are {len(fields)} fields"
+        )
+    label, *values = numbers(fields, place)
+    if label < 0 or not label.is_integer():
+        raise InputError(f"{place}: the class must be a whole number from 0, not {fields[0]!r}")
+    if max(values) > 2:
+        raise InputError(f"{place}: coordinates run from 0 to 1, but one is {max(values):g}")
+    if len(values) > 4:
+        xs, ys = values[::2], values[1::2]
+        return str(int(label)), (min(xs), min(ys), max(xs), max(ys))
+    x, y, width, height = values
+    return str(int(label)), (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+
+
+def _score_from_end(fields: list[str], place: object) -> int:
+    """1 where the confidence ends the line, 2 where a track id follows it."""
+    if len(fields) >= 6 and len(fields) % 2 == 0:
+        return 1
+    if len(fields) >= 7 and numbers(fields[-1:], place)[0].is_integer():
+        return 2
+    raise InputError(f"{place}: there is no confidence; save predictions with save_conf=True")
+
+
+def _lines(labels: list[int], xyxy: Floats, size: tuple[int, int]) -> list[str]:
+    shapes = np.hstack([(xyxy[:, :2] + xyxy[:, 2:]) / 2, xyxy[:, 2:] - xyxy[:, :2]]) / (size * 2)
+    return [
+        f"{label} {x:.8g} {y:.8g} {width:.8g} {height:.8g}"
+        for label, (x, y, width, height) in zip(labels, shapes.tolist(), strict=True)
+    ]

@@ -1,0 +1,83 @@
+"""What all models share: scikit-learn's conventions, saving and loading."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from ctxdet import store
+from ctxdet.arrays import Pixels
+from ctxdet.dataset import Dataset, Sample, map_samples
+from ctxdet.detections import Detections
+from ctxdet.errors import InputError
+from ctxdet.files import PathLike
+from ctxdet.images import ImageSource
+
+
+class Model(BaseEstimator):
+    """Settings are the constructor's arguments. What `fit` learns ends in an underscore."""
+
+    def save(self, path: PathLike) -> None:
+        """Writes the fitted model as one file, atomically."""
+        check_is_fitted(self)
+        store.write(self, path)
+
+    def summary(self) -> str:
+        """What the fit found, as text for a person."""
+        raise NotImplementedError
+
+    def to_state(self) -> dict[str, Any]:
+        # A user's own extractor is code, which `load` is handed again.
+        return {
+            name: None if callable(value) and not store.is_stored(value) else value
+            for name, value in vars(self).items()
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        model = cls(**{name: value for name, value in state.items() if not name.endswith("_")})
+        vars(model).update(state)
+        return model
+
+    def _require_fit(self) -> None:
+        # check_is_fitted builds the estimator's tags, which takes as long as a small search.
+        if "classes_" not in vars(self):
+            check_is_fitted(self)
+
+
+class Detector(Model):
+    """A model that finds objects by itself."""
+
+    def detect(self, image: ImageSource) -> Detections:
+        """The objects in one image, best first."""
+        raise NotImplementedError
+
+    def detect_all(self, dataset: Dataset) -> Iterator[tuple[str, Detections]]:
+        """Yields (image id, detections) in order, using all workers. Wrap it in `dict` to keep it.
+
+        An image that cannot be decoded is left out, with an `UnreadableImageWarning`.
+        """
+        self._require_fit()
+        for sample, found in map_samples(self._detect_sample, dataset, "detecting"):
+            yield sample.id, found
+
+    def _detect_sample(self, sample: Sample) -> Detections:
+        return self.detect(sample.require_image())
+
+
+def load(path: PathLike, *, features: Callable[[Pixels], Any] | None = None) -> Any:
+    """The model that `save` wrote to `path`.
+
+    Args:
+        features: the extractor, for a model fitted with one of your own; or the same network
+            from another folder or on another device.
+    """
+    model = store.read(path)
+    if not isinstance(model, Model):
+        raise InputError(f"{path} is not a ctxdet model")
+    if features is not None:
+        if "extractor_" not in vars(model):
+            raise InputError(f"{path} holds a {type(model).__name__}, which takes no features")
+        vars(model).update(features=features, extractor_=features)
+    return model

@@ -1,0 +1,138 @@
+"""The one map function that all per-image and per-class work goes through."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial
+from threading import Event
+from typing import Any, TypeVar
+
+from ctxdet.errors import InputError, MissingExtraError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_TASKS_AHEAD_PER_THREAD = 4
+
+
+@dataclass(frozen=True)
+class _Workers:
+    threads: int | None = None
+    client: Any = None
+    progress: bool = True
+    abandoned: Event | None = None
+
+
+_current = ContextVar("ctxdet_workers", default=_Workers())  # noqa: B039 (it is frozen)
+
+
+@contextmanager
+def workers(
+    threads: int | None = None, *, scheduler: Any = None, progress: bool = True
+) -> Iterator[None]:
+    """Sets where the work inside the block runs. Results do not depend on it.
+
+    Args:
+        threads: local threads; by default one for each core.
+        scheduler: a Dask client, or a scheduler's address, to run on a cluster instead.
+        progress: whether to show progress bars when standard error is a terminal.
+    """
+    if threads is not None and threads < 1:
+        raise InputError(f"threads must be at least 1, not {threads}")
+    with ExitStack() as stack:
+        if isinstance(scheduler, str):
+            try:
+                from distributed import Client
+            except ImportError:
+                raise MissingExtraError("Running on a cluster", "cluster") from None
+            scheduler = stack.enter_context(Client(scheduler, set_as_default=False))
+        stack.callback(_current.reset, _current.set(_Workers(threads, scheduler, progress)))
+        yield
+
+
+def thread_count() -> int:
+    """How many local threads the caller may use: 1 inside a task."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return _current.get().threads or cores or 1
+
+
+def stop_if_abandoned() -> None:
+    """Ends a long task whose caller has left, as after Ctrl-C. Call it between steps."""
+    abandoned = _current.get().abandoned
+    if abandoned is not None and abandoned.is_set():
+        raise CancelledError
+
+
+def map_tasks(
+    function: Callable[[Item], Result], items: Iterable[Item], description: str | None = None
+) -> Iterator[Result]:
+    """Yields `function(item)` for each item, in order, holding only a few results at a time.
+
+    `function` must pickle, for clusters. A `description` turns the progress bar on.
+    """
+    from tqdm import tqdm
+
+    settings = _current.get()
+    total = len(items) if isinstance(items, Sized) else None
+    hidden = None if description and settings.progress else True  # None: unless on a terminal
+    results = _results(function, items, settings)
+    try:
+        yield from tqdm(results, description, total, leave=False, disable=hidden)
+    finally:
+        results.close()  # type: ignore[attr-defined]
+
+
+def _results(
+    function: Callable[[Item], Result], items: Iterable[Item], settings: _Workers
+) -> Iterator[Result]:
+    if settings.client is None and thread_count() == 1:
+        yield from map(function, items)
+        return
+    with _cluster(function, settings.client) if settings.client else _threads(function) as pool:
+        submit, width = pool
+        pending: deque[Future[Result]] = deque()
+        for item in items:
+            pending.append(submit(item))
+            if len(pending) >= _TASKS_AHEAD_PER_THREAD * width:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+@contextmanager
+def _threads(function: Callable[[Any], Any]) -> Iterator[tuple[Callable[[Any], Any], int]]:
+    abandoned = Event()
+    pool = ThreadPoolExecutor(thread_count(), "ctxdet")
+    try:
+        yield partial(pool.submit, _run, function, abandoned=abandoned), thread_count()
+    finally:
+        abandoned.set()
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _cluster(
+    function: Callable[[Any], Any], client: Any
+) -> Iterator[tuple[Callable[[Any], Any], int]]:
+    # The function holds a model. As a task's result it travels once, and outlives a lost worker.
+    shared = client.submit(partial(_same, function), pure=False)
+    yield (
+        lambda item: client.submit(partial(_run, item=item), shared, pure=False),
+        max(1, sum(client.nthreads().values())),
+    )
+
+
+def _same(value: Item) -> Item:
+    return value
+
+
+def _run(function: Callable[[Item], Result], item: Item, abandoned: Event | None = None) -> Result:
+    token = _current.set(_Workers(threads=1, progress=False, abandoned=abandoned))
+    try:
+        return function(item)
+    finally:
+        _current.reset(token)
