@@ -22,16 +22,24 @@ if TYPE_CHECKING:
     from ctxdet.formats import read_detections as read_detections
     from ctxdet.formats import write_dataset as write_dataset
     from ctxdet.formats import write_detections as write_detections
+    from ctxdet.rescore import Rescorer as Rescorer
+    from ctxdet.learn.kernels import chi2_distance as chi2_distance
+    from ctxdet.learn.kernels import chi2_kernel as chi2_kernel
+    from ctxdet.localize.hog import HogDetector as HogDetector
 
 _HOMES = {
     "Annotations": "dataset",
     "Dataset": "dataset",
     "Detections": "detections",
     "FeatureMap": "features",
+    "HogDetector": "localize.hog",
     "InputError": "errors",
+    "Rescorer": "rescore",
     "Sample": "dataset",
     "best_box": "search",
     "best_boxes": "search",
+    "chi2_distance": "learn.kernels",
+    "chi2_kernel": "learn.kernels",
     "compare": "evaluation",
     "evaluate": "evaluation",
     "load": "model",

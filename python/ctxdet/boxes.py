@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ctxdet.arrays import Floats, finite_array
+from ctxdet.arrays import Floats, Ints, finite_array
 from ctxdet.errors import InputError
 
 
@@ -53,3 +53,12 @@ def clip(boxes: Floats, size: tuple[int, int]) -> Floats:
 def mirror(boxes: Floats, width: float) -> Floats:
     """Where `boxes` lie once their image is flipped left to right."""
     return boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0, width, 0)
+
+
+def suppress(boxes: Floats, scores: Floats, max_iou: float, most: int | None = None) -> Ints:
+    """Greedy non-maximum suppression: the rows to keep, best first."""
+    rows, kept = np.argsort(-scores, kind="stable"), list[int]()
+    while len(rows) and len(kept) != most:
+        kept.append(rows[0])
+        rows = rows[1:][iou(boxes[rows[:1]], boxes[rows[1:]])[0] <= max_iou]
+    return np.array(kept, dtype=np.intp)

@@ -1,6 +1,5 @@
 """Images with their true boxes."""
 
-import warnings
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,7 +13,7 @@ from numpy.typing import ArrayLike
 from ctxdet.arrays import Array, Bools, Floats, Ints
 from ctxdet.boxes import areas, box_array
 from ctxdet.detections import column, label_column
-from ctxdet.errors import ImageError, InputError, UnreadableImageWarning
+from ctxdet.errors import ImageError, InputError, warn_unreadable
 from ctxdet.images import ImageSource, image_size
 from ctxdet.parallel import map_tasks
 
@@ -184,6 +183,12 @@ class Dataset(Sequence[Sample]):
             replace(sample, group=groups.get(sample.id, sample.group)) for sample in self
         )
 
+    def group_numbers(self) -> Ints:
+        """Each image's group as a number from 0. An image without a group is one by itself."""
+        numbers: dict[object, int] = {}
+        keys = (sample if sample.group is None else sample.group for sample in self)
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.intp)
+
     def select_classes(self, names: Iterable[str] | str | None) -> tuple[str, ...]:
         """`names` without repeats, checked against the dataset's classes; all of them for None."""
         if names is None:
@@ -193,6 +198,17 @@ class Dataset(Sequence[Sample]):
             if name not in self.classes:
                 known = ", ".join(self.classes) or "none"
                 raise InputError(f"the dataset has no class {name!r}; its classes are: {known}")
+        return chosen
+
+    def learnable_classes(self, names: Iterable[str] | str | None) -> tuple[str, ...]:
+        """Like `select_classes`, for a detector: each must have an object to learn from."""
+        present = {name for one in self for name in one.truth.labels[~one.truth.ignored].tolist()}
+        chosen = self.select_classes(names)
+        if names is None:
+            chosen = tuple(name for name in chosen if name in present)
+        if not chosen or not present.issuperset(chosen):
+            missing = " or ".join(repr(name) for name in chosen if name not in present)
+            raise InputError(f"the dataset has no labelled {missing or 'objects'} to learn from")
         return chosen
 
     def __len__(self) -> int:
@@ -230,7 +246,7 @@ def map_samples(
     results = map_tasks(partial(_result_or_image_error, function), samples, description)
     for sample, result in zip(samples, results, strict=True):
         if isinstance(result, ImageError):
-            warnings.warn(f"{result}; going on without it", UnreadableImageWarning, stacklevel=2)
+            warn_unreadable(result)
         else:
             yield sample, result
 

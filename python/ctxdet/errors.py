@@ -1,5 +1,7 @@
 """The errors and warnings that ctxdet raises."""
 
+import warnings
+
 
 class InputError(ValueError):
     """A file, array or setting cannot be used. The message says where, and what to do."""
@@ -37,3 +39,7 @@ class UnreadableImageWarning(DataWarning):
 
 class ConvergenceWarning(CtxdetWarning):
     """A solver stopped before it met its tolerance."""
+
+
+def warn_unreadable(error: ImageError) -> None:
+    warnings.warn(f"{error}; going on without it", UnreadableImageWarning, stacklevel=3)

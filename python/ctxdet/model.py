@@ -1,7 +1,8 @@
 """What all models share: scikit-learn's conventions, saving and loading."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from functools import wraps
+from typing import Any, Self, TypeVar, cast
 
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
@@ -13,6 +14,20 @@ from ctxdet.detections import Detections
 from ctxdet.errors import InputError
 from ctxdet.files import PathLike
 from ctxdet.images import ImageSource
+from ctxdet.parallel import single_threaded_blas
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def fitting(fit: _Method) -> _Method:
+    """Runs `fit` with BLAS on one thread, since its sums depend on how they are shared out."""
+
+    @wraps(fit)
+    def pinned(*args: Any, **kwargs: Any) -> Any:
+        with single_threaded_blas():
+            return fit(*args, **kwargs)
+
+    return cast(_Method, pinned)
 
 
 class Model(BaseEstimator):
@@ -28,9 +43,9 @@ class Model(BaseEstimator):
         raise NotImplementedError
 
     def to_state(self) -> dict[str, Any]:
-        # A user's own extractor is code, which `load` is handed again.
+        # A user's own extractor is code, which `load` is handed again. A cache is this machine's.
         return {
-            name: None if callable(value) and not store.is_stored(value) else value
+            name: None if name == "cache" or (callable(value) and not store.is_stored(value)) else value
             for name, value in vars(self).items()
         }
 

@@ -1,14 +1,15 @@
 """The one map function that all per-image and per-class work goes through."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import partial
-from threading import Event
+from functools import lru_cache, partial
+from threading import Event, Lock
 from typing import Any, TypeVar
 
 from ctxdet.errors import InputError, MissingExtraError
@@ -60,6 +61,38 @@ def thread_count() -> int:
     return _current.get().threads or cores or 1
 
 
+class _BlasPin:
+    """The limit is the whole process's, so the first caller sets it and the last one lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers, self._limit = Lock(), 0, ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            self._callers += 1
+            if self._callers == 1:
+                self._limit.enter_context(_blas_libraries(len(sys.modules)).limit(limits=1, user_api="blas"))
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._callers -= 1
+                if self._callers == 0:
+                    self._limit.close()
+
+
+@lru_cache(maxsize=1)
+def _blas_libraries(module_count: int) -> Any:
+    """Finding them takes milliseconds, so look again only after an import."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+single_threaded_blas = _BlasPin()
+
+
 def stop_if_abandoned() -> None:
     """Ends a long task whose caller has left, as after Ctrl-C. Call it between steps."""
     abandoned = _current.get().abandoned
@@ -68,7 +101,7 @@ def stop_if_abandoned() -> None:
 
 
 def map_tasks(
-    function: Callable[[Item], Result], items: Iterable[Item], description: str | None = None
+    function: Callable[[Item], Result], items: Iterable[Item], description: str | None = None, total: int | None = None
 ) -> Iterator[Result]:
     """Yields `function(item)` for each item, in order, holding only a few results at a time.
 
@@ -77,7 +110,7 @@ def map_tasks(
     from tqdm import tqdm
 
     settings = _current.get()
-    total = len(items) if isinstance(items, Sized) else None
+    total = len(items) if isinstance(items, Sized) else total
     hidden = None if description and settings.progress else True  # None: unless on a terminal
     results = _results(function, items, settings)
     try:
@@ -90,7 +123,7 @@ def _results(
     function: Callable[[Item], Result], items: Iterable[Item], settings: _Workers
 ) -> Iterator[Result]:
     if settings.client is None and thread_count() == 1:
-        yield from map(function, items)
+        yield from (_run(function, item, settings.abandoned) for item in items)
         return
     with _cluster(function, settings.client) if settings.client else _threads(function) as pool:
         submit, width = pool
@@ -133,6 +166,7 @@ def _same(value: Item) -> Item:
 def _run(function: Callable[[Item], Result], item: Item, abandoned: Event | None = None) -> Result:
     token = _current.set(_Workers(threads=1, progress=False, abandoned=abandoned))
     try:
-        return function(item)
+        with single_threaded_blas():
+            return function(item)
     finally:
         _current.reset(token)

@@ -1,6 +1,6 @@
 """Matching detections to true objects, average precision, and paired comparison."""
 
-from ctxdet.evaluation.comparison import Comparison, compare
+from ctxdet.evaluation.comparison import Intervals, compare
 from ctxdet.evaluation.metrics import Evaluation, evaluate
 
-__all__ = ["Comparison", "Evaluation", "compare", "evaluate"]
+__all__ = ["Intervals", "Evaluation", "compare", "evaluate"]

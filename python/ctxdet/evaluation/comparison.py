@@ -1,5 +1,6 @@
-"""Whether one set of detections is really better than another, by a paired bootstrap."""
+"""How sure an AP, or a gain in AP, is: intervals from resampling the images."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,11 +12,12 @@ from ctxdet.errors import InputError
 from ctxdet.evaluation.metrics import Evaluation
 from ctxdet.evaluation.precision import bootstrap_draws
 
+_RESAMPLES = 500
 _DRAWS_AT_ONCE = 50
 
 
-class Gain(NamedTuple):
-    """A change in AP, with its 95% interval."""
+class Estimate(NamedTuple):
+    """A value with its 95% interval."""
 
     value: float
     low: float
@@ -23,45 +25,44 @@ class Gain(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """Gains in the evaluations' VOC metric, or in all-point AP at IoU 0.5 if theirs is COCO's."""
+class Intervals:
+    """In the evaluation's VOC metric, or in all-point AP at IoU 0.5 if its metric is COCO's."""
 
-    metric: str
-    mean: Gain
-    by_class: dict[str, Gain]
+    mean: Estimate
+    by_class: dict[str, Estimate]
 
 
-def compare(
-    dataset: Dataset, before: Evaluation, after: Evaluation, resamples: int = 500, seed: int = 0
-) -> Comparison:
-    """Resamples the dataset's images (or groups, if it has them), the same way for both sides."""
+def compare(dataset: Dataset, before: Evaluation, after: Evaluation, seed: int = 0) -> Intervals:
+    """The gain in AP, by a paired bootstrap over the dataset's images, or its groups if any."""
     if before.metric != after.metric or before.ap.keys() != after.ap.keys():
         raise InputError("a comparison needs two evaluations of the same metric and classes")
-    metric = "voc" if after.metric == "coco" else after.metric
-    groups = group_numbers(dataset)
 
-    def gains(draws: Ints) -> Floats:
-        return np.array(
-            [
-                after.curves[name].resampled(draws, metric) - curve.resampled(draws, metric)
-                for name, curve in before.curves.items()
-            ]
-        )
+    def gain(name: str, draws: Ints) -> Floats:
+        old, new = (one.curves[name].resampled(draws, one.metric) for one in (before, after))
+        return new - old
 
-    observed = gains(np.ones((1, len(dataset)), dtype=int))[:, 0]
-    draws = bootstrap_draws(groups, resamples, seed)
-    drawn = np.hstack([gains(draws[i : i + _DRAWS_AT_ONCE]) for i in range(0, resamples, _DRAWS_AT_ONCE)])
-    drawn = drawn[:, ~np.isnan(drawn).all(axis=0)]
-
-    def gain(value: float, values: Floats) -> Gain:
-        return Gain(float(value), *np.nanpercentile(values, [2.5, 97.5]).tolist())
-
-    by_class = {name: gain(observed[i], drawn[i]) for i, name in enumerate(before.curves)}
-    return Comparison(metric, gain(observed.mean(), np.nanmean(drawn, axis=0)), by_class)
+    return _intervals(dataset, after.curves, gain, seed)
 
 
-def group_numbers(dataset: Dataset) -> Ints:
-    """Each image's group as a number from 0. An image without a group is one by itself."""
-    numbers: dict[object, int] = {}
-    keys = (sample if sample.group is None else sample.group for sample in dataset)
-    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.intp)
+def ap_intervals(dataset: Dataset, evaluation: Evaluation, seed: int = 0) -> Intervals:
+    def ap(name: str, draws: Ints) -> Floats:
+        return evaluation.curves[name].resampled(draws, evaluation.metric)
+
+    return _intervals(dataset, evaluation.curves, ap, seed)
+
+
+def _intervals(
+    dataset: Dataset, classes: Iterable[str], statistic: Callable[[str, Ints], Floats], seed: int
+) -> Intervals:
+    groups = dataset.group_numbers()
+    draws = np.vstack([np.ones_like(groups), bootstrap_draws(groups, _RESAMPLES, seed)])
+    batches = np.array_split(draws, _RESAMPLES // _DRAWS_AT_ONCE)
+    values = {name: np.concatenate([statistic(name, one) for one in batches]) for name in classes}
+
+    def estimate(observed_then_drawn: Floats) -> Estimate:
+        low, high = np.nanpercentile(observed_then_drawn, [2.5, 97.5]).tolist()
+        return Estimate(float(observed_then_drawn[0]), low, high)
+
+    # A draw can miss all of a class's objects. The mean is then over the other classes.
+    means = np.ma.masked_invalid(list(values.values())).mean(axis=0).filled(np.nan)
+    return Intervals(estimate(means), {name: estimate(own) for name, own in values.items()})

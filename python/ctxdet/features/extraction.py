@@ -4,9 +4,11 @@ import hashlib
 import json
 import os
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,27 +16,99 @@ from numpy.typing import ArrayLike
 from ctxdet import store
 from ctxdet.arrays import Array, Pixels
 from ctxdet.dataset import Sample
-from ctxdet.errors import InputError
+from ctxdet.errors import ImageError, InputError, warn_unreadable
 from ctxdet.features.dinov2 import Dinov2
 from ctxdet.features.feature_map import FeatureMap
 from ctxdet.features.sift import SiftWords
 from ctxdet.files import PathLike, replacing
 from ctxdet.images import ImageSource, load_image, to_rgb
+from ctxdet.parallel import map_tasks
 
 # Takes (height, width, 3) RGB bytes. A plain array counts as (rows, columns, dimension) vectors.
 Extractor: TypeAlias = Callable[[Pixels], FeatureMap | ArrayLike]
+FeatureMaps: TypeAlias = Mapping[str, FeatureMap | Array]  # by image id
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 
 _CACHE_VERSION = 1  # raise it when an extractor's output changes
 
 
-def make_extractor(
-    features: str | Extractor, sift: SiftWords, samples: Sequence[Sample], seed: int
-) -> Extractor:
-    """The extractor that a model's `features` setting names, fitted if it needs to be."""
-    extractor = {"sift": sift, "dinov2": Dinov2()}.get(features) if isinstance(features, str) else features
-    if not callable(extractor):
-        raise InputError(f"features must be 'sift', 'dinov2' or an extractor, not {features!r}")
-    return extractor.fitted(samples, seed) if isinstance(extractor, SiftWords) else extractor
+@dataclass(frozen=True)
+class FeatureSource:
+    """Where a dataset's feature maps come from: `maps` if given, else the extractor."""
+
+    extractor: Extractor | None
+    cache: PathLike | None = None
+    maps: FeatureMaps | None = None
+
+    @classmethod
+    def fitted(
+        cls,
+        features: str | Extractor,
+        sift: SiftWords,
+        samples: Sequence[Sample],
+        maps: FeatureMaps | None,
+        cache: PathLike | None,
+        seed: int,
+    ) -> Self:
+        """For a model's `features` setting. `sift` is what that model means by "sift"."""
+        named: dict[object, Extractor] = {"sift": sift, "dinov2": Dinov2()}
+        extractor = named.get(features) if isinstance(features, str) else features
+        if not callable(extractor):
+            raise InputError(f"features must be 'sift', 'dinov2' or an extractor, not {features!r}")
+        if isinstance(extractor, SiftWords) and extractor.codebook is None:
+            return cls(extractor.fitted(samples, seed) if maps is None else None, cache, maps)
+        return cls(extractor, cache, maps)
+
+    def input_for(self, sample: Sample) -> ImageSource | FeatureMap:
+        if self.maps is None:
+            return sample.require_image()
+        try:
+            given = self.maps[sample.id]
+        except KeyError:
+            raise InputError(f"there is no feature map for the image {sample.id!r}") from None
+        if isinstance(given, FeatureMap):  # it covers the image, at whatever size the network saw it
+            return given if given.image_size == sample.size else replace(given, image_size=sample.size)
+        return FeatureMap(np.asarray(given), sample.size)
+
+
+def map_features(
+    function: Callable[[Any, Job], Result],
+    source: FeatureSource | None,
+    jobs: Sequence[tuple[Sample, Job]],
+    description: str,
+    *,
+    go_on_without: bool = False,
+) -> Iterator[tuple[Job, Result]]:
+    """Yields (job, `function(the sample's feature map, job)`) in order, using all workers.
+
+    The map is None without a `source`. An image that cannot be decoded gets an
+    `UnreadableImageWarning`, and is left out; with `go_on_without`, its map is None instead.
+    """
+    extractor, cache = (source.extractor, source.cache) if source else (None, None)
+    inputs = ((source and source.input_for(sample), job) for sample, job in jobs)
+    task = partial(_with_features, function, extractor, cache)
+    for (_, job), result in zip(jobs, map_tasks(task, inputs, description, len(jobs)), strict=True):
+        if not isinstance(result, ImageError):
+            yield job, result
+            continue
+        warn_unreadable(result)
+        if go_on_without:
+            yield job, function(None, job)
+
+
+def _with_features(
+    function: Callable[[Any, Job], Result],
+    extractor: Extractor | None,
+    cache: PathLike | None,
+    item: tuple[Any, Job],
+) -> Result | ImageError:
+    image, job = item
+    try:
+        return function(None if image is None else extract(extractor, image, cache), job)
+    except ImageError as error:
+        return error
 
 
 def extract(

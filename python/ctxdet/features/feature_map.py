@@ -133,3 +133,10 @@ class IntegralHistogram:
 
     def rings(self, cells: ArrayLike, theta: float) -> Floats:
         return self.boxes(self._map.grown(np.asarray(cells), theta)) - self.boxes(cells)
+
+
+def pyramid_parts(boxes: Ints, n: int) -> Ints:
+    """Each box's n x n parts in reading order, as the search cuts them: (boxes, n * n, 4)."""
+    steps = np.array([[j, i, j + 1, i + 1] for i in range(n) for j in range(n)])
+    starts, sides = np.tile(boxes[:, :2], 2), np.tile(boxes[:, 2:] - boxes[:, :2], 2)
+    return starts[:, None] + sides[:, None] * steps // n

@@ -1,0 +1,1 @@
+"""Kernels, their weighting, and the solvers that both models use."""

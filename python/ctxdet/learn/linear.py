@@ -1,0 +1,52 @@
+"""A linear margin model on explicit features, solved in the primal."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from ctxdet.arrays import Floats
+from ctxdet.parallel import stop_if_abandoned
+
+_MAX_STEPS = 400
+_TOLERANCE = 1e-3  # of a weight's standard error
+
+
+class LinearFit(NamedTuple):
+    weights: Floats
+    converged: bool
+
+
+def fit_logistic(
+    features: Floats,
+    targets: Floats,
+    variances: Floats,
+    *,
+    counts: Floats | float = 1.0,
+    offsets: Floats | float = 0.0,
+    start: Floats | None = None,
+) -> LinearFit:
+    """Minimises `sum of counts * logistic loss + sum of weights^2 / (2 * variances)`.
+
+    The margins are `features @ weights + offsets`. `targets` run from 0 to 1.
+    """
+    dtype = features.dtype
+    start = np.zeros(features.shape[1]) if start is None else start
+    # Scaling by the Hessian's diagonal all but whitens features that are nearly uncorrelated.
+    guess = np.clip(expit(features @ start.astype(dtype) + offsets), 0.02, 0.98)
+    curvature = (counts * guess * (1 - guess)).astype(dtype)
+    scale = 1 / np.sqrt(np.einsum("i,ij,ij->j", curvature, features, features) + 1 / variances)
+
+    def objective(scaled: Floats) -> tuple[float, Floats]:
+        stop_if_abandoned()
+        weights = scale * scaled
+        margins = np.add(features @ weights.astype(dtype), offsets, dtype=float)
+        loss = np.sum(counts * (np.logaddexp(0, margins) - targets * margins))
+        slopes = (counts * (expit(margins) - targets)).astype(dtype)
+        penalty = weights / variances
+        return loss + 0.5 * weights @ penalty, scale * (slopes @ features + penalty)
+
+    options = {"maxiter": _MAX_STEPS, "gtol": _TOLERANCE, "ftol": 1e-6, "maxcor": 20}
+    result = minimize(objective, start / scale, jac=True, method="L-BFGS-B", options=options)
+    return LinearFit(scale * result.x, result.nit < _MAX_STEPS)

@@ -1,0 +1,140 @@
+"""Boxes, polar bins and context rings, drawn on their photos."""
+
+import colorsys
+import itertools
+import zlib
+from collections.abc import Sequence
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from ctxdet.arrays import Floats
+from ctxdet.dataset import Annotations
+from ctxdet.detections import Detections
+from ctxdet.errors import InputError
+from ctxdet.images import ImageSource, load_image, resize, to_rgb
+
+if TYPE_CHECKING:
+    from ctxdet.localize.explanation import RingExplanation
+    from ctxdet.rescore.explanation import Explanation
+
+Colour = tuple[int, int, int]
+
+_WHITE, _BLACK = (255, 255, 255), (0, 0, 0)
+_FOR, _AGAINST = (0, 140, 255), (255, 90, 0)
+_SIDES = (480, 1920)  # pictures are scaled so that their long side lies between these
+
+
+def draw_boxes(
+    image: ImageSource,
+    detections: Detections,
+    threshold: float = -np.inf,
+    truth: Annotations | None = None,
+    captions: Sequence[str] | None = None,
+    side: int | None = None,
+) -> Image.Image:
+    """The image with the detections that score at least `threshold`, and any true boxes in white.
+
+    `captions` replace each one's class and score. `side` sets the picture's long side.
+    """
+    canvas = _Canvas(image, side)
+    for box in () if truth is None else truth.xyxy:
+        canvas.outline(box, _WHITE, 1)
+    for row in np.argsort(detections.scores):
+        box, score, label = detections.xyxy[row], detections.scores[row], detections.labels[row]
+        if score >= threshold:
+            canvas.outline(box, _class_colour(label), 3)
+            canvas.caption(box[:2], captions[row] if captions else f"{label} {score:.2f}", _class_colour(label))
+    return canvas.image
+
+
+def draw_polar(image: ImageSource, explanation: "Explanation") -> Image.Image:
+    """A detection's polar bins, blue where they speak for it and orange where against."""
+    if explanation.regions is None:
+        raise InputError(f"the model does not use the polar cue for {explanation.label!r}")
+    canvas, box, directions = _Canvas(image), explanation.xyxy, explanation.directions
+    centre, unit = (box[:2] + box[2:]) / 2, (box[2:] - box[:2]).min()
+    radii = unit * np.array(explanation.radii)
+
+    def arc(radius: float, sector: int, sectors: int) -> Floats:
+        angles = 2 * np.pi * np.linspace(sector - 0.5, sector + 0.5, 2 + 96 // sectors) / sectors
+        return centre + radius * np.column_stack([np.cos(angles), np.sin(angles)])
+
+    shapes, places = [arc(radii[0], 0, 1)], [centre]
+    for inner, outer in itertools.pairwise(radii):
+        for sector in range(directions):
+            shapes.append(np.vstack([arc(outer, sector, directions), arc(inner, sector, directions)[::-1]]))
+            angle = 2 * np.pi * sector / directions
+            places.append(centre + (inner + outer) / 2 * np.array([np.cos(angle), np.sin(angle)]))
+    canvas.regions(shapes, places, explanation.regions[:-1])
+    canvas.outline(box, _WHITE, 2)
+    text = f"{explanation.label} {explanation.before:.2f} → {explanation.after:.2f}, box {explanation.regions[-1]:+.2f}"
+    canvas.caption(np.zeros(2), text, _WHITE)
+    return canvas.image
+
+
+def draw_ring(image: ImageSource, explanation: "RingExplanation") -> Image.Image:
+    """A localizer's box and the four sides of its ring, each with its part of the score."""
+    canvas, regions = _Canvas(image), explanation.regions
+    shapes = [box[[[0, 1], [2, 1], [2, 3], [0, 3]],] for box in regions]
+    canvas.regions(shapes, list((regions[:, :2] + regions[:, 2:]) / 2), explanation.region_scores)
+    canvas.outline(regions[0], _WHITE, 2)
+    parts = ", ".join(f"{name} {value:+.2f}" for name, value in explanation.kernels.items())
+    canvas.caption(np.zeros(2), f"{explanation.label}: {parts}", _WHITE)
+    return canvas.image
+
+
+class _Canvas:
+    """Takes coordinates in the original image's pixels."""
+
+    def __init__(self, image: ImageSource, side: int | None = None) -> None:
+        pixels = to_rgb(load_image(image))
+        height, width = pixels.shape[:2]
+        self._scale = (side or np.clip(max(width, height), *_SIDES)) / max(width, height)
+        size = (max(1, round(width * self._scale)), max(1, round(height * self._scale)))
+        self.image = Image.fromarray(resize(pixels, size))
+        self._draw = ImageDraw.Draw(self.image, "RGBA")
+        self._font = _font(max(12, max(size) // 60))
+
+    def outline(self, box: Floats, colour: Colour, width: int) -> None:
+        self._draw.rectangle(self._points(box), outline=colour, width=width)
+
+    def caption(self, place: Floats, text: str, colour: Colour, centred: bool = False) -> None:
+        """Above and right of `place`, or centred on it, but always within the picture."""
+        text = " ".join(text.split())[:120]
+        width, height = self._font.getlength(text) + 6, self._font.size + 5
+        x, y = np.subtract(self._points(place), (width / 2, height / 2) if centred else (0, height))
+        x, y = max(0, min(x, self.image.width - width)), max(0, min(y, self.image.height - height))
+        self._draw.rectangle((x, y, x + width, y + height), fill=(*colour, 215))
+        self._draw.text((x + 3, y + 1), text, fill=_BLACK, font=self._font)
+
+    def regions(self, shapes: Sequence[Floats], places: Sequence[Floats], values: Floats) -> None:
+        strongest = max(np.abs(values).max(), 1e-9)
+        for shape, value in zip(shapes, values, strict=True):
+            fill = (*(_FOR if value > 0 else _AGAINST), int(150 * abs(value) / strongest))
+            self._draw.polygon(self._points(shape), fill=fill, outline=(*_WHITE, 160))
+        for index in np.argsort(-np.abs(values))[:10]:  # more would hide the picture
+            x, y = self._points(places[index])
+            if 0 <= x <= self.image.width and 0 <= y <= self.image.height and abs(values[index]) >= 0.005:
+                self.caption(places[index], f"{values[index]:+.2f}", _WHITE, centred=True)
+
+    def _points(self, values: Floats) -> list[float]:
+        return np.clip(self._scale * np.ravel(values), -2e4, 2e4).tolist()
+
+
+def _class_colour(label: str) -> Colour:
+    hue = zlib.crc32(label.encode(errors="replace")) % 360 / 360
+    red, green, blue = (round(255 * value) for value in colorsys.hsv_to_rgb(hue, 0.6, 1))
+    return red, green, blue
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    """Matplotlib's DejaVu Sans, which has the accents that Pillow's own font lacks."""
+    package = find_spec("matplotlib")
+    assert package is not None and package.origin is not None
+    return ImageFont.truetype(Path(package.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)

@@ -1,0 +1,85 @@
+"""What a cue is, and what it gets to see."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ctxdet.arrays import Floats, Ints
+from ctxdet.boxes import areas, intersections
+from ctxdet.features import FeatureMap
+
+_PAIRS_AT_ONCE = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """One image and all its candidates.
+
+    Attributes:
+        labels: positions in the model's classes; `class_count` stands for any other class.
+        beliefs: the detector's scores, from 0 to 1 whatever its own scale.
+        priors: the same as log-odds, standardised.
+        features: None where no cue needs pixels.
+    """
+
+    size: tuple[int, int]
+    xyxy: Floats
+    labels: Ints
+    class_count: int
+    beliefs: Floats
+    priors: Floats
+    features: FeatureMap | None
+    directions: int
+    radii: tuple[float, ...]
+
+    @property
+    def feature_map(self) -> FeatureMap:
+        assert self.features is not None
+        return self.features
+
+    @cached_property
+    def map_xyxy(self) -> Floats:
+        """The boxes in the feature map's pixels, which are a resized image's for some detectors."""
+        return self.xyxy * (np.divide(self.feature_map.image_size, self.size).tolist() * 2)
+
+    @cached_property
+    def areas(self) -> Floats:
+        return np.maximum(areas(self.xyxy), 1e-3).astype(np.float32)
+
+    def overlaps(self) -> Iterator[tuple[slice, Floats, Floats]]:
+        """Yields (rows, shared area, IoU) of a few candidates with all, and 0 with themselves."""
+        count, boxes = len(self.xyxy), self.xyxy.astype(np.float32)
+        for start in range(0, count, step := max(1, _PAIRS_AT_ONCE // count)):
+            rows = slice(start, start + step)
+            shared = intersections(boxes[rows], boxes)
+            np.fill_diagonal(shared[:, start:], 0)
+            union = np.add.outer(self.areas[rows], self.areas) - shared
+            yield rows, shared, shared / np.maximum(union, 1e-3)
+
+    def comparable(self, regions: Floats) -> Floats:
+        """(n, regions, dimension) sums or means as flat rows of unit vectors, one for each region.
+
+        Histograms are square-rooted, which makes their Euclidean distance Hellinger's.
+        """
+        if self.feature_map.vocabulary:
+            regions = np.sqrt(regions)
+        lengths = np.sqrt(np.einsum("nrd,nrd->nr", regions, regions))
+        return (regions / np.maximum(lengths, 1e-12)[..., None]).reshape(len(regions), -1)
+
+
+@dataclass(frozen=True)
+class Cue:
+    """One kind of context. Its kernel is a Gaussian on the rows that `describe` returns.
+
+    Attributes:
+        describe: gives one row for each candidate. Columns count by their spread, so scale them.
+        needs_pixels: whether it reads the feature map. Such rows are shortened by PCA.
+        landmarks: how finely the kernel is approximated.
+    """
+
+    name: str
+    describe: Callable[[View], Floats]
+    needs_pixels: bool = False
+    landmarks: int = 256

@@ -1,0 +1,272 @@
+"""The public face of rescoring."""
+
+import warnings
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Literal, Self
+
+import numpy as np
+from scipy.special import expit
+
+from ctxdet.arrays import Floats
+from ctxdet.dataset import Dataset
+from ctxdet.detections import Detections
+from ctxdet.errors import ConvergenceWarning, DataWarning, InputError
+from ctxdet.evaluation.matching import match
+from ctxdet.evaluation.sanity import check_fit
+from ctxdet.features import Extractor, FeatureMap, SiftWords, extract
+from ctxdet.features.extraction import FeatureMaps, FeatureSource, map_features
+from ctxdet.files import PathLike
+from ctxdet.images import ImageSource, image_size
+from ctxdet.model import Model, fitting
+from ctxdet.rescore.candidates import gather
+from ctxdet.rescore.cues import CUES, View
+from ctxdet.rescore.describer import Describer, Vectors
+from ctxdet.rescore.explanation import Explanation
+from ctxdet.rescore.mmc import MMC, Evidence
+from ctxdet.rescore.prior import Prior
+from ctxdet.rescore.training import train
+from ctxdet.store import stored
+
+Picture = ImageSource | FeatureMap | tuple[int, int] | None
+
+_SIFT = {
+    "default": SiftWords(words=128, step=6, bin_sizes=(3, 6)),
+    "paper": SiftWords(words=100, bin_sizes=(4,), colour=False, max_side=640),
+}
+_DIRECTIONS = {"default": 4, "paper": 16}
+_MOST_CANDIDATES = {"default": 60_000, "paper": 20_000}  # of one class, to train on
+_DS = (0.0, 0.1)
+_FOLDS = 4
+_FARTHEST_LOG_ODDS = 25
+
+
+@stored("rescorer")
+class Rescorer(Model):
+    """Gives a detector's boxes better scores, as calibrated probabilities, from their context.
+
+    Args:
+        preset: "default", or "paper" for the exact recipe of Zheng, Gong and Xiang.
+        features: "sift", "dinov2", or any extractor.
+        cues: names from `ctxdet.rescore.cues.CUES`. By default all of them, or, if the dataset
+            has no images, those that need none.
+        classes: those to rescore; by default all that have candidates.
+        directions, radii: the polar bins. The directions default to 4, or 16 for "paper".
+        d: the size of the confidence function's ambiguous set, from 0 (off) to 1. By default
+            the better of 0 and 0.1 out of fold.
+        cache: a folder in which to keep feature maps. It is not saved with the model.
+
+    Attributes:
+        classes_: the classes that it rescores.
+        report_: out-of-fold figures, cue weights and advice; see `FitReport`.
+        threshold_: the recommended threshold on the new scores.
+    """
+
+    def __init__(
+        self,
+        preset: Literal["default", "paper"] = "default",
+        *,
+        features: str | Extractor = "sift",
+        cues: Sequence[str] | None = None,
+        classes: Sequence[str] | None = None,
+        directions: int | None = None,
+        radii: Sequence[float] = (0.5, 1.0, 2.0),
+        d: float | None = None,
+        cache: PathLike | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.preset = preset
+        self.features = features
+        self.cues = cues
+        self.classes = classes
+        self.directions = directions
+        self.radii = radii
+        self.d = d
+        self.cache = cache
+        self.seed = seed
+
+    @fitting
+    def fit(
+        self,
+        dataset: Dataset,
+        detections: Mapping[str, Detections],
+        *,
+        groups: Mapping[str, Hashable] | None = None,
+        feature_maps: FeatureMaps | None = None,
+    ) -> Self:
+        """Learns from a detector's candidates, by image id, on images that it was not trained on.
+
+        Args:
+            groups: by image id, such as its video. A group's images share a fold.
+            feature_maps: by image id, to use in place of running an extractor.
+        """
+        cues = self._cues(feature_maps is not None or any(one.image is not None for one in dataset))
+        if self.d is not None and not 0 <= self.d <= 1:
+            raise InputError(f"d must be from 0 to 1, not {self.d}")
+        dataset = dataset.with_groups(groups) if groups is not None else dataset
+        matches = match(dataset, detections, dataset.classes)
+        check_fit(dataset, detections, matches)
+        known = tuple(dataset.classes[label] for label in np.unique(matches.label) if label >= 0)
+        classes = [name for name in dataset.select_classes(self.classes) if name in known]
+        if not classes:
+            raise InputError("there are no candidates of the dataset's classes to learn from")
+
+        paper = self.preset == "paper"
+        source = None
+        if any(CUES[cue].needs_pixels for cue in cues):
+            source = FeatureSource.fitted(self.features, _SIFT[self.preset], dataset, feature_maps, self.cache, self.seed)
+        prior = Prior.of(matches.scores, "log" if paper else "logit")
+        directions = _DIRECTIONS[self.preset] if self.directions is None else self.directions
+        describer = Describer(prior, known, directions, tuple(self.radii), paper_polar=paper)
+        training = gather(
+            *(dataset, detections, describer, cues, source),
+            classes=classes,
+            most=_MOST_CANDIDATES[self.preset],
+            fold_count=_FOLDS,
+            seed=self.seed,
+        )
+        self.models_, self.report_ = train(training, paper, _DS if self.d is None else (self.d,), self.seed)
+        self.describer_ = training.describer
+        self.extractor_ = source and source.extractor
+        self.cues_ = tuple(cue for cue in cues if any(cue in one.terms for one in self.models_.values()))
+        self.threshold_ = self.report_.operating_point.threshold
+        self.classes_ = tuple(classes)
+        for advice in self.report_.advice:
+            warnings.warn(advice, DataWarning, stacklevel=3)
+        if not all(one.converged for one in self.report_.classes.values()):
+            warnings.warn("some fits did not converge; see summary()", ConvergenceWarning, stacklevel=3)
+        return self
+
+    def summary(self) -> str:
+        self._require_fit()
+        return str(self.report_)
+
+    @property
+    def needs_pixels(self) -> bool:
+        """If not, an image's (width, height) can stand in for it."""
+        self._require_fit()
+        return any(CUES[cue].needs_pixels for cue in self.cues_)
+
+    def rescore(self, image: Picture, detections: Detections) -> Detections:
+        """The same boxes in the same order, each with its probability of being true.
+
+        Pass all of the image's candidates, since they are each other's context. Those of a class
+        that the model does not know keep their scores. `data["context_confidence"]` says how far
+        each one's context was trusted.
+
+        Args:
+            image: a path, array, PIL image or `FeatureMap`; or (width, height) if the model
+                needs no pixels.
+        """
+        self._require_fit()
+        self._warn_of_strangers([detections])
+        return self._rescore(self._view(image, detections) if len(detections) else None, detections)
+
+    def rescore_all(
+        self, dataset: Dataset, detections: Mapping[str, Detections], feature_maps: FeatureMaps | None = None
+    ) -> Iterator[tuple[str, Detections]]:
+        """Yields (image id, detections) in order, using all workers. Wrap it in `dict` to keep it.
+
+        An image that cannot be decoded is rescored without the pixel cues, with an
+        `UnreadableImageWarning`.
+        """
+        source = FeatureSource(self.extractor_, self.cache, feature_maps) if self.needs_pixels else None
+        self._warn_of_strangers(list(detections.values()))
+        jobs = [(one, (one.size, detections[one.id])) for one in dataset if len(detections.get(one.id, ()))]
+        results = map_features(self._rescore_job, source, jobs, "rescoring", go_on_without=True)
+        for sample in dataset:
+            found = detections.get(sample.id) or Detections.empty()
+            yield sample.id, next(results)[1] if len(found) else self._rescore(None, found)
+
+    def explain(self, image: Picture, detections: Detections, index: int) -> Explanation:
+        """Splits the change in one of the image's detections among the cues."""
+        self._require_fit()
+        one = detections[index]
+        if (model := self.models_.get(label := str(one.labels[0]))) is None:
+            raise InputError(f"the model does not rescore the class {label!r}")
+        view = self._view(image, detections)
+        vectors = {cue: rows[[index]] for cue, rows in self.describer_(view, self.cues_).items()}
+        confidence, parts = model.context(Evidence(vectors), np.arange(1))
+        prior = self.describer_.prior(one.scores)
+        return Explanation(
+            label,
+            one.xyxy[0],
+            float(one.scores[0]),
+            float(_probabilities(model.margins(prior, {}))[0]),
+            float(_probabilities(model.margins(prior, parts))[0]),
+            {cue: float(part[0]) for cue, part in parts.items()},
+            float(confidence[0]),
+            self._regions(model, view, index, vectors) if "polar" in parts else None,
+            view.directions,
+            view.radii,
+        )
+
+    def _cues(self, has_pixels: bool) -> list[str]:
+        if self.preset not in _SIFT:
+            raise InputError(f"the preset must be 'default' or 'paper', not {self.preset!r}")
+        if self.preset == "paper":
+            if self.cues is not None:
+                raise InputError("the paper preset has the polar cue alone; leave cues out")
+            return ["polar"]
+        if self.cues is None:
+            return [name for name, cue in CUES.items() if has_pixels or not cue.needs_pixels]
+        if not self.cues or not set(self.cues) <= CUES.keys():
+            raise InputError(f"cues must be some of {', '.join(CUES)}, not {self.cues!r}")
+        return [name for name in CUES if name in self.cues]
+
+    def _view(self, image: Picture, detections: Detections) -> View:
+        if image is None or (isinstance(image, tuple) and self.needs_pixels):
+            wanted = "the image" if self.needs_pixels else "the image, or its (width, height)"
+            raise InputError(f"this model needs {wanted}")
+        if isinstance(image, tuple):
+            if len(image) != 2 or not min(image) >= 1:
+                raise InputError(f"an image's size is (width, height), not {image}")
+            return self.describer_.view(image, detections, None)
+        if isinstance(image, FeatureMap) or self.needs_pixels:
+            features = extract(self.extractor_, image, self.cache)
+            return self.describer_.view(features.image_size, detections, features)
+        return self.describer_.view(image_size(image), detections, None)
+
+    def _rescore_job(self, features: FeatureMap | None, job: tuple[tuple[int, int], Detections]) -> Detections:
+        return self._rescore(self.describer_.view(*job, features), job[1])
+
+    def _rescore(self, view: View | None, detections: Detections) -> Detections:
+        scores, confidence = detections.scores.copy(), np.zeros(len(detections))
+        if view is not None:
+            evidence, prior = Evidence(self.describer_(view, self.cues_)), self.describer_.prior(scores)
+            for label in set(detections.labels.tolist()) & self.models_.keys():
+                model, rows = self.models_[label], np.flatnonzero(detections.labels == label)
+                trust, parts = model.context(evidence, rows)
+                scores[rows] = _probabilities(model.margins(prior[rows], parts))
+                confidence[rows] = trust if parts else 0
+        return detections.with_scores(scores, context_confidence=confidence)
+
+    def _regions(self, model: MMC, view: View, index: int, vectors: Vectors) -> Floats:
+        raw = self.describer_.raw("polar", view)[index]
+        bins = raw.reshape(-1, view.feature_map.dimension)
+        projection = self.describer_.projections.get("polar")
+        average = projection.mean if projection else model.terms["polar"].basis.landmarks.mean(axis=0)
+        # Row 0 is the detection as it is, and row i + 1 has bin i replaced by the average.
+        blanked = np.eye(len(bins) + 1, len(bins), -1, dtype=bool).repeat(bins.shape[1], axis=1)
+        variants = {cue: rows.repeat(len(blanked), axis=0) for cue, rows in vectors.items()}
+        variants["polar"] = self.describer_.shortened("polar", np.where(blanked, average, raw))
+        _, parts = model.context(Evidence(variants), np.arange(len(blanked)))
+        drops = parts["polar"][0] - parts["polar"][1:]
+        return drops if self.describer_.paper_polar else np.append(drops, parts.get("window", [0])[0])
+
+    def _warn_of_strangers(self, detections: Sequence[Detections]) -> None:
+        labels = {label for found in detections for label in found.labels.tolist()}
+        if strangers := sorted(labels - set(self.describer_.classes)):
+            warnings.warn(
+                f"the model was not fitted on the class {', '.join(strangers[:5])} (it knows "
+                f"{', '.join(self.classes_[:5])}), whose scores stay as they are",
+                DataWarning,
+                stacklevel=3,
+            )
+        if self.describer_.prior.probabilities and any(len(f) and np.abs(f.scores - 0.5).max() > 0.5 for f in detections):
+            warnings.warn("the model was fitted on scores from 0 to 1, but these leave that range", DataWarning, stacklevel=3)
+
+
+def _probabilities(log_odds: Floats) -> Floats:
+    # Beyond the limit, odds are compressed and not cut, so that rounding makes no ties.
+    limited = np.clip(log_odds, -_FARTHEST_LOG_ODDS, _FARTHEST_LOG_ODDS)
+    return expit(limited + np.arcsinh(log_odds - limited))

@@ -1,0 +1,298 @@
+"""Fitting the MMC at scale: Nystrom features, a logistic loss, and sharing between classes.
+
+Each cue's function is the sum of one that all classes share and a smaller one of the class's own.
+The shared one is fitted first, on all classes' candidates, so a rare class starts from what the
+others have taught.
+"""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from ctxdet.arrays import Floats, Ints
+from ctxdet.learn.kernels import KernelBasis, Nystrom, distances, mean_width
+from ctxdet.learn.linear import LinearFit, fit_logistic
+from ctxdet.learn.mkl import updated_weights
+from ctxdet.parallel import map_tasks
+from ctxdet.rescore.candidates import Candidates, TrainingSet
+from ctxdet.rescore.confidence import fit_confidence
+from ctxdet.rescore.cues import CUES
+from ctxdet.rescore.describer import Vectors, joined
+from ctxdet.rescore.mmc import MMC, Evidence, Expansion
+from ctxdet.rescore.outcome import ClassFit, Gains, Solution
+
+E=lambda k,d: eval(os.environ.get(k,repr(d)))
+_SHARED_ROWS = E('SR',24_000)
+_CLASS_ROWS = E('CR',2500)
+_SHARED_VARIANCES = E('SV',(0.3, 1.5, 7.0))  # of a cue's part of the margin, before its kernel weight
+_CLASS_VARIANCES = E('CV',(0.03, 0.15, 0.7))
+_MKL_ROUNDS = E('MR',3)
+_MKL_NORM = E('MP',1.2)
+_TIGHTNESS = E('TI',0.5)  # the target's share that rewards tight boxes, for COCO's stricter thresholds
+_WIDEN=E('WI',1.0)
+_LM=E('LM',1.0)
+_ONE_CLASS_NU = 0.5
+_ALL = -1  # in place of a fold: leave none out
+_FREE = 100.0  # the variance of a weight that is not to be held back
+
+
+@dataclass(frozen=True)
+class Space:
+    """The cues' Nystrom features, side by side."""
+
+    cues: dict[str, Nystrom]
+
+    def __call__(self, vectors: Vectors, rows: Ints | slice = slice(None)) -> Floats:
+        return np.hstack([features(vectors[cue][rows]) for cue, features in self.cues.items()])
+
+    @property
+    def sizes(self) -> list[int]:
+        return [features.whitening.shape[1] for features in self.cues.values()]
+
+    def split(self, weights: Floats) -> list[Floats]:
+        return np.split(weights, np.cumsum(self.sizes))[:-1]
+
+    def reweighted(self, fits: Sequence[Floats]) -> Floats:
+        """One step of multiple kernel learning, from weights that start with the features'."""
+        norms = [[part @ part for part in self.split(weights)] for weights in fits]
+        return updated_weights(np.sum(norms, axis=0), _MKL_NORM)
+
+
+class Sample(NamedTuple):
+    """Rows drawn to train on, and how many candidates each stands for."""
+
+    rows: Ints
+    counts: Floats
+
+
+class Layer(NamedTuple):
+    """How freely the shared functions, or a class's own, may vary."""
+
+    variance: float
+    kernel_weights: Floats
+
+    def variances(self, space: Space) -> Floats:
+        return self.variance * np.repeat(self.kernel_weights, space.sizes)
+
+
+def fit_scalable(training: TrainingSet, ds: tuple[float, ...], seed: int) -> Solution:
+    """Chooses the cues, the variances and d among `ds` by out-of-fold AP."""
+    classes = training.classes
+    random = np.random.default_rng(seed)
+    shared_samples = _draw(classes, _SHARED_ROWS, random)
+    own_samples = [_draw([one], _CLASS_ROWS, random)[0] for one in classes]
+    space = _space(classes, shared_samples, random)
+    boxes = Space({cue: features for cue, features in space.cues.items() if not CUES[cue].needs_pixels})
+
+    def clearly_better(new: Solution, old: Solution) -> bool:
+        margins = ([fit.held_out for fit in one.fits] for one in (old, new))
+        gains = Gains.of(classes, *margins, training.groups, seed)
+        if os.environ.get('V'): print('gain',gains.values.mean(),gains.mean_error)
+        return bool(gains.values.mean() > gains.mean_error)
+
+    # Each addition must earn its place, so noise in the pixels or the ambiguous set adds nothing.
+    spaces = [space] if len(boxes.cues) in (0, len(space.cues)) else [boxes, space]
+    first, *others = (_Search(classes, one, shared_samples, own_samples) for one in spaces)
+    search, best = first, first.solution(ds[0])
+    for other in others:
+        if clearly_better(solution := other.solution(ds[0]), best):
+            search, best = other, solution
+    for d in ds[1:]:
+        if clearly_better(solution := search.solution(d), best):
+            best = solution
+    return best
+
+
+def _draw(classes: Sequence[Candidates], budget: int, random: np.random.Generator) -> list[Sample]:
+    """Favours true and high-scoring candidates. The many easy false ones teach little each."""
+    prior, true = (np.concatenate([getattr(one, name) for one in classes]) for name in ("prior", "true"))
+    design = np.column_stack([prior, np.ones_like(prior)])
+    belief = expit(design @ fit_logistic(design, true, np.full(2, _FREE)).weights)
+    interest = np.sqrt(np.where(true, 1, belief)) + 1e-3
+    chance = np.ones(len(true))
+    if len(true) > budget:
+        scale = budget / interest.sum()
+        for _ in range(8):
+            scale *= budget / np.minimum(1, scale * interest).sum()
+        chance = np.minimum(1, scale * interest)
+    parts = np.split(chance, np.cumsum([len(one) for one in classes]))[:-1]
+    drawn = (np.flatnonzero(random.random(len(part)) < part) for part in parts)
+    return [Sample(rows, 1 / part[rows]) for rows, part in zip(drawn, parts, strict=True)]
+
+
+def _space(classes: Sequence[Candidates], samples: Sequence[Sample], random: np.random.Generator) -> Space:
+    """Landmarks come from the drawn rows, with large classes held back."""
+    weights = np.concatenate([np.full(len(rows), max(1, len(rows)) ** -0.5) / counts**0.5 for rows, counts in samples])
+    order = np.argsort(random.exponential(size=len(weights)) / weights)
+    cues = {}
+    for cue in classes[0].vectors:
+        rows = np.vstack([one.vectors[cue][sample.rows] for one, sample in zip(classes, samples, strict=True)])
+        cues[cue] = Nystrom.of(rows[order[: int(_LM*CUES[cue].landmarks)]],widen=_WIDEN)
+    return Space(cues)
+
+
+def _targets(candidates: Candidates) -> Floats:
+    return (1 - _TIGHTNESS) * candidates.true + _TIGHTNESS * candidates.tightness
+
+
+class _Search:
+    """Tunes the shared layer, and then the classes' own, on one set of cues."""
+
+    def __init__(
+        self, classes: Sequence[Candidates], space: Space, shared_samples: Sequence[Sample], own_samples: Sequence[Sample]
+    ) -> None:
+        self._classes, self._space = classes, space
+        self._tasks = list(zip(classes, own_samples, strict=True))
+        self._folds = [*np.unique(np.concatenate([one.fold for one in classes])).tolist(), _ALL]
+        self._shared_layer, self._shared, self._converged = self._tune_shared(shared_samples)
+        self._own_layer, self._plain = self._tune_own()
+
+    def solution(self, d: float) -> Solution:
+        fits = [one[0] for one in self._fit_own([self._own_layer], self._folds, d)] if d else self._plain
+        weights = sum(layer.variance * layer.kernel_weights for layer in (self._shared_layer, self._own_layer))
+        return Solution(
+            [replace(fit, converged=fit.converged and self._converged) for fit, _ in fits],
+            dict(zip(self._space.cues, (weights / np.sum(weights)).tolist(), strict=True)),
+            {"shared variance": self._shared_layer.variance, "class variance": self._own_layer.variance, "d": d},
+        )
+
+    def _mean_ap(self, margins: Sequence[Floats]) -> float:
+        r= float(np.mean([one.average_precision(own) for one, own in zip(self._classes, margins, strict=True)]))
+        if os.environ.get('V'): print(list(self._space.cues),r,flush=True)
+        return r
+
+    def _tune_shared(self, samples: Sequence[Sample]) -> tuple[Layer, dict[int, Floats], bool]:
+        problem = _SharedProblem.of(self._classes, samples, self._space)
+        layer, weights = Layer(_SHARED_VARIANCES[1], np.ones(len(self._space.cues))), None
+        for _ in range(_MKL_ROUNDS):
+            [(weights, _)] = problem.fit([layer.variances(self._space)], _ALL, weights)
+            layer = layer._replace(kernel_weights=self._space.reweighted([weights]))
+        layers = [layer._replace(variance=variance) for variance in _SHARED_VARIANCES]
+        path = partial(problem.fit, [one.variances(self._space) for one in layers])
+        by_fold = list(map_tasks(path, self._folds, "fitting what classes share"))
+        options = [dict(zip(self._folds, (fit.weights for fit in fits), strict=True)) for fits in zip(*by_fold, strict=True)]
+        margins = map_tasks(partial(_shared_margins, self._space, options), self._classes)
+        best = int(np.argmax([self._mean_ap(one) for one in zip(*margins, strict=True)]))
+        return layers[best], options[best], all(fits[best].converged for fits in by_fold)
+
+    def _tune_own(self) -> tuple[Layer, list[tuple[ClassFit, Floats]]]:
+        layer = Layer(_CLASS_VARIANCES[1], np.ones(len(self._space.cues)))
+        for _ in range(_MKL_ROUNDS):
+            weights = [weights for [(_, weights)] in self._fit_own([layer], [_ALL])]
+            layer = layer._replace(kernel_weights=self._space.reweighted(weights))
+        layers = [layer._replace(variance=variance) for variance in _CLASS_VARIANCES]
+        options = list(zip(*self._fit_own(layers, self._folds), strict=True))
+        best = int(np.argmax([self._mean_ap([fit.held_out for fit, _ in one]) for one in options]))
+        if os.environ.get('V'): print(self._shared_layer,layers[best])
+        return layers[best], list(options[best])
+
+    def _fit_own(self, layers: Sequence[Layer], folds: Sequence[int], d: float = 0.0) -> list[list[tuple[ClassFit, Floats]]]:
+        fit = partial(_fit_class, self._space, self._shared, layers, folds, d)
+        return list(map_tasks(fit, self._tasks, "fitting classes"))
+
+
+@dataclass(frozen=True)
+class _SharedProblem:
+    """The design's columns are the features, the prior and a constant."""
+
+    design: Floats
+    targets: Floats
+    counts: Floats
+    fold: Ints
+
+    @classmethod
+    def of(cls, classes: Sequence[Candidates], samples: Sequence[Sample], space: Space) -> "_SharedProblem":
+        columns = (
+            (_with_prior(space(one.vectors, rows), one.prior[rows]), _targets(one)[rows], counts, one.fold[rows])
+            for one, (rows, counts) in zip(classes, samples, strict=True)
+        )
+        return cls(*map(np.concatenate, zip(*columns, strict=True)))
+
+    def fit(self, path: Sequence[Floats], fold: int, start: Floats | None = None) -> list[LinearFit]:
+        """One fit for each vector of variances, each starting from the last."""
+        train = self.fold != fold
+        design = self.design if train.all() else self.design[train]
+        fits = []
+        for variances in path:
+            fits.append(
+                fit_logistic(
+                    design, self.targets[train], np.append(variances, [_FREE, _FREE]), counts=self.counts[train], start=start
+                )
+            )
+            start = fits[-1].weights
+        return fits
+
+
+def _with_prior(features: Floats, prior: Floats) -> Floats:
+    return np.hstack([features, prior[:, None], np.ones((len(prior), 1))], dtype=np.float32)
+
+
+def _shared_margins(space: Space, options: Sequence[dict[int, Floats]], candidates: Candidates) -> list[Floats]:
+    """Out-of-fold margins under each option's weights."""
+    margins = np.empty((len(options), len(candidates)))
+    for fold in np.unique(candidates.fold).tolist():
+        rows = np.flatnonzero(candidates.fold == fold)
+        design = _with_prior(space(candidates.vectors, rows), candidates.prior[rows])
+        margins[:, rows] = [design @ weights[fold].astype(np.float32) for weights in options]
+    return list(margins)
+
+
+def _fit_class(
+    space: Space,
+    shared: dict[int, Floats],
+    layers: Sequence[Layer],
+    folds: Sequence[int],
+    d: float,
+    task: tuple[Candidates, Sample],
+) -> list[tuple[ClassFit, Floats]]:
+    """For each layer, the class's fit and its own weights. The last fold must be `_ALL`."""
+    candidates, (rows, counts) = task
+    design = _with_prior(space(candidates.vectors, rows), candidates.prior[rows])
+    targets, true = _targets(candidates)[rows], candidates.true[rows]
+    if d:
+        landmarks = joined({cue: candidates.vectors[cue][rows] for cue in space.cues})
+        pairwise = distances("euclidean", landmarks, landmarks)
+        basis = KernelBasis("euclidean", landmarks, mean_width(pairwise))
+
+    held_out, converged = np.zeros((len(layers), len(candidates))), True
+    for fold in folds:
+        train = np.flatnonzero(candidates.fold[rows] != fold)
+        confidence = fit_confidence(pairwise, basis.width, true, train, d, _ONE_CLASS_NU) if d else None
+        train = train if confidence is None else confidence.confident
+        own = design[train]
+        if confidence is not None:
+            own[:, :-2] *= confidence.values[train, None]
+        # A last column lets the class make more or less of the shared context.
+        context = own[:, :-2] @ shared[fold][:-2].astype(np.float32)
+        offsets = context + own[:, -2:] @ shared[fold][-2:]
+        own = np.column_stack([own, context])
+        models, own_weights, start = [], [], None
+        for layer in layers:
+            variances = np.append(layer.variances(space), [0.1, 0.5, 0.03])
+            start, done = fit_logistic(own, targets[train], variances, counts=counts[train], offsets=offsets, start=start)
+            converged &= done
+            total = shared[fold] + start[:-1]
+            total[:-2] += start[-1] * shared[fold][:-2]
+            models.append(_model(space, total, None if confidence is None else confidence.expansion(basis)))
+            own_weights.append(start)
+        test = np.flatnonzero(candidates.fold == fold)
+        evidence = Evidence({cue: candidates.vectors[cue][test] for cue in space.cues})
+        for model, margins in zip(models, held_out, strict=True):
+            margins[test] = model.margins(candidates.prior[test], model.context(evidence, np.arange(len(test)))[1])
+    return [
+        (ClassFit(model, margins, {"d": d if model.confidence else 0.0}, converged), weights)
+        for model, margins, weights in zip(models, held_out, own_weights, strict=True)
+    ]
+
+
+def _model(space: Space, weights: Floats, confidence: Expansion | None) -> MMC:
+    terms = {
+        cue: Expansion(features.basis, *features.expansion(part))
+        for (cue, features), part in zip(space.cues.items(), space.split(weights), strict=True)
+    }
+    return MMC(float(weights[-2]), float(weights[-1]), terms, confidence, shares_bases=True)
