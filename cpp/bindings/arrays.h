@@ -45,6 +45,12 @@ std::span<const BasicBox<T>> boxes_of(const Array<T>& array) {
   return {reinterpret_cast<const BasicBox<T>*>(grid.data), std::size_t(grid.rows)};
 }
 
+template <class Work>
+auto without_gil(Work work) {
+  const py::gil_scoped_release released;
+  return work();
+}
+
 // A new array, filled by `fill(data)` without the GIL.
 template <class T, class Fill>
 Array<T> computed(std::vector<py::ssize_t> shape, Fill fill) {
@@ -53,10 +59,7 @@ Array<T> computed(std::vector<py::ssize_t> shape, Fill fill) {
   if (size > kMaxOutput) throw py::value_error("the result would hold more than 4,000,000,000 numbers");
   Array<T> result(std::move(shape));
   T* data = result.mutable_data();
-  {
-    const py::gil_scoped_release released;
-    fill(data);
-  }
+  without_gil([&] { fill(data); });
   return result;
 }
 
@@ -68,6 +71,7 @@ inline void check_signals() {
 
 void bind_chi2(py::module_& module);
 void bind_hog(py::module_& module);
+void bind_localizer(py::module_& module);
 void bind_pooling(py::module_& module);
 void bind_search(py::module_& module);
 void bind_words(py::module_& module);

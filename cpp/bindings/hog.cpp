@@ -10,11 +10,8 @@ void bind_hog(py::module_& module) {
   module.def("hog_levels", [](const Array<std::uint8_t>& pixels, double first_scale, double scale_step,
                               int min_rows, int min_columns, int padding) {
     const Image image = grid_of(pixels, 2, 3);
-    std::vector<HogLevel> levels;
-    {
-      const py::gil_scoped_release released;
-      levels = hog_levels(image, {first_scale, scale_step, min_rows, min_columns, padding});
-    }
+    const HogPyramid pyramid{first_scale, scale_step, min_rows, min_columns, padding};
+    auto levels = without_gil([&] { return hog_levels(image, pyramid); });
     py::list results;
     for (HogLevel& computed_level : levels) {
       const auto* level = new HogLevel(std::move(computed_level));

@@ -19,6 +19,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("simd_levels", ctxdet::simd_levels);
   bind_chi2(module);
   bind_hog(module);
+  bind_localizer(module);
   bind_pooling(module);
   bind_search(module);
   bind_words(module);

@@ -1,30 +1,9 @@
 #include "ctxdet/pooling.h"
 
-#include "arrays.h"
+#include "held_map.h"
 #include "ctxdet/polar.h"
 
 namespace ctxdet::bindings {
-namespace {
-
-// A feature map and the array behind it. A vocabulary of None marks vectors.
-struct HeldMap {
-  py::object array;
-  FeatureMap map;
-
-  HeldMap(const py::object& values, std::optional<int> vocabulary) {
-    if (vocabulary) {
-      const Array<Word> words(values);
-      map = WordMap{grid_of(words, 3, 3), *vocabulary};
-      array = words;
-    } else {
-      const Array<float> vectors(values);
-      map = grid_of(vectors, 3, 3);
-      array = vectors;
-    }
-  }
-};
-
-}  // namespace
 
 void bind_pooling(py::module_& module) {
   using Vocabulary = std::optional<int>;

@@ -47,11 +47,7 @@ py::list search(py::handle inside, py::handle context, double theta,
   if (mask) limits.mask = grid_of(*mask);
   const Effort effort{paper_bound ? Bound::paper : Bound::strips, seconds, splits, check_signals};
 
-  std::vector<Found> boxes;
-  {
-    const py::gil_scoped_release released;
-    boxes = best_boxes(score, count, max_iou, limits, effort);
-  }
+  const auto boxes = without_gil([&] { return best_boxes(score, count, max_iou, limits, effort); });
   py::list results;
   for (const auto& [box, value, gap, split_count] : boxes) {
     results.append(py::make_tuple(py::make_tuple(box.x0, box.y0, box.x1, box.y1), value, gap, split_count));

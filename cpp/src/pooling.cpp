@@ -74,18 +74,21 @@ void score(const VectorMap& map, Grid<const float> weights, int pool, float* sco
 }  // namespace
 
 MapShape shape_of(const FeatureMap& map) {
+  MapShape shape{};
   if (const auto* words = std::get_if<WordMap>(&map)) {
-    return {words->words.rows, words->words.columns, words->dimension};
+    if (words->words.channels > 0) shape = {words->words.rows, words->words.columns, words->dimension};
+  } else {
+    const VectorMap& vectors = std::get<VectorMap>(map);
+    shape = {vectors.rows, vectors.columns, vectors.channels};
   }
-  const VectorMap& vectors = std::get<VectorMap>(map);
-  return {vectors.rows, vectors.columns, vectors.channels};
+  require(shape.rows > 0 && shape.columns > 0 && shape.dimension > 0, "the feature map is empty");
+  require(shape.dimension <= 65'536 && double(shape.rows) * shape.columns <= 1e8,
+          "a feature map has at most 100,000,000 cells and 65,536 dimensions");
+  return shape;
 }
 
 void check_map(const FeatureMap& map) {
   const MapShape shape = shape_of(map);
-  require(shape.rows > 0 && shape.columns > 0 && shape.dimension > 0, "the feature map is empty");
-  require(shape.dimension <= 65'536 && double(shape.rows) * shape.columns <= 1e8,
-          "a feature map has at most 100,000,000 cells and 65,536 dimensions");
   if (const auto* words = std::get_if<WordMap>(&map)) {
     Word highest = 0;
     for (const Word word : std::span(words->words.data, words->words.size())) {

@@ -5,7 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 # Type checkers read these imports. At run time each name loads on first use, through `_HOMES`.
 if TYPE_CHECKING:
+    from ctxdet import adapters as adapters
+    from ctxdet import errors as errors
     from ctxdet import features as features
+    from ctxdet import report as report
+    from ctxdet import scenes as scenes
     from ctxdet.dataset import Annotations as Annotations
     from ctxdet.dataset import Dataset as Dataset
     from ctxdet.dataset import Sample as Sample
@@ -25,15 +29,17 @@ if TYPE_CHECKING:
     from ctxdet.rescore import Rescorer as Rescorer
     from ctxdet.learn.kernels import chi2_distance as chi2_distance
     from ctxdet.learn.kernels import chi2_kernel as chi2_kernel
-    from ctxdet.localize.hog import HogDetector as HogDetector
+    from ctxdet.localize import HogDetector as HogDetector
+    from ctxdet.localize import Localizer as Localizer
 
 _HOMES = {
     "Annotations": "dataset",
     "Dataset": "dataset",
     "Detections": "detections",
     "FeatureMap": "features",
-    "HogDetector": "localize.hog",
+    "HogDetector": "localize",
     "InputError": "errors",
+    "Localizer": "localize",
     "Rescorer": "rescore",
     "Sample": "dataset",
     "best_box": "search",
@@ -49,7 +55,7 @@ _HOMES = {
     "write_dataset": "formats",
     "write_detections": "formats",
 }
-_SUBMODULES = ("errors", "features")
+_SUBMODULES = ("adapters", "errors", "features", "report", "scenes")
 
 __all__ = [*_HOMES, *_SUBMODULES]
 

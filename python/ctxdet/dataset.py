@@ -1,5 +1,6 @@
 """Images with their true boxes."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -177,8 +178,21 @@ class Dataset(Sequence[Sample]):
         """A dataset of `samples`, with this one's classes and metric."""
         return Dataset(samples, self.classes, self.metric, self.origin)
 
-    def with_groups(self, groups: Mapping[str, Hashable]) -> "Dataset":
-        """This dataset with the given images, by id, put into groups."""
+    def with_groups(self, groups: Mapping[str, Hashable] | str) -> "Dataset":
+        """This dataset with its images in groups.
+
+        `groups` gives them by image id, or is a regular expression to search for in each image's
+        path (or id, if it has none). Images with the same last match form a group.
+        """
+        if isinstance(groups, str):
+            try:
+                pattern = re.compile(groups)
+            except re.error as error:
+                raise InputError(f"{groups!r} is not a regular expression: {error}") from None
+            names = {one.id: one.image.as_posix() if isinstance(one.image, Path) else one.id for one in self}
+            groups = {key: found[-1] for key, name in names.items() if (found := pattern.findall(name))}
+        if not any(key in groups for key in self.ids):
+            raise InputError("no image was given a group; groups go by image id, or by a match in the path")
         return self.with_samples(
             replace(sample, group=groups.get(sample.id, sample.group)) for sample in self
         )

@@ -47,6 +47,7 @@ class Model(BaseEstimator):
         return {
             name: None if name == "cache" or (callable(value) and not store.is_stored(value)) else value
             for name, value in vars(self).items()
+            if not name.startswith("_")
         }
 
     @classmethod
@@ -59,26 +60,6 @@ class Model(BaseEstimator):
         # check_is_fitted builds the estimator's tags, which takes as long as a small search.
         if "classes_" not in vars(self):
             check_is_fitted(self)
-
-
-class Detector(Model):
-    """A model that finds objects by itself."""
-
-    def detect(self, image: ImageSource) -> Detections:
-        """The objects in one image, best first."""
-        raise NotImplementedError
-
-    def detect_all(self, dataset: Dataset) -> Iterator[tuple[str, Detections]]:
-        """Yields (image id, detections) in order, using all workers. Wrap it in `dict` to keep it.
-
-        An image that cannot be decoded is left out, with an `UnreadableImageWarning`.
-        """
-        self._require_fit()
-        for sample, found in map_samples(self._detect_sample, dataset, "detecting"):
-            yield sample.id, found
-
-    def _detect_sample(self, sample: Sample) -> Detections:
-        return self.detect(sample.require_image())
 
 
 def load(path: PathLike, *, features: Callable[[Pixels], Any] | None = None) -> Any:

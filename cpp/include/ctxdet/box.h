@@ -6,6 +6,8 @@ namespace ctxdet {
 template <class T>
 struct BasicBox {
   T x0, y0, x1, y1;
+
+  bool operator==(const BasicBox&) const = default;
 };
 
 using Box = BasicBox<int>;         // whole cells of a grid

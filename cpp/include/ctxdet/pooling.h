@@ -21,6 +21,7 @@ using FeatureMap = std::variant<WordMap, VectorMap>;
 struct MapShape {
   int rows, columns, dimension;
 };
+// Throws std::invalid_argument if the map is empty or too large.
 MapShape shape_of(const FeatureMap& map);
 
 // Any box's sum (for words, its histogram) in time that does not depend on its area.

@@ -82,12 +82,6 @@ class FeatureMap:
         starts = np.clip(edges[:, :2], 0, extent - 1)
         return np.hstack([starts, np.clip(edges[:, 2:], starts + 1, extent)]).astype(np.int32)
 
-    def grown(self, cells: Ints, theta: float) -> Ints:
-        """The outer edges of the rings around boxes of cells, as `best_box` defines them."""
-        margins = np.floor(theta * (cells[:, 2:] - cells[:, :2]) + 0.5)
-        outer = cells + np.hstack([-margins, margins])
-        return np.clip(outer, 0, (self.columns, self.rows) * 2).astype(np.int32)
-
     def box_sums(self, cells: Ints) -> Floats:
         """The (n, dimension) sums over boxes of cells, by whichever way is quicker."""
         area = np.dot(cells[:, 2] - cells[:, 0], (cells[:, 3] - cells[:, 1]).astype(float))
@@ -132,7 +126,7 @@ class IntegralHistogram:
         return self._table.sums(np.asarray(cells))
 
     def rings(self, cells: ArrayLike, theta: float) -> Floats:
-        return self.boxes(self._map.grown(np.asarray(cells), theta)) - self.boxes(cells)
+        return self.boxes(grown(np.asarray(cells), theta, (self._map.columns, self._map.rows))) - self.boxes(cells)
 
 
 def pyramid_parts(boxes: Ints, n: int) -> Ints:
@@ -140,3 +134,9 @@ def pyramid_parts(boxes: Ints, n: int) -> Ints:
     steps = np.array([[j, i, j + 1, i + 1] for i in range(n) for j in range(n)])
     starts, sides = np.tile(boxes[:, :2], 2), np.tile(boxes[:, 2:] - boxes[:, :2], 2)
     return starts[:, None] + sides[:, None] * steps // n
+
+
+def grown(boxes: Ints, theta: float, extent: tuple[int, ...]) -> Ints:
+    """The outer edges of the boxes' rings, as `best_box` defines them, within (columns, rows)."""
+    margins = np.floor(theta * (boxes[:, 2:] - boxes[:, :2]) + 0.5)
+    return np.clip(boxes + np.hstack([-margins, margins]), 0, extent * 2).astype(np.int32)

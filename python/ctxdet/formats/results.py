@@ -52,6 +52,14 @@ def read_detections(
     return group(_READ[recognised](Path(path), dataset), dataset, class_map or {}, Path(path))
 
 
+def output_format(path: PathLike, dataset: Dataset, format: str | None, like: PathLike | None) -> str:
+    if format:
+        return checked_format(format)
+    if Path(path).suffix.lower() == ".json":
+        return "coco"
+    return "voc" if like is None else detections_format(like, dataset)
+
+
 def write_detections(
     detections: Mapping[str, Detections] | Iterable[tuple[str, Detections]],
     path: PathLike,
@@ -64,17 +72,15 @@ def write_detections(
     """Writes detections, by image id or as a stream of (id, detections), atomically.
 
     Args:
-        format: by default that of `like`, else "coco" for a .json path, else "voc".
+        format: by default "coco" for a .json path, else that of `like`, else "voc".
         like: the file or folder that these detections were read from. In its own format, the
             output is a copy of it in which only the scores differ.
         classes: classes that get a devkit file even if nothing was found.
     """
     target = Path(path)
     results = detections.items() if isinstance(detections, Mapping) else detections
-    original = None if like is None else detections_format(like, dataset)
-    default = original or ("coco" if target.suffix.lower() == ".json" else "voc")
-    name = checked_format(format or default)
-    if like is None or name != original:
+    name = output_format(path, dataset, format, like)
+    if like is None or name != detections_format(like, dataset):
         _WRITE[name](results, target, dataset, classes or getattr(detections, "classes", None) or ())
         return
     scores = np.full(len(_READ[name](Path(like), dataset).labels), np.nan)

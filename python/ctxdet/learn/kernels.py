@@ -79,15 +79,15 @@ class Nystrom:
     mean: Floats  # of the basis functions
 
     @classmethod
-    def of(cls, landmarks: Floats, kind: Distance = "euclidean", widen: float = 1, rank: int | None = None) -> Self:
-        """The kernel's width is `widen` times the mean distance. The features' variance is 1."""
+    def of(cls, landmarks: Floats) -> Self:
+        """For a Gaussian kernel as wide as the mean distance. The features' variance is 1."""
         landmarks = landmarks.astype(np.float32, copy=False)
-        pairwise = distances(kind, landmarks, landmarks)
-        basis = KernelBasis(kind, landmarks, widen * mean_width(pairwise))
+        pairwise = distances("euclidean", landmarks, landmarks)
+        basis = KernelBasis("euclidean", landmarks, mean_width(pairwise))
         gram = exponentiate(pairwise, basis.width).astype(float)
         mean = gram.mean(axis=0)
         values, vectors = np.linalg.eigh(gram - mean - mean[:, None] + mean.mean())
-        kept = np.flatnonzero(values > _LEAST_EIGENVALUE * max(values[-1], 1))[::-1][:rank]
+        kept = np.flatnonzero(values > _LEAST_EIGENVALUE * max(values[-1], 1))[::-1]
         variance = values[kept].sum() / len(landmarks)
         whitening = vectors[:, kept] / np.sqrt(values[kept] * variance)
         return cls(basis, whitening.astype(np.float32), mean.astype(np.float32))

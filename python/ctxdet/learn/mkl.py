@@ -9,15 +9,13 @@ import numpy as np
 
 from ctxdet.arrays import Floats
 
+_P = 1.2  # 1 would pick few kernels; a large p keeps them nearly equal
 _LEAST_WEIGHT = 1e-4  # so that a kernel can recover
 
 
-def updated_weights(squared_norms: Floats, p: float = 1.5) -> Floats:
-    """The kernel weights for these `|w_j|^2`, with the same p-norm as all ones.
-
-    p = 1 picks few kernels; a large p keeps them nearly equal.
-    """
+def updated_weights(squared_norms: Floats) -> Floats:
+    """The kernel weights for these `|w_j|^2`, with the same p-norm as all ones."""
     if not squared_norms.any():
         return np.ones(len(squared_norms))
-    weights = np.maximum(squared_norms, 0) ** (1 / (p + 1))
-    return np.maximum(weights / np.mean(weights**p) ** (1 / p), _LEAST_WEIGHT)
+    weights = np.maximum(squared_norms, 0) ** (1 / (_P + 1))
+    return np.maximum(weights / np.mean(weights**_P) ** (1 / _P), _LEAST_WEIGHT)

@@ -1,6 +1,6 @@
 """A sliding-window detector on HOG features (Dalal and Triggs, 2005), the rescorer's paper's base."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -19,7 +19,7 @@ from ctxdet.images import ImageSource, load_image
 from ctxdet.learn.linear import fit_logistic
 from ctxdet.localize.hog_scan import HogPyramid, Template
 from ctxdet.localize.hog_training import train_templates
-from ctxdet.model import Detector, fitting
+from ctxdet.model import Model, fitting
 from ctxdet.store import stored
 from ctxdet.tables import table
 
@@ -39,7 +39,7 @@ class _ClassModel:
 
 
 @stored("hog detector")
-class HogDetector(Detector):
+class HogDetector(Model):
     """Linear templates, scanned over an image pyramid.
 
     Args:
@@ -90,6 +90,7 @@ class HogDetector(Detector):
             # The prior is the templates' own logistic output.
             change = fit_logistic(design, outcomes[rows] == TRUE, np.array([1.0, 9.0]), offsets=design[:, 0]).weights
             self.models_[name] = _ClassModel(trained[name][-1], max(0.05, 1 + float(change[0])), float(change[1]))
+        self.threshold_ = 0.5
         self.classes_ = classes
         self.held_out_ = DetectionSet({key: self._calibrated(margins[key]) for key in dataset.ids if key in margins})
         self.held_out_.classes = classes
@@ -98,8 +99,13 @@ class HogDetector(Detector):
     def detect(self, image: ImageSource) -> Detections:
         """Candidates down to a low probability, after non-maximum suppression, best first."""
         self._require_fit()
-        found = self._calibrated(self._scan(self.models_, load_image(image)))
-        return found[np.argsort(-found.scores, kind="stable")]
+        return self._calibrated(self._scan(self.models_, load_image(image)))
+
+    def detect_all(self, dataset: Dataset) -> Iterator[tuple[str, Detections]]:
+        """As `Localizer.detect_all`."""
+        self._require_fit()
+        for sample, margins in map_samples(partial(self._scan_sample, self.models_), dataset, "detecting"):
+            yield sample.id, self._calibrated(margins)
 
     def summary(self) -> str:
         self._require_fit()
@@ -131,4 +137,5 @@ class HogDetector(Detector):
     def _calibrated(self, margins: Detections) -> Detections:
         models = [self.models_[label] for label in margins.labels.tolist()]
         slopes, intercepts = ([getattr(one, name) for one in models] for name in ("slope", "intercept"))
-        return margins.with_scores(expit(margins.scores * slopes + intercepts))
+        found = margins.with_scores(expit(margins.scores * slopes + intercepts))
+        return found[np.argsort(-found.scores, kind="stable")]

@@ -15,17 +15,15 @@ from ctxdet.learn.linear import fit_logistic
 from ctxdet.localize.hog_scan import CELL, DEPTH, MARGIN, HogPyramid, Template
 from ctxdet.parallel import map_tasks
 
-import os
-E=lambda k,d: eval(os.environ.get(k,repr(d)))
-_OBJECTS_PER_SHAPE = E('OS',40)
-_CELLS = E('CE',(36, 64))  # the least and most area of a template's box
+_OBJECTS_PER_SHAPE = 40
+_CELLS = (36, 64)  # the least and most area of a template's box
 _MAX_ZOOM = 2.0
 _MINING_IMAGES = (16, 16, 32, 32, 64, 128, 256, 1500)  # early templates are wrong everywhere
-_PLACINGS = E('PL',2)  # windows for each object
+_PLACINGS = 2  # windows for each object
 _NEGATIVES_PER_IMAGE = 12
 _KEPT_NEGATIVES = 5000  # from earlier rounds
-_HARD_MARGIN = E('HM',-4.5)
-_VARIANCE = E('VA',0.03)  # of each weight
+_HARD_MARGIN = -4.5
+_VARIANCE = 0.03  # of each weight
 _POSITIVE_COUNT = 3.0
 _ALL = -1  # in place of a fold: leave none out
 

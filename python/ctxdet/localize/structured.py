@@ -8,7 +8,7 @@ box, and 1 for the wrong presence. The solver keeps `v = w / beta`, a combinatio
 stays dual feasible whatever beta is, so the kernel weights can be updated between its passes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,13 +17,13 @@ import numpy as np
 from ctxdet.arrays import Floats
 from ctxdet.boxes import areas, iou
 from ctxdet.learn.mkl import updated_weights
-from ctxdet.localize.joint import JointFeatures, Scene
+from ctxdet.localize.joint import JointLayout, Photo, Scene
 from ctxdet.parallel import stop_if_abandoned
 
 _BIAS = 1.0  # the constant feature that marks an object's presence
 
 
-class Example(NamedTuple):
+class _Example(NamedTuple):
     """`truths` are in search cells; an image without the class has none."""
 
     scene: Scene
@@ -43,14 +43,15 @@ class _Block:
 
 class StructuredSVM:
     def __init__(
-        self, joint: JointFeatures, examples: Sequence[Example], kernel_weights: Floats, learn: bool, seed: int
+        self, layout: JointLayout, photos: Sequence[Photo], label: str, kernel_weights: Floats, learn: bool, seed: int
     ) -> None:
         self.kernel_weights = kernel_weights
         self.relative_gap = np.inf
         self.passes = 0
-        self._joint, self._examples, self._learn = joint, examples, learn
+        examples = list(_examples(photos, label))
+        self._layout, self._examples, self._learn = layout, examples, learn
         self._random = np.random.default_rng(seed)
-        rows, columns = joint.shape
+        rows, columns = layout.shape
         self._sizes = [(rows - 1) * columns, columns, len(examples[0].global_features), 1]
         self._ends = np.cumsum(self._sizes)
         self._blocks = [
@@ -58,7 +59,7 @@ class StructuredSVM:
         ]
         # One constant for each kernel gives true boxes a mean squared length of 1.
         truths = [block.truth for block in self._blocks if block.truth is not None]
-        lengths = self._by_kernel(np.mean(np.square(truths), axis=0))
+        lengths = self._by_kernel(sum(np.square(one) for one in truths) / len(truths))
         self._scales = np.divide(1, lengths, out=np.zeros(3), where=lengths > 1e-12)
         self._v = np.zeros(self._ends[-1], dtype=np.float32)
         self._w = self._v.copy()
@@ -66,7 +67,7 @@ class StructuredSVM:
 
     @property
     def box_weights(self) -> Floats:
-        return self._w[: self._ends[1]].reshape(self._joint.shape)
+        return self._w[: self._ends[1]].reshape(self._layout.shape)
 
     @property
     def global_weights(self) -> Floats:
@@ -121,23 +122,20 @@ class StructuredSVM:
                 self._v += step
                 self._w += size * weighted
 
-    def _most_violated(self, example: Example) -> tuple[Floats | None, float]:
+    def _most_violated(self, example: _Example) -> tuple[Floats | None, float]:
         """The features (None for "no object") and loss of the best output, loss included."""
         present = len(example.truths) > 0
         shared = float(self.global_weights @ example.global_features) + self.bias
-        found = self._joint.search(
-            example.scene,
-            self.box_weights,
-            min_score=(1 if present else -1) - shared,
-            truths=example.truths if present else None,
+        found = example.scene.core.best_box(
+            self._layout.core, self.box_weights, example.truths, (1 if present else -1) - shared
         )
-        if not found:
+        if not len(found):
             return None, float(present)
-        overlap = iou(np.array([found[0].box], dtype=float), example.truths).max(initial=0)
-        return self._features(example, found[0].box), 1 - float(overlap)
+        overlap = iou(found[:, :4], example.truths).max(initial=0)
+        return self._features(example, found[0, :4].astype(int).tolist()), 1 - float(overlap)
 
-    def _features(self, example: Example, box: tuple[int, int, int, int]) -> Floats:
-        parts = (self._joint(example.scene, box).ravel(), example.global_features, [_BIAS])
+    def _features(self, example: _Example, box: list[int]) -> Floats:
+        parts = (example.scene.core.joint_features(self._layout.core, box).ravel(), example.global_features, [_BIAS])
         return np.concatenate(parts, dtype=np.float32)
 
     def _by_kernel(self, values: Floats) -> Floats:
@@ -148,9 +146,15 @@ class StructuredSVM:
         self._w = self._metric * self._v
 
 
-def _target(example: Example) -> tuple[int, int, int, int]:
+def _target(example: _Example) -> list[int]:
     """The grid's nearest box to the largest object. The loss does not punish finding another."""
-    edges = np.round(example.truths[areas(example.truths).argmax()]).astype(int)
-    starts = np.clip(edges[:2], 0, example.scene.grid[:2] - 1)
-    x0, y0, x1, y1 = *starts.tolist(), *np.clip(edges[2:], starts + 1, example.scene.grid[:2]).tolist()
-    return x0, y0, x1, y1
+    return example.scene.nearest_on_grid(example.truths[areas(example.truths).argmax()])
+
+
+def _examples(photos: Sequence[Photo], label: str) -> Iterator[_Example]:
+    """An image whose only objects of the class are difficult teaches nothing either way."""
+    for scene, truth, global_features, _, mirrored in photos:
+        own = truth.labels == label
+        boxes = truth.xyxy[own & ~truth.ignored]
+        if len(boxes) or not (own.any() or mirrored):
+            yield _Example(scene, global_features, scene.to_grid(boxes))

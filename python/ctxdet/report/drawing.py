@@ -3,7 +3,7 @@
 import colorsys
 import itertools
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,9 +13,10 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ctxdet.arrays import Floats
-from ctxdet.dataset import Annotations
+from ctxdet.dataset import Annotations, Dataset
 from ctxdet.detections import Detections
-from ctxdet.errors import InputError
+from ctxdet.errors import ImageError, InputError, warn_unreadable
+from ctxdet.files import PathLike, replacing, safe_path
 from ctxdet.images import ImageSource, load_image, resize, to_rgb
 
 if TYPE_CHECKING:
@@ -50,6 +51,21 @@ def draw_boxes(
             canvas.outline(box, _class_colour(label), 3)
             canvas.caption(box[:2], captions[row] if captions else f"{label} {score:.2f}", _class_colour(label))
     return canvas.image
+
+
+def drawn_into(
+    folder: PathLike, results: Iterable[tuple[str, Detections]], dataset: Dataset, threshold: float
+) -> Iterator[tuple[str, Detections]]:
+    """Passes (image id, detections) on, and writes each image with its boxes to the folder."""
+    for key, found in results:
+        try:
+            picture = draw_boxes(dataset[key].require_image(), found, threshold)
+        except ImageError as error:
+            warn_unreadable(error)
+        else:
+            with replacing(Path(folder, f"{safe_path(key)}.jpg")) as scratch:
+                picture.save(scratch, "JPEG", quality=90)
+        yield key, found
 
 
 def draw_polar(image: ImageSource, explanation: "Explanation") -> Image.Image:

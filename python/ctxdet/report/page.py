@@ -9,7 +9,6 @@ from string import Template
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 from ctxdet.arrays import Ints
 from ctxdet.dataset import Dataset
@@ -22,6 +21,7 @@ from ctxdet.evaluation.metrics import METRICS
 from ctxdet.files import PathLike, replacing
 from ctxdet.report.drawing import draw_boxes
 from ctxdet.report.plots import plot_calibration, plot_precision_recall
+from ctxdet.report.text import points, with_interval
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -46,7 +46,7 @@ def write_report(
     """
     named = {"AP": evaluation} if baseline is None else {"before": baseline, "after": evaluation}
     comparison = None if baseline is None else compare(dataset, baseline, evaluation)
-    means = " → ".join(_points(one.mean_ap) for one in named.values())
+    means = " → ".join(points(one.mean_ap) for one in named.values())
     intervals = comparison or ap_intervals(dataset, evaluation)
     page = Template(files("ctxdet.report").joinpath("page.html").read_text(encoding="utf-8")).substitute(
         title=escape(title),
@@ -62,16 +62,11 @@ def write_report(
         scratch.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _points(ap: float, sign: str = "") -> str:
-    return f"{100 * ap:{sign}.1f}"
-
-
 def _table(named: dict[str, Evaluation], intervals: Intervals, gains: bool) -> str:
     def row(name: str, values: list[float], interval: Estimate) -> str:
-        sign = "+" if gains else ""
         shade = "up" if gains and interval.low > 0 else "down" if interval.high < 0 else ""
-        cells = "".join(f"<td>{_points(value)}</td>" for value in values)
-        figures = f"{_points(interval.value, sign)} ({_points(interval.low, sign)} to {_points(interval.high, sign)})"
+        cells = "".join(f"<td>{points(value)}</td>" for value in values)
+        figures = with_interval(interval, "+" if gains else "")
         return f'<tr><td>{escape(name)}</td>{cells}<td class="{shade}">{figures}</td></tr>'
 
     rows = [row(name, [one.ap[name] for one in named.values()], own) for name, own in intervals.by_class.items()]
@@ -90,6 +85,8 @@ def _galleries(evaluation: Evaluation, baseline: Evaluation | None) -> Iterator[
         for heading, outcome in (("The surest true detections", TRUE), ("The surest false detections", FALSE)):
             yield _Gallery(heading, order[matches.outcomes()[order] == outcome])
         return
+    from scipy.stats import rankdata
+
     # The two sets of scores may be on different scales, so compare places within each class.
     rises = np.zeros(len(earlier))
     for label in range(len(matches.classes)):

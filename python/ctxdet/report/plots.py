@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ctxdet.errors import InputError
 from ctxdet.evaluation import Evaluation
 from ctxdet.evaluation.calibration import calibration
 from ctxdet.files import PathLike, replacing
@@ -49,8 +50,11 @@ def plot_calibration(evaluations: Mapping[str, Evaluation]) -> "Figure":
 
 def save_figure(figure: "Figure", path: PathLike) -> None:
     """Writes the format that the path's suffix names, atomically."""
+    kind = Path(path).suffix[1:].lower()
+    if kind not in figure.canvas.get_supported_filetypes():
+        raise InputError(f"{path}: a plot's name must end in .png, .svg, .pdf or the like")
     with replacing(path) as scratch:
-        figure.savefig(scratch, format=Path(path).suffix[1:].lower() or "png", dpi=110)
+        figure.savefig(scratch, format=kind, dpi=110)
 
 
 def _panels(count: int, side: float = 2.9) -> tuple["Figure", list["Axes"]]:

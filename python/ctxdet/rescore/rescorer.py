@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Literal, Self
 
 import numpy as np
@@ -90,13 +91,13 @@ class Rescorer(Model):
         dataset: Dataset,
         detections: Mapping[str, Detections],
         *,
-        groups: Mapping[str, Hashable] | None = None,
+        groups: Mapping[str, Hashable] | str | None = None,
         feature_maps: FeatureMaps | None = None,
     ) -> Self:
         """Learns from a detector's candidates, by image id, on images that it was not trained on.
 
         Args:
-            groups: by image id, such as its video. A group's images share a fold.
+            groups: such as videos, as `Dataset.with_groups` takes them. A group's images share a fold.
             feature_maps: by image id, to use in place of running an extractor.
         """
         cues = self._cues(feature_maps is not None or any(one.image is not None for one in dataset))
@@ -129,6 +130,7 @@ class Rescorer(Model):
         self.extractor_ = source and source.extractor
         self.cues_ = tuple(cue for cue in cues if any(cue in one.terms for one in self.models_.values()))
         self.threshold_ = self.report_.operating_point.threshold
+        self.class_ids_ = dict(dataset.origin.class_ids)
         self.classes_ = tuple(classes)
         for advice in self.report_.advice:
             warnings.warn(advice, DataWarning, stacklevel=3)
@@ -176,6 +178,12 @@ class Rescorer(Model):
         for sample in dataset:
             found = detections.get(sample.id) or Detections.empty()
             yield sample.id, next(results)[1] if len(found) else self._rescore(None, found)
+
+    def named(self, images: Dataset) -> Dataset:
+        """Unlabelled images with the training set's class names and ids, to read detections by."""
+        self._require_fit()
+        classes = dict.fromkeys([*self.class_ids_, *self.describer_.classes])
+        return Dataset(images, classes, images.metric, replace(images.origin, class_ids=self.class_ids_))
 
     def explain(self, image: Picture, detections: Detections, index: int) -> Explanation:
         """Splits the change in one of the image's detections among the cues."""

@@ -5,7 +5,6 @@ The shared one is fitted first, on all classes' candidates, so a rare class star
 others have taught.
 """
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -26,16 +25,12 @@ from ctxdet.rescore.describer import Vectors, joined
 from ctxdet.rescore.mmc import MMC, Evidence, Expansion
 from ctxdet.rescore.outcome import ClassFit, Gains, Solution
 
-E=lambda k,d: eval(os.environ.get(k,repr(d)))
-_SHARED_ROWS = E('SR',24_000)
-_CLASS_ROWS = E('CR',2500)
-_SHARED_VARIANCES = E('SV',(0.3, 1.5, 7.0))  # of a cue's part of the margin, before its kernel weight
-_CLASS_VARIANCES = E('CV',(0.03, 0.15, 0.7))
-_MKL_ROUNDS = E('MR',3)
-_MKL_NORM = E('MP',1.2)
-_TIGHTNESS = E('TI',0.5)  # the target's share that rewards tight boxes, for COCO's stricter thresholds
-_WIDEN=E('WI',1.0)
-_LM=E('LM',1.0)
+_SHARED_ROWS = 40_000
+_CLASS_ROWS = 4000
+_SHARED_VARIANCES = (0.3, 1.5, 7.0)  # of a cue's part of the margin, before its kernel weight
+_CLASS_VARIANCES = (0.04, 0.2, 1.0)
+_MKL_ROUNDS = 3
+_TIGHTNESS = 0.3  # the target's share that rewards tight boxes, for COCO's stricter thresholds
 _ONE_CLASS_NU = 0.5
 _ALL = -1  # in place of a fold: leave none out
 _FREE = 100.0  # the variance of a weight that is not to be held back
@@ -60,7 +55,7 @@ class Space:
     def reweighted(self, fits: Sequence[Floats]) -> Floats:
         """One step of multiple kernel learning, from weights that start with the features'."""
         norms = [[part @ part for part in self.split(weights)] for weights in fits]
-        return updated_weights(np.sum(norms, axis=0), _MKL_NORM)
+        return updated_weights(np.sum(norms, axis=0))
 
 
 class Sample(NamedTuple):
@@ -87,17 +82,13 @@ def fit_scalable(training: TrainingSet, ds: tuple[float, ...], seed: int) -> Sol
     shared_samples = _draw(classes, _SHARED_ROWS, random)
     own_samples = [_draw([one], _CLASS_ROWS, random)[0] for one in classes]
     space = _space(classes, shared_samples, random)
-    boxes = Space({cue: features for cue, features in space.cues.items() if not CUES[cue].needs_pixels})
 
     def clearly_better(new: Solution, old: Solution) -> bool:
         margins = ([fit.held_out for fit in one.fits] for one in (old, new))
-        gains = Gains.of(classes, *margins, training.groups, seed)
-        if os.environ.get('V'): print('gain',gains.values.mean(),gains.mean_error)
-        return bool(gains.values.mean() > gains.mean_error)
+        return Gains.of(classes, *margins, training.groups, seed).sure
 
     # Each addition must earn its place, so noise in the pixels or the ambiguous set adds nothing.
-    spaces = [space] if len(boxes.cues) in (0, len(space.cues)) else [boxes, space]
-    first, *others = (_Search(classes, one, shared_samples, own_samples) for one in spaces)
+    first, *others = (_Search(classes, one, shared_samples, own_samples) for one in _spaces_to_try(space))
     search, best = first, first.solution(ds[0])
     for other in others:
         if clearly_better(solution := other.solution(ds[0]), best):
@@ -106,6 +97,11 @@ def fit_scalable(training: TrainingSet, ds: tuple[float, ...], seed: int) -> Sol
         if clearly_better(solution := search.solution(d), best):
             best = solution
     return best
+
+
+def _spaces_to_try(space: Space) -> list[Space]:
+    boxes = Space({cue: features for cue, features in space.cues.items() if not CUES[cue].needs_pixels})
+    return [space] if len(boxes.cues) in (0, len(space.cues)) else [boxes, space]
 
 
 def _draw(classes: Sequence[Candidates], budget: int, random: np.random.Generator) -> list[Sample]:
@@ -132,7 +128,7 @@ def _space(classes: Sequence[Candidates], samples: Sequence[Sample], random: np.
     cues = {}
     for cue in classes[0].vectors:
         rows = np.vstack([one.vectors[cue][sample.rows] for one, sample in zip(classes, samples, strict=True)])
-        cues[cue] = Nystrom.of(rows[order[: int(_LM*CUES[cue].landmarks)]],widen=_WIDEN)
+        cues[cue] = Nystrom.of(rows[order[: CUES[cue].landmarks]])
     return Space(cues)
 
 
@@ -162,9 +158,7 @@ class _Search:
         )
 
     def _mean_ap(self, margins: Sequence[Floats]) -> float:
-        r= float(np.mean([one.average_precision(own) for one, own in zip(self._classes, margins, strict=True)]))
-        if os.environ.get('V'): print(list(self._space.cues),r,flush=True)
-        return r
+        return float(np.mean([one.average_precision(own) for one, own in zip(self._classes, margins, strict=True)]))
 
     def _tune_shared(self, samples: Sequence[Sample]) -> tuple[Layer, dict[int, Floats], bool]:
         problem = _SharedProblem.of(self._classes, samples, self._space)
@@ -188,7 +182,6 @@ class _Search:
         layers = [layer._replace(variance=variance) for variance in _CLASS_VARIANCES]
         options = list(zip(*self._fit_own(layers, self._folds), strict=True))
         best = int(np.argmax([self._mean_ap([fit.held_out for fit, _ in one]) for one in options]))
-        if os.environ.get('V'): print(self._shared_layer,layers[best])
         return layers[best], list(options[best])
 
     def _fit_own(self, layers: Sequence[Layer], folds: Sequence[int], d: float = 0.0) -> list[list[tuple[ClassFit, Floats]]]:

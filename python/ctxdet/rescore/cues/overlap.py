@@ -24,6 +24,11 @@ def _describe_rows(view: View, rows: slice, shared: Floats, iou: Floats) -> Floa
     nearest = rival_iou.argmax(axis=1)
     nearest_iou = rival_iou.max(axis=1)
 
+    # Objects of one class in one image tend to have one size, and to stand at one level.
+    peers = same * (beliefs + 1e-6)
+    peers /= peers.sum(axis=1, keepdims=True)
+    sizes, footings = np.log(view.areas), (view.xyxy[:, 3] / view.size[1]).astype(np.float32)
+
     def most(overlap: Floats, among: np.ndarray) -> Floats:
         return (overlap * among * beliefs).max(axis=1)
 
@@ -51,6 +56,9 @@ def _describe_rows(view: View, rows: slice, shared: Floats, iou: Floats) -> Floa
         0.4 * np.log1p(same @ beliefs),
         0.5 * np.where(same, priors, -np.inf).max(axis=1),
         0.2 * np.log(view.areas[rows] / (view.size[0] * view.size[1]) + 1e-4),
+        0.6 * np.tanh((sizes[rows] - peers @ sizes) / 2),
+        3 * np.abs(footings[rows] - peers @ footings),
+        np.full(len(iou), 0.4 * np.log(len(beliefs))),
     ]
     return np.column_stack(columns)
 

@@ -1,0 +1,45 @@
+// Detection with a context localizer that was trained in Python. Python's own `detect` runs this
+// same code.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ctxdet/pooling.h"
+
+namespace ctxdet {
+
+struct Detection {
+  RealBox box;  // in pixels
+  double score;
+  int label;  // a position in `Localizer::classes`
+};
+
+// Immutable, so any number of threads may share one.
+class Localizer {
+ public:
+  // Reads what Python's `Localizer.export` wrote. Throws std::invalid_argument if it cannot.
+  static Localizer load(const std::filesystem::path& path);
+  explicit Localizer(std::string_view exported);
+
+  const std::vector<std::string>& classes() const;
+
+  // Images should have at most this many pixels along a side, as those in training did; shrink
+  // larger ones first. It is 0 if the model's features are not SIFT words.
+  int max_side() const;
+
+  // Best first. This form is for models on SIFT words.
+  std::vector<Detection> detect(Image image) const;
+
+  // From features whose cells tile an image of this size.
+  std::vector<Detection> detect(const FeatureMap& map, double width, double height) const;
+
+ private:
+  struct Parts;
+  std::shared_ptr<const Parts> parts_;
+};
+
+}  // namespace ctxdet

@@ -1,0 +1,3 @@
+from ctxdet.cli import main
+
+raise SystemExit(main())

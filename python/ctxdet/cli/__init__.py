@@ -1,0 +1,59 @@
+"""The command line: arguments in, a call, output. Each command imports only what it needs."""
+
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from ctxdet.cli import applying, judging, training
+from ctxdet.errors import CtxdetWarning, InputError, MissingExtraError, UnreadableImageWarning
+
+_INTERRUPTED = 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="ctxdet")
+def commands() -> None:
+    """Better object detection from visual context, on a CPU."""
+
+
+for _command in (judging.demo, training.train, applying.detect, training.train_rescorer, applying.rescore, judging.evaluate):
+    commands.add_command(_command)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Runs a command. A user's mistake ends in one line and a non-zero status, not a traceback."""
+    unreadable: set[str] = set()
+
+    def show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+        if issubclass(category, UnreadableImageWarning):
+            unreadable.add(str(message))
+        click.echo(f"warning: {message}", err=True)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("once", CtxdetWarning)
+        warnings.showwarning = show
+        try:
+            status = commands.main(arguments, "ctxdet", standalone_mode=False)
+        except click.exceptions.NoArgsIsHelpError as error:
+            error.show()
+            return error.exit_code
+        except click.ClickException as error:
+            return _fail(error.format_message(), error.exit_code)
+        except (InputError, MissingExtraError) as error:
+            return _fail(str(error))
+        except OSError as error:
+            return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        except MemoryError:
+            return _fail("out of memory")
+        except click.Abort:
+            return _fail("interrupted", _INTERRUPTED)
+    if unreadable:
+        return _fail(f"the output is complete except for {len(unreadable)} unreadable image(s), named above")
+    return int(status or 0)
+
+
+def _fail(message: str, status: int = 1) -> int:
+    print(f"error: {' '.join(message.splitlines())}", file=sys.stderr)
+    return status

@@ -1,0 +1,108 @@
+"""The commands that fit a model."""
+
+from pathlib import Path
+from typing import Literal
+
+import click
+
+import ctxdet
+from ctxdet.cli import options
+from ctxdet.errors import InputError
+
+_shared = options.together(
+    options.classes,
+    click.option("--features", type=options.choice("sift", "dinov2"), default="sift", show_default=True),
+    options.network,
+    options.cache,
+    click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True),
+    options.output("The model file to write."),
+    options.workers,
+)
+
+
+@click.command()
+@options.dataset
+@click.option("--method", type=options.choice("context", "hog"), default="context", show_default=True)
+@click.option(
+    "--kernel-weights",
+    type=options.choice("learned", "flat", "restriction"),
+    default="learned",
+    show_default=True,
+    help="How the box, its ring and the whole image are weighed.",
+)
+@click.option(
+    "--held-out",
+    type=options.PATH,
+    help="With --method hog: where to write the training images' candidates, each from a model that did not see it.",
+)
+@_shared
+def train(
+    dataset_path: Path,
+    split: str | None,
+    method: str,
+    kernel_weights: Literal["learned", "flat", "restriction"],
+    held_out: Path | None,
+    classes: list[str] | None,
+    features: str,
+    network: str | None,
+    device: str | None,
+    cache: Path | None,
+    seed: int,
+    output: Path,
+) -> None:
+    """Train a detector on labelled images."""
+    if method == "hog" and (features != "sift" or kernel_weights != "learned" or network or device or cache):
+        raise InputError("--method hog has its own features, and no kernel weights or cache")
+    if held_out and method != "hog":
+        raise InputError("--held-out goes with --method hog")
+    dataset = ctxdet.read_dataset(dataset_path, split)
+    options.check_output(output, dataset, [])
+    if held_out:
+        options.check_output(held_out, dataset, [output], folder=held_out.suffix.lower() != ".json")
+    extractor = options.placed(features, network, device)
+    model = (
+        ctxdet.HogDetector(classes, seed=seed)
+        if method == "hog"
+        else ctxdet.Localizer(classes, features=extractor, kernel_weights=kernel_weights, cache=cache, seed=seed)
+    )
+    model.fit(dataset).save(output)
+    if held_out:
+        ctxdet.write_detections(model.held_out_, held_out, dataset)
+    click.echo(model.summary())
+
+
+@click.command("train-rescorer")
+@options.dataset
+@options.detections
+@click.option("--preset", type=options.choice("default", "paper"), default="default", show_default=True)
+@click.option("--cues", callback=options.comma_list, metavar="A,B", help="Such as geometry,overlap,classes.  [default: all]")
+@click.option(
+    "--group-by",
+    metavar="REGEX",
+    help="Images whose file paths give the same match share a fold, such as 'video\\d+'.",
+)
+@_shared
+def train_rescorer(
+    dataset_path: Path,
+    split: str | None,
+    detections_path: Path,
+    class_map: dict[str, str],
+    preset: Literal["default", "paper"],
+    cues: list[str] | None,
+    group_by: str | None,
+    classes: list[str] | None,
+    features: str,
+    network: str | None,
+    device: str | None,
+    cache: Path | None,
+    seed: int,
+    output: Path,
+) -> None:
+    """Learn to rescore a detector's boxes from their context."""
+    dataset = ctxdet.read_dataset(dataset_path, split)
+    options.check_output(output, dataset, [detections_path])
+    detections = ctxdet.read_detections(detections_path, dataset, class_map)
+    extractor = options.placed(features, network, device)
+    model = ctxdet.Rescorer(preset, features=extractor, cues=cues, classes=classes, cache=cache, seed=seed)
+    model.fit(dataset.with_groups(group_by) if group_by else dataset, detections).save(output)
+    click.echo(model.summary())

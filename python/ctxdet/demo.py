@@ -1,0 +1,73 @@
+"""Both models on generated scenes: what context gains, as a table and as pictures."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from ctxdet import scenes
+from ctxdet.dataset import Dataset
+from ctxdet.detections import Detections
+from ctxdet.evaluation import Evaluation, evaluate
+from ctxdet.features import SiftWords
+from ctxdet.files import filling
+from ctxdet.localize import Localizer
+from ctxdet.report import draw_boxes, draw_polar, draw_ring, plot_precision_recall, save_figure, write_report
+from ctxdet.rescore import Rescorer
+from ctxdet.tables import table
+
+_TRAINING_SCENES, _TEST_SCENES, _SHOWN = 200, 150, 4
+
+
+def run_demo(folder: Path) -> Iterator[str]:
+    """Yields what to print, as it goes."""
+    train, test = scenes.generate(_TRAINING_SCENES, seed=0), scenes.generate(_TEST_SCENES, seed=1)
+    yield (
+        f"Training on {_TRAINING_SCENES} generated scenes. Billboards in them show pictures of cars "
+        "and boats,\nwhich only context can tell from real ones.\n"
+    )
+    # One fine scale, or the descriptors inside a box would see its surroundings too.
+    words = SiftWords(words=200, bin_sizes=(2,)).fitted(train.dataset)
+    blind, localizer = (
+        Localizer(features=words, kernel_weights=weights).fit(train.dataset) for weights in ("restriction", "learned")
+    )
+    rescorer = Rescorer().fit(train.dataset, train.detections)
+    results = {
+        "Localizer": [dict(model.detect_all(test.dataset)) for model in (blind, localizer)],
+        "Rescorer": [test.detections, dict(rescorer.rescore_all(test.dataset, test.detections))],
+    }
+    scored = {name: [evaluate(test.dataset, one) for one in pair] for name, pair in results.items()}
+    yield table(
+        [f"Mean AP on {_TEST_SCENES} unseen scenes", "without context", "with context"],
+        [[name, *(f"{100 * one.mean_ap:.1f}" for one in pair)] for name, pair in scored.items()],
+    )
+
+    with filling(folder) as scratch:
+        for name, (without, within) in scored.items():
+            curves = plot_precision_recall({"without context": without, "with context": within})
+            save_figure(curves, scratch / f"{name.lower()}-curves.png")
+            _contact_sheet(test.dataset, results[name], scored[name]).save(scratch / f"{name.lower()}-scenes.png")
+        write_report(scratch / "report.html", test.dataset, *scored["Rescorer"][::-1], title="Rescoring generated scenes")
+        sample = next(one for one in test.dataset if len(one.truth))
+        image = sample.require_image()
+        draw_ring(image, localizer.explain(image, localizer.detect(image), 0)).save(scratch / "ring.png")
+        explanation = rescorer.explain(image, test.detections[sample.id], 0)
+        if explanation.regions is not None:
+            draw_polar(image, explanation).save(scratch / "polar.png")
+    yield f"\nPictures and report.html are in {folder}"
+
+
+def _contact_sheet(dataset: Dataset, results: list[Mapping[str, Detections]], scored: list[Evaluation]) -> Image.Image:
+    """The scenes with the surest mistakes without context, above the same scenes with it."""
+    curves = scored[0].curves.values()
+    scores, images = (np.concatenate([getattr(one, name)[~one.hits] for one in curves]) for name in ("scores", "image"))
+    shown = list(dict.fromkeys(images[np.argsort(-scores)].tolist()))[:_SHOWN]
+    width, height, gap = 384, 288, 24
+    sheet = Image.new("RGB", (_SHOWN * (width + 4), 2 * (height + gap)), "white")
+    for row, (title, found) in enumerate(zip(("Without context", "With context"), results, strict=True)):
+        ImageDraw.Draw(sheet).text((2, row * (height + gap) + 3), title, "black", font_size=16)
+        for column, sample in enumerate(dataset[shown]):
+            picture = draw_boxes(sample.require_image(), found[sample.id], 0.35, side=width)
+            sheet.paste(picture, (column * (width + 4), row * (height + gap) + gap))
+    return sheet

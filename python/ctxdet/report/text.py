@@ -1,0 +1,42 @@
+"""An evaluation as a table, or as JSON data."""
+
+from typing import Any
+
+from ctxdet.dataset import Dataset
+from ctxdet.evaluation import Evaluation, compare
+from ctxdet.evaluation.comparison import Estimate
+from ctxdet.evaluation.metrics import METRICS
+from ctxdet.tables import table
+
+
+def points(ap: float, sign: str = "") -> str:
+    return f"{100 * ap:{sign}.1f}"
+
+
+def with_interval(estimate: Estimate, sign: str = "") -> str:
+    return "{} ({} to {})".format(*(points(value, sign) for value in estimate))
+
+
+def as_data(dataset: Dataset, evaluation: Evaluation, baseline: Evaluation | None) -> dict[str, Any]:
+    if baseline is None:
+        return evaluation.to_dict()
+    gain = compare(dataset, baseline, evaluation).mean
+    return evaluation.to_dict() | {"baseline": baseline.to_dict(), "gain_at_iou_50": gain._asdict()}
+
+
+def as_text(dataset: Dataset, evaluation: Evaluation, baseline: Evaluation | None) -> str:
+    named = {"AP": evaluation} if baseline is None else {"before": baseline, "after": evaluation}
+    header = ["class", *named]
+    rows = [[name, *(points(one.ap[name]) for one in named.values())] for name in evaluation.ap]
+    rows.append(["mean", *(points(one.mean_ap) for one in named.values())])
+    if baseline is not None:
+        gains = compare(dataset, baseline, evaluation)
+        header.append("gain at IoU 0.5 (95% interval)")
+        for row, gain in zip(rows, [*gains.by_class.values(), gains.mean], strict=True):
+            row.append(with_interval(gain, "+"))
+    lines = [f"{METRICS[evaluation.metric]}, on {len(dataset):,} images", table(header, rows)]
+    if evaluation.summary:
+        lines.append("  ".join(f"{name} {points(value)}" for name, value in evaluation.summary.items()))
+    if left_out := [name for name in dataset.classes if name not in evaluation.ap]:
+        lines.append(f"Not in the mean (no results asked for or filed, or no objects): {', '.join(left_out)}")
+    return "\n".join(lines)

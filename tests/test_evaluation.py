@@ -1,0 +1,123 @@
+import contextlib
+import io
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import oracles
+from ctxdet import Annotations, Dataset, Detections, InputError, Sample, compare, evaluate, write_dataset, write_detections
+from ctxdet.errors import DataWarning
+from ctxdet.evaluation.calibration import calibration
+
+
+def random_case(seed, flag):
+    random = np.random.default_rng(seed)
+    samples, detections = [], {}
+    for index in range(12):
+        starts = random.uniform(0, 150, (count := random.integers(0 if index else 4, 7), 2))
+        boxes = np.hstack([starts, starts + random.uniform(10, 140, (count, 2))]).round(2)
+        labels, flags = random.choice(["a", "b"], count), random.random(count) < (0.25 if index else 0)
+        samples.append(Sample(str(index + 1), None, (300, 300), Annotations(boxes, labels, **{flag: flags})))
+        rows = random.integers(count, size=2 * count) if count else []
+        shifted = (boxes[rows] + np.tile(random.normal(0, 8, (len(rows), 2)), 2)).round(2)
+        detections[str(index + 1)] = Detections(shifted, random.random(len(rows)).round(1), labels[rows])
+    return Dataset(samples), detections
+
+
+def slow_ap(dataset, detections, label, eleven_points):
+    found = [
+        (score, sample, box)
+        for sample in dataset
+        for box, score, own in zip(*(getattr(detections[sample.id], n) for n in ("xyxy", "scores", "labels")), strict=True)
+        if own == label
+    ]
+    objects = sum(((one.truth.labels == label) & ~one.truth.difficult).sum() for one in dataset)
+    used, points, seen = set(), [], 0
+    for _, sample, box in sorted(found, key=lambda row: -row[0]):
+        truth = sample.truth[sample.truth.labels == label]
+        overlaps = [oracles.iou(box, other) for other in truth.xyxy]
+        if max(overlaps, default=0) >= 0.5:
+            if truth.difficult[np.argmax(overlaps)]:
+                continue
+            used.add((sample.id, np.argmax(overlaps)))
+        seen += 1
+        points.append((Fraction(len(used), objects), len(used) / seen))
+    steps = [Fraction(i, 10) for i in range(11)] if eleven_points else [Fraction(i + 1, objects) for i in range(objects)]
+    return np.mean([max((p for recall, p in points if recall >= step), default=0) for step in steps])
+
+
+@settings(max_examples=60)
+@given(st.integers(0, 10**6), st.sampled_from(["voc07", "voc"]))
+def test_voc_ap_matches_the_slow_definition(seed, metric):
+    dataset, detections = random_case(seed, "difficult")
+    for label, ap in evaluate(dataset, detections, metric).ap.items():
+        assert ap == pytest.approx(slow_ap(dataset, detections, label, metric == "voc07"))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_coco_ap_matches_pycocotools_with_crowds(seed, tmp_path):
+    from pycocotools.coco import COCO
+    from pycocotools.cocoeval import COCOeval
+
+    dataset, detections = random_case(seed, "crowd")
+    write_dataset(dataset, tmp_path, "coco")
+    write_detections(detections, tmp_path / "found.json", dataset)
+    with contextlib.redirect_stdout(io.StringIO()):
+        truth = COCO(tmp_path / "annotations" / "instances_train.json")
+        theirs = COCOeval(truth, truth.loadRes(str(tmp_path / "found.json")), "bbox")
+        theirs.evaluate(), theirs.accumulate(), theirs.summarize()
+    ours = evaluate(dataset, detections, "coco")
+    assert ours.mean_ap == pytest.approx(theirs.stats[0])
+    assert sorted(ours.summary.values()) == pytest.approx(sorted(theirs.stats[theirs.stats >= 0]))
+
+
+def test_resampling_equals_repeating_images():
+    dataset, detections = random_case(0, "difficult")
+    detections = {key: one.with_scores(one.scores + np.random.default_rng(int(key)).random(len(one))) for key, one in detections.items()}
+    counts = np.random.default_rng(0).integers(3, size=len(dataset))
+    copies = {f"{one.id}-{i}": one for one, count in zip(dataset, counts, strict=True) for i in range(count)}
+    repeated = Dataset(Sample(key, None, one.size, one.truth) for key, one in copies.items())
+    expected = evaluate(repeated, {key: detections[one.id] for key, one in copies.items()}).ap["a"]
+    assert evaluate(dataset, detections).curves["a"].resampled(counts[None]) == pytest.approx(expected)
+
+
+def test_a_paired_interval_is_zero_for_equal_results_and_holds_a_real_gain(val):
+    before = evaluate(val.dataset, val.detections)
+    perfect = evaluate(val.dataset, {one.id: Detections(one.truth.xyxy, one.truth.area, one.truth.labels) for one in val.dataset})
+    assert compare(val.dataset, before, before).mean == (0, 0, 0)
+    gain = compare(val.dataset, before, perfect).mean
+    assert 0 < gain.low < gain.value == pytest.approx(1 - before.mean_ap)
+    assert calibration(perfect) is None
+
+
+def test_detections_in_a_crowd_count_neither_way():
+    truth = Annotations([(0, 0, 10, 10), (20, 0, 90, 90)], "a", crowd=[False, True])
+    found = Detections([(30, 30, 40, 40), (0, 0, 10, 10)], [0.9, 0.8], "a")
+    result = evaluate(Dataset([Sample("x", None, (99, 99), truth)]), {"x": found})
+    assert result.mean_ap == 1
+    assert calibration(result).brier == pytest.approx(0.04)
+
+
+@pytest.mark.parametrize("metric", ["voc07", "voc", "coco"])
+def test_no_detections_score_zero(val, metric):
+    assert evaluate(val.dataset, {}, metric).ap == {"boat": 0, "car": 0}
+
+
+def test_a_mismatch_is_never_a_silent_zero(train, val):
+    def changed(change):
+        return {key: Detections(*change(one)) for key, one in val.detections.items()}
+
+    with pytest.raises(InputError, match="another split"):
+        evaluate(val.dataset, train.detections)
+    with pytest.raises(InputError, match="no class 7"):
+        evaluate(val.dataset, changed(lambda one: (one.xyxy, one.scores, 7)))
+    with pytest.raises(InputError, match="normalised"):
+        evaluate(val.dataset, changed(lambda one: (one.xyxy / 320, one.scores, one.labels)))
+    with pytest.warns(DataWarning, match="hardly any"):
+        evaluate(val.dataset, changed(lambda one: (one.xyxy / 4, one.scores, one.labels)))
+    swapped = {one.id: Detections(one.truth.xyxy, one.truth.area, np.where(one.truth.labels == "car", "boat", "car")) for one in val.dataset}
+    with pytest.warns(DataWarning, match="boat=car,car=boat"):
+        evaluate(val.dataset, swapped)
