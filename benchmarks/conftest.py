@@ -20,6 +20,7 @@ _results: dict[str, dict[str, tuple[float, float]]] = defaultdict(dict)
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--voc", type=Path, help="a VOC2007 folder with train and val splits")
     parser.addoption("--detections", type=Path, help="a folder with devkit results in train/, val/")
+    parser.addoption("--ess", type=Path, help="the example files of the ESS release")
 
 
 @pytest.fixture(scope="session")
@@ -40,7 +41,10 @@ def race(benchmark: Any, request: pytest.FixtureRequest) -> Iterator[Callable[..
         with threadpool_limits(1), ctxdet.workers(1):
             before = _memory("VmRSS", reset_peak=True)
             result = benchmark.pedantic(function, rounds=1) if once else benchmark(function)
-        _results[benchmark.group][who] = benchmark.stats["median"] / items, _memory("VmHWM") - before
+        _results[benchmark.group][who] = (
+            benchmark.stats["median"] / items,
+            _memory("VmHWM") - before,
+        )
         return result
 
     return run
@@ -57,7 +61,9 @@ def _memory(field: str, reset_peak: bool = False) -> float:
 def pytest_terminal_summary(terminalreporter: Any) -> None:
     write = terminalreporter.write_line
     write(f"\nOne thread unless stated, {_core.simd_level()} kernels, {os.cpu_count()} cores\n")
-    write("| Work | ctxdet | Added peak memory | Peer | Its time | Ratio |\n|---|--:|--:|---|--:|--:|")
+    write(
+        "| Work | ctxdet | Added peak memory | Peer | Its time | Ratio |\n|---|--:|--:|---|--:|--:|"
+    )
     for group, contenders in _results.items():
         ours, memory = contenders.pop("ctxdet", (float("nan"), 0))
         start = f"| {group} | {_duration(ours)} | {memory:.0f} MB |"

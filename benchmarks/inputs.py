@@ -57,7 +57,9 @@ class Inputs:
     def localizer(self) -> ctxdet.Localizer:
         """The paper's model: one weight for each word in the box, and one in the ring."""
         settings = {"theta": 2**-0.5, "cost": 1.2, "pyramid": 1, "refine": False}
-        model = ctxdet.Localizer(["cat", "car"], features=self.words, kernel_weights="flat", **settings)
+        model = ctxdet.Localizer(
+            ["cat", "car"], features=self.words, kernel_weights="flat", **settings
+        )
         return model.fit(self.split("train")[:1200])
 
     @cached_property
@@ -91,7 +93,9 @@ class Inputs:
         layout, weights = self.localizer.layout_, self.localizer.models_[name].box_weights
         per_word = weights[:, :-1] / np.sqrt(np.maximum(features.mean(), 1e-12))
         per_cell = layout.share_scale * weights[:, -1] - weights[:, :-1] @ layout.average
-        return (features.score_maps(per_word) + per_cell[:, None, None]).astype(float) / features.values.size
+        return (features.score_maps(per_word) + per_cell[:, None, None]).astype(
+            float
+        ) / features.values.size
 
 
 def random_boxes(count: int, size: tuple[int, int]) -> Array:

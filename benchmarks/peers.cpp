@@ -63,17 +63,20 @@ double dlib_best_sum(const double* map, int rows, int columns) {
 }
 
 // Best-first search with the paper's bound, and nothing else. `context` may be null.
-double lean_best_score(const double* map, const double* context, double theta, int rows, int columns) {
+double lean_best_score(const double* map, const double* context, double theta, int rows,
+                       int columns) {
   const Masses inside(map, rows, columns), ring(context, context ? rows : 0, context ? columns : 0);
   const auto bound = [&](const Set& set) {
     const auto& [l, t, r, b] = set.low;
     const auto& [L, T, R, B] = set.high;
-    float total = inside.over(inside.positive, l, t, R, B) + inside.over(inside.negative, L, T, r, b);
+    float total =
+        inside.over(inside.positive, l, t, R, B) + inside.over(inside.negative, L, T, r, b);
     if (!context) return total;
     const auto grown = [&](const std::vector<float>& table, int x0, int y0, int x1, int y1) {
-      const int dx = int(theta * std::max(0, x1 - x0) + 0.5), dy = int(theta * std::max(0, y1 - y0) + 0.5);
-      return ring.over(table, std::max(0, x0 - dx), std::max(0, y0 - dy), std::min(columns, x1 + dx),
-                       std::min(rows, y1 + dy));
+      const int dx = int(theta * std::max(0, x1 - x0) + 0.5),
+                dy = int(theta * std::max(0, y1 - y0) + 0.5);
+      return ring.over(table, std::max(0, x0 - dx), std::max(0, y0 - dy),
+                       std::min(columns, x1 + dx), std::min(rows, y1 + dy));
     };
     return total + grown(ring.positive, l, t, R, B) + grown(ring.negative, L, T, r, b) -
            ring.over(ring.positive, L, T, r, b) - ring.over(ring.negative, l, t, R, B);
@@ -102,9 +105,11 @@ double lean_best_score(const double* map, const double* context, double theta, i
 
 // `shapes` has (rows, columns) for each image. `boxes` has (image, x0, y0, x1, y1, ignored).
 void* dlib_train_hog(const std::uint8_t* const* pixels, const int* shapes, int image_count,
-                     const int* boxes, int box_count, int width, int height, double cost, int threads) {
+                     const int* boxes, int box_count, int width, int height, double cost,
+                     int threads) {
   dlib::array<Rgb> images(image_count);
-  for (int i = 0; i < image_count; ++i) fill(images[i], pixels[i], shapes[2 * i], shapes[2 * i + 1]);
+  for (int i = 0; i < image_count; ++i)
+    fill(images[i], pixels[i], shapes[2 * i], shapes[2 * i + 1]);
   std::vector<std::vector<dlib::rectangle>> objects(image_count), ignored(image_count);
   for (const int* box = boxes; box < boxes + 6 * box_count; box += 6) {
     (box[5] ? ignored : objects)[box[0]].emplace_back(box[1], box[2], box[3] - 1, box[4] - 1);
@@ -125,7 +130,8 @@ void* dlib_train_hog(const std::uint8_t* const* pixels, const int* shapes, int i
 }
 
 // Writes (x0, y0, x1, y1, score) for up to `most` detections, and returns their number.
-int dlib_detect_hog(void* detector, const std::uint8_t* pixels, int rows, int columns, double* found, int most) {
+int dlib_detect_hog(void* detector, const std::uint8_t* pixels, int rows, int columns,
+                    double* found, int most) {
   Rgb image;
   fill(image, pixels, rows, columns);
   std::vector<std::pair<double, dlib::rectangle>> boxes;
@@ -133,7 +139,8 @@ int dlib_detect_hog(void* detector, const std::uint8_t* pixels, int rows, int co
   const int count = std::min<int>(most, boxes.size());
   for (int i = 0; i < count; ++i) {
     const auto& [score, box] = boxes[i];
-    const double row[] = {1.0 * box.left(), 1.0 * box.top(), box.right() + 1.0, box.bottom() + 1.0, score};
+    const double row[] = {1.0 * box.left(), 1.0 * box.top(), box.right() + 1.0, box.bottom() + 1.0,
+                          score};
     found = std::copy_n(row, 5, found);
   }
   return count;

@@ -20,7 +20,9 @@ def compiled() -> ctypes.CDLL:
     if not _LIBRARY.exists() or _LIBRARY.stat().st_mtime < _SOURCE.stat().st_mtime:
         _LIBRARY.parent.mkdir(exist_ok=True)
         flags = ["-std=c++17", "-O3", "-march=native", "-DNDEBUG", "-shared", "-fPIC"]
-        subprocess.run(["c++", *flags, _SOURCE, "-o", _LIBRARY, "-ldlib", "-lblas", "-llapack"], check=True)
+        subprocess.run(
+            ["c++", *flags, _SOURCE, "-o", _LIBRARY, "-ldlib", "-lblas", "-llapack"], check=True
+        )
     library = ctypes.CDLL(str(_LIBRARY))
     library.dlib_best_sum.restype = library.lean_best_score.restype = c_double
     library.dlib_train_hog.restype = c_void_p
@@ -37,7 +39,9 @@ def dlib_best_sum(inside: Array) -> float:
 
 
 def lean_best_score(inside: Array, context: Array | None = None, theta: float = 2**-0.5) -> float:
-    return compiled().lean_best_score(address(inside), address(context), c_double(theta), *inside.shape)
+    return compiled().lean_best_score(
+        address(inside), address(context), c_double(theta), *inside.shape
+    )
 
 
 @cache

@@ -50,12 +50,18 @@ def test_assignment_to_1000_words(race, inputs, who):
 def numpy_polar(features, boxes, directions=16, radii=(0.5, 1, 2)):
     """Bins all words for a box at once. Going box by box is faster than one 3-D array."""
     size, bins = features.vocabulary, 2 + directions * (len(radii) - 1)
-    y, x = (np.indices(features.values.shape[:2]).reshape(2, -1) + 0.5) * features.cell_size[[1, 0], None]
+    y, x = (np.indices(features.values.shape[:2]).reshape(2, -1) + 0.5) * features.cell_size[
+        [1, 0], None
+    ]
     words, out = features.values.ravel(), np.zeros((len(boxes), bins, size), dtype=np.float32)
     for row, (x0, y0, x1, y1) in zip(out, boxes, strict=True):
         dx, dy = x - (x0 + x1) / 2, y - (y0 + y1) / 2
-        ring = np.searchsorted(np.square(radii) * min(x1 - x0, y1 - y0) ** 2, dx * dx + dy * dy, "right")
-        sector = np.floor(np.arctan2(dy, dx) * directions / (2 * np.pi) + 0.5).astype(int) % directions
+        ring = np.searchsorted(
+            np.square(radii) * min(x1 - x0, y1 - y0) ** 2, dx * dx + dy * dy, "right"
+        )
+        sector = (
+            np.floor(np.arctan2(dy, dx) * directions / (2 * np.pi) + 0.5).astype(int) % directions
+        )
         index = np.where(ring == 0, 0, 1 + (ring - 1) * directions + sector) * size + words
         row[:] = np.bincount(index[ring < len(radii)], minlength=bins * size).reshape(bins, size)
         row[-1] = np.bincount(words[(x >= x0) & (x < x1) & (y >= y0) & (y < y1)], minlength=size)
@@ -66,7 +72,9 @@ def numpy_polar(features, boxes, directions=16, radii=(0.5, 1, 2)):
 @pytest.mark.parametrize("boxes", [1, 200, 5000])
 def test_polar_descriptors(race, inputs, boxes, who):
     features, xyxy = inputs.paper_words(inputs.photos[0]), random_boxes(boxes, (500, 375))
-    described = race(lambda: features.polar(xyxy) if who == "ctxdet" else numpy_polar(features, xyxy))
+    described = race(
+        lambda: features.polar(xyxy) if who == "ctxdet" else numpy_polar(features, xyxy)
+    )
     assert described[:20] == pytest.approx(numpy_polar(features, xyxy[:20]), abs=1e-6)
 
 
@@ -79,7 +87,9 @@ def test_hog_scan(race, inputs, size, who):
     cv2.setNumThreads(1)
     pixels, opencv = inputs.photo(size), cv2.HOGDescriptor()
     opencv.setSVMDetector(cv2.HOGDescriptor_getDefaultPeopleDetector())
-    template = Template(np.random.default_rng(0).normal(size=(16, 8, 32)).astype(np.float32), 0.0, 1.0)
+    template = Template(
+        np.random.default_rng(0).normal(size=(16, 8, 32)).astype(np.float32), 0.0, 1.0
+    )
 
     def ours():
         return HogPyramid(pixels, 10_000, 1, 1.05, 0, (16, 8)).scan(template, -np.inf, 100).boxes
@@ -93,4 +103,7 @@ def test_hog_scan(race, inputs, size, who):
 @pytest.mark.parametrize("who", ["ctxdet", "Pillow"])
 def test_decoding_a_jpeg(race, inputs, who):
     path = inputs.split("val")[0].image
-    assert race(lambda: load_image(path) if who == "ctxdet" else np.asarray(Image.open(path))).ndim == 3
+    assert (
+        race(lambda: load_image(path) if who == "ctxdet" else np.asarray(Image.open(path))).ndim
+        == 3
+    )

@@ -14,7 +14,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::ctxdet.errors.DataWarning")
 def as_coco(inputs, tmp_path_factory):
     folder, val = tmp_path_factory.mktemp("coco"), inputs.split("val")
     ctxdet.write_dataset(val, folder, "coco")
-    ctxdet.write_detections(inputs.candidates("val"), folder / "results.json", ctxdet.read_dataset(folder))
+    ctxdet.write_detections(
+        inputs.candidates("val"), folder / "results.json", ctxdet.read_dataset(folder)
+    )
     return str(folder / "annotations" / "instances_val.json"), str(folder / "results.json")
 
 
@@ -26,7 +28,9 @@ def test_reading_voc(race, inputs, who):
         folders = (str(inputs.voc / name) for name in ("JPEGImages", "Annotations"))
         return supervision.DetectionDataset.from_pascal_voc(*folders)
 
-    assert len(race((lambda: ctxdet.read_dataset(inputs.voc)) if who == "ctxdet" else theirs, once=True))
+    assert len(
+        race((lambda: ctxdet.read_dataset(inputs.voc)) if who == "ctxdet" else theirs, once=True)
+    )
 
 
 @pytest.mark.parametrize("who", ["ctxdet", "pycocotools", "hotcoco"])
@@ -62,7 +66,10 @@ def test_ap_at_iou_50_in_memory(race, inputs, who):
 
     val, found = inputs.split("val"), inputs.candidates("val")
     truths = (ctxdet.Detections(one.truth.xyxy, one.truth.area, one.truth.labels) for one in val)
-    theirs = [[ctxdet.adapters.to_supervision(one, val.classes) for one in side] for side in (found.values(), truths)]
+    theirs = [
+        [ctxdet.adapters.to_supervision(one, val.classes) for one in side]
+        for side in (found.values(), truths)
+    ]
     assert isinstance(theirs[0][0], supervision.Detections)
     if who == "ctxdet":
         assert race(lambda: ctxdet.evaluate(val, found, "voc").mean_ap) > 0
@@ -78,7 +85,9 @@ def test_batch_for_each_photo(race, inputs, work, who):
 
     def run():
         with ctxdet.workers(1 if who == "ctxdet" else 2):
-            return dict(model.detect_all(val) if work == "detect" else model.rescore_all(val, found))
+            return dict(
+                model.detect_all(val) if work == "detect" else model.rescore_all(val, found)
+            )
 
     assert len(race(run, len(val))) == len(val)
 

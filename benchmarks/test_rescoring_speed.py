@@ -38,7 +38,9 @@ def test_chi2_distances_of_500x500x3400(race, inputs, who):
         "scikit-learn": lambda x, y: -pairwise.additive_chi2_kernel(x, y),
         "VLFeat": peers.vlfeat_chi2,
     }
-    np.testing.assert_allclose(race(lambda: contenders[who](x, y)), ctxdet.chi2_distance(x, y), rtol=1e-4)
+    np.testing.assert_allclose(
+        race(lambda: contenders[who](x, y)), ctxdet.chi2_distance(x, y), rtol=1e-4
+    )
 
 
 @pytest.mark.parametrize("who", ["ctxdet", "chi2_kernel and NuSVC"])
@@ -69,7 +71,9 @@ def test_mmc_fit_of_20000_candidates(race, inputs, who):
 
 def candidates(count, size, classes):
     random = np.random.default_rng(0)
-    return ctxdet.Detections(random_boxes(count, size), random.random(count) ** 4, random.choice(classes, count))
+    return ctxdet.Detections(
+        random_boxes(count, size), random.random(count) ** 4, random.choice(classes, count)
+    )
 
 
 @pytest.mark.parametrize("who", ["ctxdet", "VLFeat's dense SIFT alone"])

@@ -21,7 +21,9 @@ SHAPES = {"64x64": (64, 64), "500x375": (375, 500), "1080p": (1080, 1920)}
 @pytest.mark.parametrize("maps", ["per pixel", "dense", "grid"])
 def test_best_box_on_learned_maps(race, inputs, maps, who):
     problems = [inside for inside, _ in inputs.learned_maps(maps)]
-    scores = race(lambda: list(map(PLAIN[who], problems)), len(problems), once=who.startswith("lean"))
+    scores = race(
+        lambda: list(map(PLAIN[who], problems)), len(problems), once=who.startswith("lean")
+    )
     assert scores == pytest.approx([best_box(inside).score for inside in problems], rel=1e-2)
 
 
@@ -29,7 +31,9 @@ def test_best_box_on_learned_maps(race, inputs, maps, who):
 @pytest.mark.parametrize("maps", ["per pixel", "dense"])
 def test_best_box_with_ring_on_learned_maps(race, inputs, maps, who):
     problems = inputs.learned_maps(maps)
-    scores = race(lambda: [RING[who](*pair) for pair in problems], len(problems), once=who != "ctxdet")
+    scores = race(
+        lambda: [RING[who](*pair) for pair in problems], len(problems), once=who != "ctxdet"
+    )
     assert scores == pytest.approx([best_box(*pair).score for pair in problems], rel=1e-2)
 
 
@@ -52,7 +56,10 @@ def test_best_box_on_a_24_MP_heat_map(race, who):
 @pytest.mark.parametrize("kind", ["negative", "noise", "checkerboard"])
 def test_best_box_with_ring_on_hard_500x375_maps(race, kind, who):
     inside, context = (synthetic_map(kind, (375, 500), seed) for seed in (0, 1))
-    assert race(lambda: best_box(inside, -0.5 * context if kind == "checkerboard" else context)).gap == 0
+    assert (
+        race(lambda: best_box(inside, -0.5 * context if kind == "checkerboard" else context)).gap
+        == 0
+    )
 
 
 @pytest.mark.parametrize("who", ["ctxdet"])
@@ -66,9 +73,13 @@ def test_other_searches_on_learned_maps(race, inputs, form, who):
         options = {
             "size and aspect": lambda: {"min_size": 32, "max_size": 200, "aspect": (0.5, 2)},
             "mask": lambda: {"mask": mask},
-            "pyramid": lambda: {"pyramid": [np.array([[context, -context], [inside, context]]) / 2]},
+            "pyramid": lambda: {
+                "pyramid": [np.array([[context, -context], [inside, context]]) / 2]
+            },
             "loss": lambda: {"truths": [(100, 80, 300, 260)]},
         }
-        return best_boxes(inside, 5) if form == "five boxes" else [best_box(inside, **options[form]())]
+        return (
+            best_boxes(inside, 5) if form == "five boxes" else [best_box(inside, **options[form]())]
+        )
 
     assert all(race(lambda: [search(*pair) for pair in problems], len(problems)))

@@ -6,7 +6,12 @@ from ctxdet import scenes
 from ctxdet.features import SiftWords
 
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=150,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 

@@ -141,7 +141,9 @@ def dense_sift(grey, step, bin_size):
         for x in range(0, grey.shape[1] - 3 * bin_size, step):
             bins = []
             for i, j in np.ndindex(4, 4):
-                patch = planes[y + i * bin_size :, x + j * bin_size :][: len(offsets), : len(offsets)]
+                patch = planes[y + i * bin_size :, x + j * bin_size :][
+                    : len(offsets), : len(offsets)
+                ]
                 bins.append(window[i] * window[j] * np.einsum("y,x,yxt", triangle, triangle, patch))
             clipped = np.minimum(np.ravel(bins) / np.linalg.norm(bins), 0.2)
             descriptors.append(clipped / np.linalg.norm(clipped))

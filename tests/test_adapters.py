@@ -6,7 +6,12 @@ import pytest
 
 from ctxdet import Dataset, Detections, InputError, adapters
 
-BOXES, SCORES, IDS, NAMES = [[1.0, 2, 30, 40], [5, 6, 7, 8]], [0.5, 0.25], [2, 0], ["ant", "bee", "cat"]
+BOXES, SCORES, IDS, NAMES = (
+    [[1.0, 2, 30, 40], [5, 6, 7, 8]],
+    [0.5, 0.25],
+    [2, 0],
+    ["ant", "bee", "cat"],
+)
 EXPECTED = Detections(BOXES, SCORES, ["cat", "ant"])
 
 
@@ -24,7 +29,9 @@ def test_detections_index_and_check_their_columns():
 
 
 def test_datasets_from_arrays():
-    dataset = Dataset.from_arrays([np.zeros((4, 6))] * 2, [BOXES, []], [["b", "a"], []], groups=["x", "x"])
+    dataset = Dataset.from_arrays(
+        [np.zeros((4, 6))] * 2, [BOXES, []], [["b", "a"], []], groups=["x", "x"]
+    )
     assert (dataset.ids, dataset.classes, dataset["1"].size) == (["0", "1"], ("a", "b"), (6, 4))
     assert dataset[1:].classes == ("a", "b")
     assert dataset.group_numbers().tolist() == [0, 0]
@@ -35,24 +42,45 @@ def test_datasets_from_arrays():
 def test_supervision_round_trip():
     import supervision
 
-    given = supervision.Detections(np.array(BOXES), None, np.array(SCORES), np.array(IDS), np.array([8, 9]), {"zone": np.array([1, 2])})
+    given = supervision.Detections(
+        np.array(BOXES),
+        None,
+        np.array(SCORES),
+        np.array(IDS),
+        np.array([8, 9]),
+        {"zone": np.array([1, 2])},
+    )
     found = adapters.from_supervision(given, NAMES)
     assert found == EXPECTED
     back = adapters.to_supervision(found.with_scores([0.1, 0.2]))
-    assert (back.class_id.tolist(), back.tracker_id.tolist(), back.confidence.tolist()) == (IDS, [8, 9], [0.1, 0.2])
+    assert (back.class_id.tolist(), back.tracker_id.tolist(), back.confidence.tolist()) == (
+        IDS,
+        [8, 9],
+        [0.1, 0.2],
+    )
     assert back.data["zone"].tolist() == [1, 2]
     assert adapters.from_supervision(back).labels.tolist() == ["cat", "ant"]
-    assert len(adapters.to_supervision(adapters.from_supervision(supervision.Detections.empty()))) == 0
+    assert (
+        len(adapters.to_supervision(adapters.from_supervision(supervision.Detections.empty()))) == 0
+    )
 
 
 @pytest.mark.parametrize("names", [NAMES, dict(enumerate(NAMES))])
 def test_tensor_dictionaries_round_trip(names):
     torch = pytest.importorskip("torch")
-    given = {"boxes": torch.tensor(BOXES, requires_grad=True), "scores": torch.tensor(SCORES).bfloat16(), "labels": torch.tensor(IDS)}
+    given = {
+        "boxes": torch.tensor(BOXES, requires_grad=True),
+        "scores": torch.tensor(SCORES).bfloat16(),
+        "labels": torch.tensor(IDS),
+    }
     found = adapters.from_torchvision(given | {"masks": torch.ones(2, 1, 3, 3)}, names)
     assert found == EXPECTED
     back = adapters.to_transformers(found)
-    assert {key: back[key].tolist() for key in given} == {"boxes": BOXES, "scores": SCORES, "labels": IDS}
+    assert {key: back[key].tolist() for key in given} == {
+        "boxes": BOXES,
+        "scores": SCORES,
+        "labels": IDS,
+    }
     assert back["masks"].shape == (2, 1, 3, 3)
     assert adapters.to_torchvision(EXPECTED, names)["labels"].tolist() == IDS
     with pytest.raises(InputError, match="class id 2 is not among"):
@@ -92,10 +120,18 @@ def test_ultralytics_round_trip(tracks):
     ("code", "absent"),
     [
         ("import ctxdet, ctxdet.cli", ["numpy", "PIL"]),
-        ("import ctxdet; ctxdet.best_box, ctxdet.adapters, ctxdet.evaluate, ctxdet.read_dataset", ["sklearn", "scipy", "matplotlib"]),
-        ("from ctxdet import *", ["torch", "transformers", "supervision", "matplotlib", "distributed"]),
+        (
+            "import ctxdet; ctxdet.best_box, ctxdet.adapters, ctxdet.evaluate, ctxdet.read_dataset",
+            ["sklearn", "scipy", "matplotlib"],
+        ),
+        (
+            "from ctxdet import *",
+            ["torch", "transformers", "supervision", "matplotlib", "distributed"],
+        ),
     ],
 )
 def test_heavy_packages_load_only_when_needed(code, absent):
-    modules = subprocess.check_output([sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True)
+    modules = subprocess.check_output(
+        [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True
+    )
     assert not set(absent) & set(modules.split())

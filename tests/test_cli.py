@@ -15,7 +15,12 @@ def run(capsys, on_disk, tmp_path):
     """Runs a command line in which D/ is the scenes' folder and T/ a scratch one."""
 
     def command(line, status=0):
-        arguments = [str({"D/": on_disk, "T/": tmp_path}[word[:2]] / word[2:]) if word[:2] in ("D/", "T/") else word for word in line.split()]
+        arguments = [
+            str({"D/": on_disk, "T/": tmp_path}[word[:2]] / word[2:])
+            if word[:2] in ("D/", "T/")
+            else word
+            for word in line.split()
+        ]
         code, (out, err) = main(arguments), capsys.readouterr()
         assert code == status, err
         return out, err
@@ -28,28 +33,44 @@ def test_train_detect_evaluate(run, tmp_path):
     assert "restriction" in out
     assert err == ""  # no progress bar off a terminal
     run("detect T/model D/voc --split val -o T/found --draw T/drawn")
-    result = json.loads(run("evaluate D/voc --split val --detections T/found --metric voc07 --json --plot T/pr.png")[0])
+    result = json.loads(
+        run(
+            "evaluate D/voc --split val --detections T/found --metric voc07 --json --plot T/pr.png"
+        )[0]
+    )
     assert (result["metric"], list(result["ap"])) == ("voc07", ["car"])
     assert result["mean_ap"] > 0.8
     assert [path.name for path in (tmp_path / "found").iterdir()] == ["comp4_det_val_car.txt"]
     assert Image.open(tmp_path / "drawn" / "1-0.jpg").width == 480
     assert Image.open(tmp_path / "pr.png").width > 100
     run("detect T/model D/voc/JPEGImages/1-0.png -o T/one.json")
-    assert {entry["category_name"] for entry in json.loads((tmp_path / "one.json").read_text())} == {"car"}
+    assert {
+        entry["category_name"] for entry in json.loads((tmp_path / "one.json").read_text())
+    } == {"car"}
 
 
 def test_hog_feeds_the_paper_preset(run):
     run("train D/yolo --split val --method hog --held-out T/candidates -o T/hog")
-    out, _ = run("train-rescorer D/yolo --split val --detections T/candidates --preset paper -o T/mmc")
+    out, _ = run(
+        "train-rescorer D/yolo --split val --detections T/candidates --preset paper -o T/mmc"
+    )
     assert "Cue weights: polar 1.00" in out
 
 
 def test_one_rescorer_gives_the_same_scores_in_every_format(run, on_disk, tmp_path):
-    assert "Recommended threshold" in run("train-rescorer D/coco --split train --detections D/coco-train -o T/model")[0]
+    assert (
+        "Recommended threshold"
+        in run("train-rescorer D/coco --split train --detections D/coco-train -o T/model")[0]
+    )
     scores = []
     for name in ("voc", "coco", "yolo"):
-        assert f"Wrote {name}" in run(f"rescore T/model D/{name} --split val --detections D/{name}-val -o T/{name}")[0]
-        out, _ = run(f"evaluate D/{name} --split val --detections T/{name} --baseline D/{name}-val --json")
+        assert (
+            f"Wrote {name}"
+            in run(f"rescore T/model D/{name} --split val --detections D/{name}-val -o T/{name}")[0]
+        )
+        out, _ = run(
+            f"evaluate D/{name} --split val --detections T/{name} --baseline D/{name}-val --json"
+        )
         assert json.loads(out)["gain_at_iou_50"]["low"] > 0.1
         found = ctxdet.read_detections(tmp_path / name, ctxdet.read_dataset(on_disk / name, "val"))
         scores.append(np.sort(ctxdet.Detections.concatenate(found.values()).scores))
@@ -58,7 +79,9 @@ def test_one_rescorer_gives_the_same_scores_in_every_format(run, on_disk, tmp_pa
     assert len(list((tmp_path / "bare").iterdir())) == 2
 
 
-def test_a_corrupt_image_is_named_and_costs_nothing_else(run, on_disk, tmp_path, localizer, rescorer):
+def test_a_corrupt_image_is_named_and_costs_nothing_else(
+    run, on_disk, tmp_path, localizer, rescorer
+):
     shutil.copytree(on_disk / "voc", tmp_path / "voc")
     broken = tmp_path / "voc" / "JPEGImages" / "1-3.png"
     broken.write_bytes(broken.read_bytes()[:500])
@@ -72,7 +95,9 @@ def test_a_corrupt_image_is_named_and_costs_nothing_else(run, on_disk, tmp_path,
         assert err.count("1-3.png") == 1
         assert "complete except for 1 unreadable" in err
     dataset = ctxdet.read_dataset(on_disk / "voc", "val")
-    found, rescored = (ctxdet.read_detections(tmp_path / name, dataset) for name in ("found", "rescored"))
+    found, rescored = (
+        ctxdet.read_detections(tmp_path / name, dataset) for name in ("found", "rescored")
+    )
     assert [key for key in found if not len(found[key])] == ["1-3"]
     assert all(map(len, rescored.values()))
     assert ctxdet.load(tmp_path / "model").classes_ == ("boat", "car")
@@ -92,11 +117,23 @@ def test_a_corrupt_image_is_named_and_costs_nothing_else(run, on_disk, tmp_path,
         ("train D/voc", "Missing option"),
         ("detect D/yolo/data.yaml D/voc -o T/out", "not a ctxdet model"),
         ("detect T/rescorer D/voc -o T/out", "use it with ctxdet rescore"),
-        ("detect T/hog D/yolo --split val --format yolo -o D/yolo/labels/val", "overwrite an input"),
-        ("detect T/hog D/yolo --split val --format yolo -o D/yolo/labels/train", "overwrite an input"),
-        ("detect T/hog D/coco --split val -o D/coco/annotations/instances_train.json", "overwrite an input"),
+        (
+            "detect T/hog D/yolo --split val --format yolo -o D/yolo/labels/val",
+            "overwrite an input",
+        ),
+        (
+            "detect T/hog D/yolo --split val --format yolo -o D/yolo/labels/train",
+            "holds a dataset's labels",
+        ),
+        (
+            "detect T/hog D/coco --split val -o D/coco/annotations/instances_train.json",
+            "holds a dataset's labels",
+        ),
         ("detect T/hog D/voc --format coco -o T/hog", "overwrite an input"),
-        ("rescore T/rescorer D/voc --split val --detections D/voc-val -o D/voc-val", "overwrite an input"),
+        (
+            "rescore T/rescorer D/voc --split val --detections D/voc-val -o D/voc-val",
+            "overwrite an input",
+        ),
         ("evaluate D/voc --split val --detections D/voc-train", "another split"),
         ("evaluate D/voc --detections D/voc-val --class-map car", "expected pairs"),
         ("evaluate D/voc --detections D/voc-val --plot T/a.doc", "must end in .png"),
@@ -111,10 +148,19 @@ def test_a_mistake_is_one_line(run, tmp_path, hog, rescorer, line, message):
 
 def test_the_report_is_self_contained_and_names_stay_text(tmp_path, val):
     name = '<script>$\\x{"é'
-    samples = [ctxdet.Sample(f"<b>{one.id}", one.image, one.size, ctxdet.Annotations(one.truth.xyxy, name)) for one in val.dataset]
+    samples = [
+        ctxdet.Sample(f"<b>{one.id}", one.image, one.size, ctxdet.Annotations(one.truth.xyxy, name))
+        for one in val.dataset
+    ]
     dataset = ctxdet.Dataset(samples)
     before, after = (
-        ctxdet.evaluate(dataset, {f"<b>{key}": ctxdet.Detections(one.xyxy, change(one.scores), name) for key, one in val.detections.items()})
+        ctxdet.evaluate(
+            dataset,
+            {
+                f"<b>{key}": ctxdet.Detections(one.xyxy, change(one.scores), name)
+                for key, one in val.detections.items()
+            },
+        )
         for change in (np.sqrt, lambda scores: scores * np.cos(np.arange(len(scores))) ** 2)
     )
     for baseline, heading in ((before, "Fell most"), (None, "The surest false detections")):
@@ -133,4 +179,6 @@ def test_the_demo_shows_a_gain_for_both_models(run, tmp_path):
     out, _ = run("demo -o T/demo")
     rows = [line.split() for line in out.splitlines() if line.startswith(("Localizer", "Rescorer"))]
     assert [float(within) > float(without) + 10 for _, without, within in rows] == [True, True]
-    assert {"report.html", "polar.png", "ring.png", "localizer-scenes.png"} <= {path.name for path in (tmp_path / "demo").iterdir()}
+    assert {"report.html", "polar.png", "ring.png", "localizer-scenes.png"} <= {
+        path.name for path in (tmp_path / "demo").iterdir()
+    }

@@ -20,14 +20,19 @@ def test_dinov2_patches_lie_where_their_pixels_do():
     features = Dinov2(patches=12)(pixels)
     assert (features.values.shape, features.image_size) == ((6, 12, 384), (300, 150))
     columns = features.values.astype(float).mean(axis=0)
-    nearer_the_noise = np.linalg.norm(columns - columns[10], axis=1) < np.linalg.norm(columns - columns[3], axis=1)
+    nearer_the_noise = np.linalg.norm(columns - columns[10], axis=1) < np.linalg.norm(
+        columns - columns[3], axis=1
+    )
     assert nearer_the_noise.tolist() == 8 * [False] + 4 * [True]
 
 
 def test_both_models_take_a_network_from_a_folder_and_share_its_cache(train, tmp_path):
     config = transformers.Dinov2Config(hidden_size=24, num_hidden_layers=1, num_attention_heads=2)
     transformers.Dinov2Model(config).save_pretrained(tmp_path / "network")
-    settings = {"features": Dinov2(str(tmp_path / "network"), patches=16), "cache": tmp_path / "cache"}
+    settings = {
+        "features": Dinov2(str(tmp_path / "network"), patches=16),
+        "cache": tmp_path / "cache",
+    }
     dataset, image = train.dataset[:30], train.dataset[0].image
     localizer = ctxdet.Localizer(cost=1, theta=0.5, **settings).fit(dataset)
     ctxdet.Rescorer(**settings).fit(dataset, train.detections)
@@ -44,6 +49,9 @@ def test_an_unknown_device_is_named():
 
 
 def test_the_detr_example_runs(on_disk):
+    pytest.importorskip("timm")
     example = Path(__file__).parents[1] / "examples" / "rescore_detr.py"
-    output = subprocess.check_output([sys.executable, example, on_disk / "voc", "--images", "5"], text=True)
+    output = subprocess.check_output(
+        [sys.executable, example, on_disk / "voc", "--images", "5"], text=True
+    )
     assert "DETR rescored: mean AP" in output

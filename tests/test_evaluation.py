@@ -8,7 +8,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oracles
-from ctxdet import Annotations, Dataset, Detections, InputError, Sample, compare, evaluate, write_dataset, write_detections
+from ctxdet import (
+    Annotations,
+    Dataset,
+    Detections,
+    InputError,
+    Sample,
+    compare,
+    evaluate,
+    write_dataset,
+    write_detections,
+)
 from ctxdet.errors import DataWarning
 from ctxdet.evaluation.calibration import calibration
 
@@ -19,11 +29,18 @@ def random_case(seed, flag):
     for index in range(12):
         starts = random.uniform(0, 150, (count := random.integers(0 if index else 4, 7), 2))
         boxes = np.hstack([starts, starts + random.uniform(10, 140, (count, 2))]).round(2)
-        labels, flags = random.choice(["a", "b"], count), random.random(count) < (0.25 if index else 0)
-        samples.append(Sample(str(index + 1), None, (300, 300), Annotations(boxes, labels, **{flag: flags})))
+        labels, flags = (
+            random.choice(["a", "b"], count),
+            random.random(count) < (0.25 if index else 0),
+        )
+        samples.append(
+            Sample(str(index + 1), None, (300, 300), Annotations(boxes, labels, **{flag: flags}))
+        )
         rows = random.integers(count, size=2 * count) if count else []
         shifted = (boxes[rows] + np.tile(random.normal(0, 8, (len(rows), 2)), 2)).round(2)
-        detections[str(index + 1)] = Detections(shifted, random.random(len(rows)).round(1), labels[rows])
+        detections[str(index + 1)] = Detections(
+            shifted, random.random(len(rows)).round(1), labels[rows]
+        )
     return Dataset(samples), detections
 
 
@@ -31,7 +48,9 @@ def slow_ap(dataset, detections, label, eleven_points):
     found = [
         (score, sample, box)
         for sample in dataset
-        for box, score, own in zip(*(getattr(detections[sample.id], n) for n in ("xyxy", "scores", "labels")), strict=True)
+        for box, score, own in zip(
+            *(getattr(detections[sample.id], n) for n in ("xyxy", "scores", "labels")), strict=True
+        )
         if own == label
     ]
     objects = sum(((one.truth.labels == label) & ~one.truth.difficult).sum() for one in dataset)
@@ -45,8 +64,14 @@ def slow_ap(dataset, detections, label, eleven_points):
             used.add((sample.id, np.argmax(overlaps)))
         seen += 1
         points.append((Fraction(len(used), objects), len(used) / seen))
-    steps = [Fraction(i, 10) for i in range(11)] if eleven_points else [Fraction(i + 1, objects) for i in range(objects)]
-    return np.mean([max((p for recall, p in points if recall >= step), default=0) for step in steps])
+    steps = (
+        [Fraction(i, 10) for i in range(11)]
+        if eleven_points
+        else [Fraction(i + 1, objects) for i in range(objects)]
+    )
+    return np.mean(
+        [max((p for recall, p in points if recall >= step), default=0) for step in steps]
+    )
 
 
 @settings(max_examples=60)
@@ -76,17 +101,32 @@ def test_coco_ap_matches_pycocotools_with_crowds(seed, tmp_path):
 
 def test_resampling_equals_repeating_images():
     dataset, detections = random_case(0, "difficult")
-    detections = {key: one.with_scores(one.scores + np.random.default_rng(int(key)).random(len(one))) for key, one in detections.items()}
+    detections = {
+        key: one.with_scores(one.scores + np.random.default_rng(int(key)).random(len(one)))
+        for key, one in detections.items()
+    }
     counts = np.random.default_rng(0).integers(3, size=len(dataset))
-    copies = {f"{one.id}-{i}": one for one, count in zip(dataset, counts, strict=True) for i in range(count)}
+    copies = {
+        f"{one.id}-{i}": one
+        for one, count in zip(dataset, counts, strict=True)
+        for i in range(count)
+    }
     repeated = Dataset(Sample(key, None, one.size, one.truth) for key, one in copies.items())
     expected = evaluate(repeated, {key: detections[one.id] for key, one in copies.items()}).ap["a"]
-    assert evaluate(dataset, detections).curves["a"].resampled(counts[None]) == pytest.approx(expected)
+    assert evaluate(dataset, detections).curves["a"].resampled(counts[None]) == pytest.approx(
+        expected
+    )
 
 
 def test_a_paired_interval_is_zero_for_equal_results_and_holds_a_real_gain(val):
     before = evaluate(val.dataset, val.detections)
-    perfect = evaluate(val.dataset, {one.id: Detections(one.truth.xyxy, one.truth.area, one.truth.labels) for one in val.dataset})
+    perfect = evaluate(
+        val.dataset,
+        {
+            one.id: Detections(one.truth.xyxy, one.truth.area, one.truth.labels)
+            for one in val.dataset
+        },
+    )
     assert compare(val.dataset, before, before).mean == (0, 0, 0)
     gain = compare(val.dataset, before, perfect).mean
     assert 0 < gain.low < gain.value == pytest.approx(1 - before.mean_ap)
@@ -118,6 +158,11 @@ def test_a_mismatch_is_never_a_silent_zero(train, val):
         evaluate(val.dataset, changed(lambda one: (one.xyxy / 320, one.scores, one.labels)))
     with pytest.warns(DataWarning, match="hardly any"):
         evaluate(val.dataset, changed(lambda one: (one.xyxy / 4, one.scores, one.labels)))
-    swapped = {one.id: Detections(one.truth.xyxy, one.truth.area, np.where(one.truth.labels == "car", "boat", "car")) for one in val.dataset}
+    swapped = {
+        one.id: Detections(
+            one.truth.xyxy, one.truth.area, np.where(one.truth.labels == "car", "boat", "car")
+        )
+        for one in val.dataset
+    }
     with pytest.warns(DataWarning, match="boat=car,car=boat"):
         evaluate(val.dataset, swapped)

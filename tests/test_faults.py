@@ -13,11 +13,15 @@ from hypothesis import strategies as st
 import ctxdet
 from ctxdet import InputError, _core
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::numpy.exceptions.ComplexWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::RuntimeWarning", "ignore::numpy.exceptions.ComplexWarning"
+)
 
 integers = st.sampled_from([1, 1, 1, 2, 2, 3, 4, 7, 0, -1, 1001, 2**31 - 1, -(2**31), 2**40])
 reals = st.sampled_from([0.5, 0.5, 1.0, 1.2, 1.2, 2.0, 0.0, -1.0, 1e-300, 1e300, np.inf, np.nan])
-junk = st.sampled_from([None, "text", b"\0" * 9, 3, [[1, 2], [3]], {}, np.array([["a"]]), np.array([[None]])])
+junk = st.sampled_from(
+    [None, "text", b"\0" * 9, 3, [[1, 2], [3]], {}, np.array([["a"]]), np.array([[None]])]
+)
 
 
 @st.composite
@@ -26,18 +30,29 @@ def arrays(draw, *shape):
     random = np.random.default_rng(draw(st.integers(0, 2**32 - 1)))
     if random.random() < 0.03:
         return draw(junk)
-    lengths = [random.choice([0, 1, 2, 3, 9, 17, 40], p=[0.04, *[0.16] * 6]) if n is None or random.random() < 0.03 else n for n in shape]
+    lengths = [
+        random.choice([0, 1, 2, 3, 9, 17, 40], p=[0.04, *[0.16] * 6])
+        if n is None or random.random() < 0.03
+        else n
+        for n in shape
+    ]
     values = random.uniform(random.choice([0, 0, -4]), 4, lengths[random.random() < 0.03 :])
     if shape[-1] == 4 and values.ndim:
         values.sort(axis=-1)  # so that boxes are often valid
     if values.size and random.random() < 0.15:
-        values.flat[random.integers(values.size)] = random.choice([np.nan, np.inf, -1e308, 1e38, 2**31 - 1, 65535])
-    values = values.astype(random.choice(["f8", "f4", "f4", "f2", ">f8", "i8", "i4", "u1", "u2", "?", "c8"]))
+        values.flat[random.integers(values.size)] = random.choice(
+            [np.nan, np.inf, -1e308, 1e38, 2**31 - 1, 65535]
+        )
+    values = values.astype(
+        random.choice(["f8", "f4", "f4", "f2", ">f8", "i8", "i4", "u1", "u2", "?", "c8"])
+    )
     layout = random.integers(4)
     if layout == 0:
         values = np.asfortranarray(values)[::-1]
     elif layout == 1:  # unaligned and read-only
-        values = np.frombuffer(b"\0" + values.tobytes(), values.dtype, offset=1).reshape(values.shape)
+        values = np.frombuffer(b"\0" + values.tobytes(), values.dtype, offset=1).reshape(
+            values.shape
+        )
     return values
 
 
@@ -53,24 +68,90 @@ BINDINGS = {
     "dense_sift": (_core.dense_sift, arrays(None, None), integers, integers, st.booleans()),
     "extract_descriptors": (_core.extract_descriptors, image, integers, some(integers)),
     "assign": (lambda c, x: _core.Codebook(c).assign(x), arrays(None, 9), arrays(None, 9)),
-    "extract_words": (lambda c, *rest: _core.Codebook(c).extract_words(*rest), arrays(None, 128), image, integers, some(integers), st.booleans()),
+    "extract_words": (
+        lambda c, *rest: _core.Codebook(c).extract_words(*rest),
+        arrays(None, 128),
+        image,
+        integers,
+        some(integers),
+        st.booleans(),
+    ),
     "integral": (lambda *a: _core.IntegralHistogram(*a[:2]).sums(a[2]), cells, vocabulary, boxes),
     "box_sums": (_core.box_sums, cells, vocabulary, boxes),
     "score_maps": (_core.score_maps, cells, vocabulary, arrays(None, 5), integers),
-    "polar": (_core.polar_descriptors, cells, vocabulary, usually((9, 9), st.tuples(reals, reals)), boxes, integers, some(reals).map(sorted)),
+    "polar": (
+        _core.polar_descriptors,
+        cells,
+        vocabulary,
+        usually((9, 9), st.tuples(reals, reals)),
+        boxes,
+        integers,
+        some(reals).map(sorted),
+    ),
     "chi2": (_core.chi2_distances, arrays(None, 40), arrays(None, 40), integers),
     "exponentiate": (_core.exponentiate, arrays(None, None), reals),
     "hog_levels": (_core.hog_levels, image, reals, reals, integers, integers, integers),
     "hog_responses": (_core.hog_responses, arrays(None, None, 32), arrays(None, None, 32)),
-    "joint_features": (lambda *a: _core.Scene(*a[:2]).joint_features(*a[2:]), cells, vocabulary, layouts, usually([0, 0, 1, 1], st.tuples(*[integers] * 4))),
-    "joint_maps": (lambda *a: _core.Scene(*a[:2]).joint_maps(*a[2:]), cells, vocabulary, layouts, arrays(2, 6)),
-    "scene_best_box": (lambda *a: _core.Scene(*a[:2]).best_box(*a[2:]), cells, vocabulary, layouts, arrays(2, 6), boxes, reals),
-    "candidates": (lambda *a: _core.Scene(*a[:2]).candidates(*a[2:]), cells, vocabulary, layouts, arrays(2, 6), st.integers(-1, 5)),
-    "close_features": (lambda *a: _core.Scene(*a[:2]).close_features(a[2]), cells, vocabulary, boxes),
+    "joint_features": (
+        lambda *a: _core.Scene(*a[:2]).joint_features(*a[2:]),
+        cells,
+        vocabulary,
+        layouts,
+        usually([0, 0, 1, 1], st.tuples(*[integers] * 4)),
+    ),
+    "joint_maps": (
+        lambda *a: _core.Scene(*a[:2]).joint_maps(*a[2:]),
+        cells,
+        vocabulary,
+        layouts,
+        arrays(2, 6),
+    ),
+    "scene_best_box": (
+        lambda *a: _core.Scene(*a[:2]).best_box(*a[2:]),
+        cells,
+        vocabulary,
+        layouts,
+        arrays(2, 6),
+        boxes,
+        reals,
+    ),
+    "candidates": (
+        lambda *a: _core.Scene(*a[:2]).candidates(*a[2:]),
+        cells,
+        vocabulary,
+        layouts,
+        arrays(2, 6),
+        st.integers(-1, 5),
+    ),
+    "close_features": (
+        lambda *a: _core.Scene(*a[:2]).close_features(a[2]),
+        cells,
+        vocabulary,
+        boxes,
+    ),
     "search": (
-        *(_core.search, flat, st.none() | flat, reals, usually([], some(st.tuples(integers, some(flat)))), st.none() | boxes, usually(1, reals)),
-        *(usually((1, 1, 99, 99), st.tuples(*[integers] * 4)), usually((0, np.inf), st.tuples(reals, reals)), st.none() | flat),
-        *(usually(-np.inf, reals), st.booleans(), usually(9, reals), usually(10**6, integers), st.integers(-1, 3), usually(0.3, reals)),
+        *(
+            _core.search,
+            flat,
+            st.none() | flat,
+            reals,
+            usually([], some(st.tuples(integers, some(flat)))),
+            st.none() | boxes,
+            usually(1, reals),
+        ),
+        *(
+            usually((1, 1, 99, 99), st.tuples(*[integers] * 4)),
+            usually((0, np.inf), st.tuples(reals, reals)),
+            st.none() | flat,
+        ),
+        *(
+            usually(-np.inf, reals),
+            st.booleans(),
+            usually(9, reals),
+            usually(10**6, integers),
+            st.integers(-1, 3),
+            usually(0.3, reals),
+        ),
     ),
 }
 
@@ -80,7 +161,9 @@ BINDINGS = {
 def test_a_binding_returns_or_raises_and_leaves_its_input_alone(name, data):
     function, *strategies = BINDINGS[name]
     arguments = [data.draw(strategy) for strategy in strategies]
-    given_arrays = [one for one in arguments if isinstance(one, np.ndarray) and name != "exponentiate"]
+    given_arrays = [
+        one for one in arguments if isinstance(one, np.ndarray) and name != "exponentiate"
+    ]
     before = [one.tobytes() for one in given_arrays]
     with contextlib.suppress(ValueError, TypeError):
         function(*arguments)
@@ -91,8 +174,14 @@ def test_a_binding_returns_or_raises_and_leaves_its_input_alone(name, data):
 def test_a_damaged_export_is_refused_or_harmless(localizer, words, val, data):
     good = localizer._exported()
     settings = good.index(localizer.layout_.average.tobytes())
-    position = data.draw(st.integers(0, 60) | st.integers(settings - 70, settings + 850) | st.integers(len(good) - 40, len(good) - 1))
-    damaged = data.draw(st.sampled_from([good[:position], good[:position] + b"\xff" + good[position + 1 :]]))
+    position = data.draw(
+        st.integers(0, 60)
+        | st.integers(settings - 70, settings + 850)
+        | st.integers(len(good) - 40, len(good) - 1)
+    )
+    damaged = data.draw(
+        st.sampled_from([good[:position], good[:position] + b"\xff" + good[position + 1 :]])
+    )
     features = words(val.dataset[0].image[:60, :60])
     with contextlib.suppress(InputError):
         rows, _ = _core.Localizer(damaged).detect(features.values, features.vocabulary, (60, 60))
@@ -102,19 +191,31 @@ def test_a_damaged_export_is_refused_or_harmless(localizer, words, val, data):
 
 def python(code, *arguments, **environment):
     command = [sys.executable, "-c", code, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, timeout=120)
+    return subprocess.run(
+        command, capture_output=True, text=True, env=os.environ | environment, timeout=120
+    )
 
 
 @pytest.mark.parametrize("level", _core.simd_levels())
 def test_the_environment_chooses_the_vector_level(level):
-    assert python("from ctxdet import _core; print(_core.simd_level())", CTXDET_SIMD=level).stdout.strip() == level
+    assert (
+        python(
+            "from ctxdet import _core; print(_core.simd_level())", CTXDET_SIMD=level
+        ).stdout.strip()
+        == level
+    )
 
 
 def test_an_impossible_vector_level_is_named():
-    assert "CTXDET_SIMD is 'mmx'" in python("import ctxdet; ctxdet.best_box([[-1]])", CTXDET_SIMD="mmx").stderr
+    assert (
+        "CTXDET_SIMD is 'mmx'"
+        in python("import ctxdet; ctxdet.best_box([[-1]])", CTXDET_SIMD="mmx").stderr
+    )
 
 
-@pytest.mark.skipif(sys.platform != "linux" or "LD_PRELOAD" in os.environ, reason="caps the address space")
+@pytest.mark.skipif(
+    sys.platform != "linux" or "LD_PRELOAD" in os.environ, reason="caps the address space"
+)
 @pytest.mark.parametrize(
     "call",
     [
@@ -150,7 +251,7 @@ except ctxdet.InputError:
 FAILURES = {
     "full disk": "signal.signal(signal.SIGXFSZ, signal.SIG_IGN); resource.setrlimit(resource.RLIMIT_FSIZE, (900, 900))",
     "killed": "signal.signal(signal.SIGXFSZ, signal.SIG_DFL); resource.setrlimit(resource.RLIMIT_FSIZE, (900, 900)); resource.setrlimit(resource.RLIMIT_CORE, (0, 0))",
-    "Ctrl-C": "os.fsync = lambda _: signal.raise_signal(signal.SIGINT)",
+    "Ctrl-C": "os.replace = lambda *_: signal.raise_signal(signal.SIGINT)",
 }
 
 
@@ -165,7 +266,18 @@ def test_a_failed_write_leaves_the_old_file(on_disk, hog, tmp_path, failure, out
     target = old.parent if "/" in output else old
     line = ["detect", tmp_path / "hog", on_disk / "voc", "--split", "val", "-o", target]
     if output == "model":
-        line = ["train-rescorer", on_disk / "voc", "--split", "val", "--detections", on_disk / "voc-val", "--cues", "overlap", "-o", target]
+        line = [
+            "train-rescorer",
+            on_disk / "voc",
+            "--split",
+            "val",
+            "--detections",
+            on_disk / "voc-val",
+            "--cues",
+            "overlap",
+            "-o",
+            target,
+        ]
     code = f"import os, resource, signal, sys; from ctxdet.cli import main; {FAILURES[failure]}; sys.exit(main())"
     result = python(code, *line, PYTHONDONTWRITEBYTECODE="1")
     assert result.returncode != 0
@@ -176,7 +288,13 @@ def test_a_failed_write_leaves_the_old_file(on_disk, hog, tmp_path, failure, out
 
 
 def test_without_the_extra_the_error_gives_the_install_command(on_disk, tmp_path):
-    code = "import sys; sys.modules['torch'] = None; from ctxdet.cli import main; sys.exit(main())"
-    result = python(code, "train", on_disk / "voc", "--features", "dinov2", "-o", tmp_path / "model")
-    assert result.stderr == """error: DINOv2 needs the 'deep' extra: run pip install ".[deep]" in a clone of ctxdet\n"""
+    (tmp_path / "torch.py").write_text("raise ImportError")
+    code = f"import sys; sys.path.insert(0, {str(tmp_path)!r}); from ctxdet.cli import main; sys.exit(main())"
+    result = python(
+        code, "train", on_disk / "voc", "--features", "dinov2", "-o", tmp_path / "model"
+    )
+    assert (
+        result.stderr
+        == """error: DINOv2 needs the 'deep' extra: run pip install ".[deep]" in a clone of ctxdet\n"""
+    )
     assert issubclass(ctxdet.errors.MissingExtraError, ImportError)

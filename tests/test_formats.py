@@ -8,7 +8,16 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import ctxdet
-from ctxdet import Annotations, Dataset, Detections, InputError, Sample, read_dataset, read_detections, write_detections
+from ctxdet import (
+    Annotations,
+    Dataset,
+    Detections,
+    InputError,
+    Sample,
+    read_dataset,
+    read_detections,
+    write_detections,
+)
 from ctxdet.errors import DataWarning
 
 FORMATS = ["voc", "coco", "yolo"]
@@ -20,7 +29,13 @@ SAVINGS = {
     "blank lines": lambda text: "\n" + text.replace("\n", " \n\n"),
     "no last line end": str.rstrip,
 }
-COLUMNS = {**SAVINGS, **{name: lambda text, s=s: text.replace(" ", s) for name, s in (("tabs", "\t"), ("commas", ","), ("semicolons", ";"))}}
+COLUMNS = {
+    **SAVINGS,
+    **{
+        name: lambda text, s=s: text.replace(" ", s)
+        for name, s in (("tabs", "\t"), ("commas", ","), ("semicolons", ";"))
+    },
+}
 
 
 def put(root, files):
@@ -30,12 +45,16 @@ def put(root, files):
         if content is None:
             Image.new("RGB", (200, 100)).save(path)
         else:
-            path.write_text(content if isinstance(content, str) else json.dumps(content), "utf-8", newline="")
+            path.write_text(
+                content if isinstance(content, str) else json.dumps(content), "utf-8", newline=""
+            )
     return root
 
 
 def bndbox(*edges):
-    return "<bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox>".format(*edges)
+    return "<bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox>".format(
+        *edges
+    )
 
 
 def xml(*objects, head=""):
@@ -49,7 +68,10 @@ def boxes(dataset, key):
 
 @pytest.fixture
 def cats():
-    return Dataset(Sample(key, None, (200, 100), Annotations([(10, 20, 50, 60)], "cat")) for key in ("007", "b"))
+    return Dataset(
+        Sample(key, None, (200, 100), Annotations([(10, 20, 50, 60)], "cat"))
+        for key in ("007", "b")
+    )
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -75,7 +97,9 @@ def test_any_result_format_goes_with_any_dataset(on_disk, tmp_path, name, datase
     detections = read_detections(on_disk / f"{dataset_format}-val", dataset)
     write_detections(detections, tmp_path / "out", dataset, name)
     again = read_detections(tmp_path / "out", dataset)
-    assert ctxdet.evaluate(dataset, again).ap == pytest.approx(ctxdet.evaluate(dataset, detections).ap)
+    assert ctxdet.evaluate(dataset, again).ap == pytest.approx(
+        ctxdet.evaluate(dataset, detections).ap
+    )
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -100,14 +124,20 @@ def test_supervision_and_ctxdet_read_each_other(on_disk, val, tmp_path, name):
         assert [theirs.classes[i] for i in seen.class_id] == sample.truth.labels.tolist()
         # supervision rounds, and takes 1 from VOC's maxima too.
         np.testing.assert_allclose(seen.xyxy, sample.truth.xyxy, atol=2 if name == "voc" else 0.01)
-        np.testing.assert_allclose(ours[sample.id].truth.xyxy, sample.truth.xyxy, atol=1 if name == "voc" else 0.01)
+        np.testing.assert_allclose(
+            ours[sample.id].truth.xyxy, sample.truth.xyxy, atol=1 if name == "voc" else 0.01
+        )
 
 
 @pytest.mark.parametrize("save", SAVINGS.values(), ids=SAVINGS)
 def test_voc_as_other_tools_write_it(tmp_path, save):
     head = "<filename>other.jpg</filename><size><width>0</width><height>0</height></size>"
     part = f"<part><name>head</name>{bndbox(1, 1, 2, 2)}</part>"
-    text = xml(part + bndbox(10.5, 21, 50.25, 60), bndbox(1, 1, 1, 1) + "<difficult>1</difficult>", head=head)
+    text = xml(
+        part + bndbox(10.5, 21, 50.25, 60),
+        bndbox(1, 1, 1, 1) + "<difficult>1</difficult>",
+        head=head,
+    )
     put(tmp_path, {"é a.XML": save(text), "é a.JPG": None, "other.jpg": None})
     [sample] = read_dataset(tmp_path)
     assert (sample.id, sample.image.name, sample.size) == ("é a", "é a.JPG", (200, 100))
@@ -117,14 +147,35 @@ def test_voc_as_other_tools_write_it(tmp_path, save):
 
 
 def test_voc_boxes_are_mended_and_it_says_so(tmp_path):
-    put(tmp_path, {"a.xml": xml(bndbox(50, 60, 11, 21), bndbox(-5, 1, 300, 50), bndbox(5, 5, 5, 5), bndbox(250, 1, 260, 9)), "a.png": None})
-    with pytest.warns(DataWarning, match=r"(?s)1 reversed.*1 boxes that leave.*1 boxes without area"):
-        assert boxes(read_dataset(tmp_path), "a") == [[10, 20, 50, 60], [0, 0, 200, 50], [4, 4, 5, 5]]
+    put(
+        tmp_path,
+        {
+            "a.xml": xml(
+                bndbox(50, 60, 11, 21),
+                bndbox(-5, 1, 300, 50),
+                bndbox(5, 5, 5, 5),
+                bndbox(250, 1, 260, 9),
+            ),
+            "a.png": None,
+        },
+    )
+    with pytest.warns(
+        DataWarning, match=r"(?s)1 reversed.*1 boxes that leave.*1 boxes without area"
+    ):
+        assert boxes(read_dataset(tmp_path), "a") == [
+            [10, 20, 50, 60],
+            [0, 0, 200, 50],
+            [4, 4, 5, 5],
+        ]
 
 
 @pytest.mark.parametrize("save", COLUMNS.values(), ids=COLUMNS)
 def test_split_lists_may_have_a_second_column(tmp_path, save):
-    files = {f"{folder}/{key}.{kind}": content for key in "abc" for folder, kind, content in (("Annotations", "xml", xml()), ("JPEGImages", "jpg", None))}
+    files = {
+        f"{folder}/{key}.{kind}": content
+        for key in "abc"
+        for folder, kind, content in (("Annotations", "xml", xml()), ("JPEGImages", "jpg", None))
+    }
     put(tmp_path, files | {"ImageSets/Main/cat_val.txt": save("c -1\nA.jpg 1\n")})
     assert read_dataset(tmp_path, "cat_val").ids == ["c", "a"]
     with pytest.raises(InputError, match="no split 'test': its splits are cat_val"):
@@ -134,14 +185,22 @@ def test_split_lists_may_have_a_second_column(tmp_path, save):
 @pytest.mark.parametrize("save", SAVINGS.values(), ids=SAVINGS)
 def test_pascal_text_with_poses_and_repeated_stems(tmp_path, save):
     def record(*objects):
-        lines = (f'Bounding box for object 1 "{label}" (Xmin, Ymin) - (Xmax, Ymax) : {box}\n' for label, box in objects)
-        return save('# PASCAL Annotation Version 1.00\nImage filename : "x/1.png"\nImage size (X x Y x C) : 200 x 100 x 3\n' + "".join(lines))
+        lines = (
+            f'Bounding box for object 1 "{label}" (Xmin, Ymin) - (Xmax, Ymax) : {box}\n'
+            for label, box in objects
+        )
+        return save(
+            '# PASCAL Annotation Version 1.00\nImage filename : "x/1.png"\nImage size (X x Y x C) : 200 x 100 x 3\n'
+            + "".join(lines)
+        )
 
     box = "(11, 21) - (50, 60)"
     put(
         tmp_path,
         {
-            "Annotations/a/1.txt": record(("PAScarSide", box), ("PAScarPart", box), ("PASpersonWalking", box)),
+            "Annotations/a/1.txt": record(
+                ("PAScarSide", box), ("PAScarPart", box), ("PASpersonWalking", box)
+            ),
             "Annotations/b/1.txt": record(("PAScarLeftTruncDifficult", "(50, 60) - (11, 21)")),
             "PNGImages/a/1.png": None,
             "PNGImages/b/1.png": None,
@@ -150,7 +209,11 @@ def test_pascal_text_with_poses_and_repeated_stems(tmp_path, save):
     with pytest.warns(DataWarning, match="1 reversed"):
         first, second = read_dataset(tmp_path)
     assert first.truth.labels.tolist() == ["car", "carPart", "person"]
-    assert (second.id, second.image.parent.name, second.truth.difficult.item()) == ("b/1", "b", True)
+    assert (second.id, second.image.parent.name, second.truth.difficult.item()) == (
+        "b/1",
+        "b",
+        True,
+    )
     assert second.truth.xyxy.tolist() == [[10, 20, 50, 60]]
 
 
@@ -159,11 +222,21 @@ def test_coco_ids_of_any_kind(tmp_path, ids):
     first, second = ids
     annotation = {"image_id": second, "category_id": first, "bbox": [10, 20, 40, 40]}
     document = {
-        "images": [{"id": key, "file_name": f"{name}.jpg", "width": 200, "height": 100} for key, name in zip(ids, "pq", strict=True)],
+        "images": [
+            {"id": key, "file_name": f"{name}.jpg", "width": 200, "height": 100}
+            for key, name in zip(ids, "pq", strict=True)
+        ],
         "categories": [{"id": second, "name": "ant"}, {"id": first, "name": "cat"}],
         "annotations": [annotation, annotation | {"iscrowd": 1, "area": 5}],
     }
-    put(tmp_path, {"valid/_annotations.coco.json": "\ufeff" + json.dumps(document), "valid/p.jpg": None, "valid/Q.JPG": None})
+    put(
+        tmp_path,
+        {
+            "valid/_annotations.coco.json": "\ufeff" + json.dumps(document),
+            "valid/p.jpg": None,
+            "valid/Q.JPG": None,
+        },
+    )
     dataset = read_dataset(tmp_path, "val")
     sample = dataset[str(second)]
     assert (sample.image.name, sample.truth.labels.tolist()) == ("Q.JPG", ["cat", "cat"])
@@ -187,7 +260,9 @@ def test_yolo_as_ultralytics_and_roboflow_write_it(tmp_path, save, names):
             **{f"valid/images/{key}.jpg": None for key in ("a.rf.1", "empty", "missing")},
             "valid/labels/a.rf.1.txt": save("1 0.15 0.4 0.2 0.4\n0 0.1 0.1 0.5 0.2 0.3 0.9\n"),
             "valid/labels/empty.txt": "",
-            "runs/labels/a.rf.1.txt": save("1 0.15 0.4 0.2 0.4 0.9\n1 0.15 0.4 0.2 0.4 0.8 17\n0 0.1 0.1 0.5 0.2 0.3 0.9 0.7\n"),
+            "runs/labels/a.rf.1.txt": save(
+                "1 0.15 0.4 0.2 0.4 0.9\n1 0.15 0.4 0.2 0.4 0.8 17\n0 0.1 0.1 0.5 0.2 0.3 0.9 0.7\n"
+            ),
         },
     )
     dataset = read_dataset(tmp_path)
@@ -219,12 +294,24 @@ def test_rescoring_a_text_file_changes_only_its_scores(tmp_path, cats, save, nam
 
 
 def test_rescoring_a_coco_file_keeps_its_extra_fields(tmp_path, cats):
-    entries = [{"image_id": key, "bbox": [1, 2, 3.25, 4], "category_id": 17, "score": 1, "track": [key]} for key in ("b", 7, 8)]
+    entries = [
+        {"image_id": key, "bbox": [1, 2, 3.25, 4], "category_id": 17, "score": 1, "track": [key]}
+        for key in ("b", 7, 8)
+    ]
     put(tmp_path, {"in.json": entries})
     with pytest.warns(DataWarning, match="1 of its 3 images are not in the dataset"):
         found = read_detections(tmp_path / "in.json", cats, {17: "cat"})
-    write_detections({key: one.with_scores([0.5]) for key, one in found.items()}, tmp_path / "out.json", cats, like=tmp_path / "in.json")
-    assert json.loads((tmp_path / "out.json").read_text()) == [entries[0] | {"score": 0.5}, entries[1] | {"score": 0.5}, entries[2]]
+    write_detections(
+        {key: one.with_scores([0.5]) for key, one in found.items()},
+        tmp_path / "out.json",
+        cats,
+        like=tmp_path / "in.json",
+    )
+    assert json.loads((tmp_path / "out.json").read_text()) == [
+        entries[0] | {"score": 0.5},
+        entries[1] | {"score": 0.5},
+        entries[2],
+    ]
 
 
 @pytest.mark.parametrize(
@@ -270,14 +357,20 @@ def test_names_stay_text_in_paths(tmp_path, name):
 def test_writing_says_what_a_format_cannot_hold(tmp_path):
     truth = Annotations([(1, 1, 9, 9)] * 2, "cat", difficult=[True, False], crowd=[False, True])
     dataset = Dataset([Sample("a", np.zeros((20, 20), np.uint8), (20, 20), truth)])
-    for name, message in (("voc", "1 crowds"), ("coco", "1 difficult"), ("yolo", "1 difficult.*1 crowds")):
+    for name, message in (
+        ("voc", "1 crowds"),
+        ("coco", "1 difficult"),
+        ("yolo", "1 difficult.*1 crowds"),
+    ):
         with pytest.warns(DataWarning, match=message):
             ctxdet.write_dataset(dataset, tmp_path / name, name)
     assert read_dataset(tmp_path / "coco")[0].truth.difficult.tolist() == [True, False]
 
 
 FUZZED = {
-    "voc/a.xml": xml(bndbox(1, 2, 30, 40), head="<size><width>200</width><height>100</height></size>"),
+    "voc/a.xml": xml(
+        bndbox(1, 2, 30, 40), head="<size><width>200</width><height>100</height></size>"
+    ),
     "text/Annotations/a.txt": 'Image size (X x Y x C) : 200 x 100 x 3\nBounding box "PAScat" : (1, 2) - (30, 40)\n',
     "coco/a.json": '{"images": [{"id": 1, "file_name": "a.png", "width": 200, "height": 100}], "categories": [{"id": 1, "name": "cat"}], '
     '"annotations": [{"image_id": 1, "category_id": 1, "bbox": [1, 2, 3, 4], "area": 9, "iscrowd": 0}]}',
@@ -287,7 +380,29 @@ FUZZED = {
     "results/b.txt": "0 0.5 0.5 0.1 0.1 0.9 3\n",
     "results/a.json": '[{"image_id": "b", "category_id": 0, "bbox": [1, 2, 3, 4], "score": 0.5}]',
 }
-TOKENS = ["", "null", "[]", "{}", "[1]", '"x"', "-1", "1e999", "1e308", "9" * 30, "nan", "\0", "\n", " ", "é", "²", "<", "&", "../", "*a", ","]
+TOKENS = [
+    "",
+    "null",
+    "[]",
+    "{}",
+    "[1]",
+    '"x"',
+    "-1",
+    "1e999",
+    "1e308",
+    "9" * 30,
+    "nan",
+    "\0",
+    "\n",
+    " ",
+    "é",
+    "²",
+    "<",
+    "&",
+    "../",
+    "*a",
+    ",",
+]
 
 
 @pytest.mark.filterwarnings("ignore::ctxdet.errors.DataWarning")
@@ -298,12 +413,16 @@ def test_mangled_files_are_read_or_refused_by_name(tmp_path_factory, name, data)
     for _ in range(data.draw(st.integers(1, 2))):
         pieces[data.draw(st.integers(0, len(pieces) - 1))] = data.draw(st.sampled_from(TOKENS))
     root = tmp_path_factory.mktemp("fuzz")
-    beside = {key: FUZZED[key] for key in FUZZED if key[:4] == name[:4] == "yolo"} | {"yolo/images/a.png": None}
+    beside = {key: FUZZED[key] for key in FUZZED if key[:4] == name[:4] == "yolo"} | {
+        "yolo/images/a.png": None
+    }
     put(root, beside | {name: "".join(pieces)})
     cats = Dataset([Sample("b", None, (200, 100))], ["cat"])
     try:
         if name.startswith("results"):
-            found = read_detections(root / (name if name.endswith("json") else "results"), cats, {0: "cat"}).values()
+            found = read_detections(
+                root / (name if name.endswith("json") else "results"), cats, {0: "cat"}
+            ).values()
         else:
             found = [one.truth for one in read_dataset(root / name.partition("/")[0])]
     except InputError as error:

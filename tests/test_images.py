@@ -11,7 +11,8 @@ RGB = to_rgb(GREY)
 
 
 @pytest.mark.parametrize(
-    ("mode", "suffix"), [("L", "PNG"), ("LA", "png"), ("P", "gif"), ("RGBA", "png"), ("CMYK", "tif"), ("RGB", "BMP")]
+    ("mode", "suffix"),
+    [("L", "PNG"), ("LA", "png"), ("P", "gif"), ("RGBA", "png"), ("CMYK", "tif"), ("RGB", "BMP")],
 )
 def test_every_mode_gives_the_same_pixels(tmp_path, mode, suffix):
     Image.fromarray(GREY).convert(mode).save(path := tmp_path / f"thé one.{suffix}")
@@ -29,7 +30,16 @@ def test_sixteen_bits_are_scaled_and_not_clipped(tmp_path, suffix, brightest):
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
 def test_exif_rotation_is_undone(tmp_path, orientation, suffix):
-    stored = [GREY, GREY[:, ::-1], GREY[::-1, ::-1], GREY[::-1], GREY.T, np.rot90(GREY), GREY[::-1, ::-1].T, np.rot90(GREY, -1)]
+    stored = [
+        GREY,
+        GREY[:, ::-1],
+        GREY[::-1, ::-1],
+        GREY[::-1],
+        GREY.T,
+        np.rot90(GREY),
+        GREY[::-1, ::-1].T,
+        np.rot90(GREY, -1),
+    ]
     exif = Image.Exif()
     exif[0x0112] = orientation
     Image.fromarray(stored[orientation - 1]).save(path := tmp_path / f"a.{suffix}", exif=exif)
@@ -39,7 +49,10 @@ def test_exif_rotation_is_undone(tmp_path, orientation, suffix):
         assert np.array_equal(load_image(image), load_image(path))
 
 
-@pytest.mark.parametrize("array", [GREY / 255, GREY.astype(float), GREY.astype(int), GREY[..., None], np.dstack([RGB, GREY])])
+@pytest.mark.parametrize(
+    "array",
+    [GREY / 255, GREY.astype(float), GREY.astype(int), GREY[..., None], np.dstack([RGB, GREY])],
+)
 def test_arrays_of_any_usual_kind(array):
     assert np.array_equal(to_rgb(load_image(array)), RGB)
 
@@ -61,7 +74,9 @@ def test_bad_arrays_are_refused(array, message):
 
 
 def test_a_truncated_file_is_named(tmp_path):
-    Image.fromarray(np.random.default_rng(0).integers(256, size=(99, 99), dtype=np.uint8)).save(path := tmp_path / "cut.jpg")
+    Image.fromarray(np.random.default_rng(0).integers(256, size=(99, 99), dtype=np.uint8)).save(
+        path := tmp_path / "cut.jpg"
+    )
     path.write_bytes(path.read_bytes()[:2000])
     with pytest.raises(ImageError, match=r"cut\.jpg"):
         load_image(path)

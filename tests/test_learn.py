@@ -25,11 +25,22 @@ def problem(count, seed=0):
     return histograms, -np.logaddexp(0, -random.normal(true - 1.0, 1.5)), true
 
 
-@given(st.integers(0, 999), st.integers(1, 30), st.integers(1, 30), st.integers(1, 140), st.sampled_from([1e-5, 1, 1e6]))
+@given(
+    st.integers(0, 999),
+    st.integers(1, 30),
+    st.integers(1, 30),
+    st.integers(1, 140),
+    st.sampled_from([1e-5, 1, 1e6]),
+)
 def test_chi2_agrees_with_scikit_learn(seed, rows, columns, dimension, scale):
     random = np.random.default_rng(seed)
-    x, y = (scale * np.maximum(0, random.normal(size=(n, dimension))).astype("f") for n in (rows, columns))
-    np.testing.assert_allclose(ctxdet.chi2_distance(x, y), -pairwise.additive_chi2_kernel(x, y), rtol=1e-5)
+    x, y = (
+        scale * np.maximum(0, random.normal(size=(n, dimension))).astype("f")
+        for n in (rows, columns)
+    )
+    np.testing.assert_allclose(
+        ctxdet.chi2_distance(x, y), -pairwise.additive_chi2_kernel(x, y), rtol=1e-5
+    )
 
 
 def test_chi2_is_the_same_on_any_number_of_threads_and_by_symmetry():
@@ -41,7 +52,9 @@ def test_chi2_is_the_same_on_any_number_of_threads_and_by_symmetry():
         np.testing.assert_allclose(ctxdet.chi2_distance(x, x.copy()), alone, rtol=1e-5)
     assert np.array_equal(alone, alone.T)
     assert not alone.diagonal().any()
-    np.testing.assert_allclose(ctxdet.chi2_kernel(x), pairwise.chi2_kernel(x, gamma=1 / alone.mean()), rtol=1e-4)
+    np.testing.assert_allclose(
+        ctxdet.chi2_kernel(x), pairwise.chi2_kernel(x, gamma=1 / alone.mean()), rtol=1e-4
+    )
 
 
 @pytest.mark.parametrize("bad", [[[-1, 0]], [[np.nan, 0]], [[1, 2, 3]], [1, 2]])
@@ -68,8 +81,12 @@ def test_mmc_agrees_with_nu_svc(count, share):
 def test_one_class_svm_agrees_with_scikit_learn(nu):
     kernel = ctxdet.chi2_kernel(problem(400)[0])
     solution = solve_dual(kernel, np.ones(400, dtype=int), nu * 400)
-    expected = OneClassSVM(kernel="precomputed", nu=nu, tol=1e-7).fit(kernel).decision_function(kernel)
-    np.testing.assert_allclose(kernel @ solution.coefficients - solution.levels[1], expected, atol=5e-3)
+    expected = (
+        OneClassSVM(kernel="precomputed", nu=nu, tol=1e-7).fit(kernel).decision_function(kernel)
+    )
+    np.testing.assert_allclose(
+        kernel @ solution.coefficients - solution.levels[1], expected, atol=5e-3
+    )
 
 
 def test_identical_candidates_converge():
@@ -80,14 +97,22 @@ def test_identical_candidates_converge():
 def test_an_unconverged_fit_says_so():
     histograms, _, true = problem(600)
     with pytest.warns(ConvergenceWarning, match="from optimal"):
-        solution = solve_dual(ctxdet.chi2_kernel(histograms), np.where(true, 1, -1), 60, max_rounds=1)
+        solution = solve_dual(
+            ctxdet.chi2_kernel(histograms), np.where(true, 1, -1), 60, max_rounds=1
+        )
     assert not solution.converged
 
 
 def test_the_ambiguous_set_follows_equations_11_and_14():
     between = np.array([[1.0, 9, 11], [5, 4, 2.5]])
-    assert [side.tolist() for side in ambiguous(between, 0.1)] == [[True, False], [True, False, False]]
-    assert [side.tolist() for side in ambiguous(between, 0.2)] == [[True, True], [True, False, True]]
+    assert [side.tolist() for side in ambiguous(between, 0.1)] == [
+        [True, False],
+        [True, False, False],
+    ]
+    assert [side.tolist() for side in ambiguous(between, 0.2)] == [
+        [True, True],
+        [True, False, True],
+    ]
 
 
 def test_confidence_is_lowest_where_the_classes_mix():
@@ -126,7 +151,9 @@ def test_nystrom_features_give_the_centred_kernel():
     np.testing.assert_allclose(features @ features.T, kernel * 60 / kernel.trace(), atol=1e-3)
     weights = np.ones(features.shape[1])
     coefficients, constant = nystrom.expansion(weights)
-    np.testing.assert_allclose(nystrom.basis(points) @ coefficients + constant, features @ weights, atol=1e-3)
+    np.testing.assert_allclose(
+        nystrom.basis(points) @ coefficients + constant, features @ weights, atol=1e-3
+    )
 
 
 def test_kernel_weights_minimise_the_penalty():

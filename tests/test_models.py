@@ -56,7 +56,11 @@ def test_many_threads_can_share_a_model(model, val):
 
 
 def test_the_thread_count_does_not_change_the_model(model, train, tmp_path):
-    data = (train.dataset[:30], train.detections) if isinstance(model, ctxdet.Rescorer) else (train.dataset[:12],)
+    data = (
+        (train.dataset[:30], train.detections)
+        if isinstance(model, ctxdet.Rescorer)
+        else (train.dataset[:12],)
+    )
     for threads in (1, 3):
         with ctxdet.workers(threads):
             clone(model).fit(*data).save(tmp_path / str(threads))
@@ -68,7 +72,11 @@ def test_models_of_every_released_format_still_open(path):
     """Never write these files again: add new ones when the format changes."""
     expected, model = json.loads(path.with_suffix(".json").read_text()), ctxdet.load(path)
     image = RELEASED / "scene.png"
-    found = model.rescore(image, ctxdet.Detections(**expected["given"])) if "given" in expected else model.detect(image)[:1]
+    found = (
+        model.rescore(image, ctxdet.Detections(**expected["given"]))
+        if "given" in expected
+        else model.detect(image)[:1]
+    )
     assert found.labels.tolist() == expected["labels"]
     np.testing.assert_allclose(found.xyxy, expected["xyxy"], atol=2)
     np.testing.assert_allclose(found.scores, expected["scores"], atol=0.03)
@@ -92,7 +100,9 @@ def test_foreign_truncated_and_newer_files_are_named(tmp_path):
             ctxdet.load(tmp_path / name)
     with pytest.raises(InputError, match="No such file"):
         ctxdet.load(tmp_path / "absent")
-    newer = rewritten(good, tmp_path / "newer", lambda _, data: data.replace(b'"version": 1', b'"version": 99'))
+    newer = rewritten(
+        good, tmp_path / "newer", lambda _, data: data.replace(b'"version": 1', b'"version": 99')
+    )
     with pytest.raises(InputError, match=r"version 99.*upgrade"):
         ctxdet.load(newer)
 
@@ -100,9 +110,13 @@ def test_foreign_truncated_and_newer_files_are_named(tmp_path):
 @given(st.data())
 def test_a_damaged_file_never_loads_as_another_model(tmp_path_factory, data):
     good = (RELEASED / "1-hog.ctxdet").read_bytes()
-    position = data.draw(st.integers(0, len(good) - 1) | st.integers(len(good) - 300, len(good) - 1))
+    position = data.draw(
+        st.integers(0, len(good) - 1) | st.integers(len(good) - 300, len(good) - 1)
+    )
     path = tmp_path_factory.getbasetemp() / "damaged.ctxdet"
-    path.write_bytes(good[:position] + data.draw(st.binary(min_size=1, max_size=4)) + good[position + 1 :])
+    path.write_bytes(
+        good[:position] + data.draw(st.binary(min_size=1, max_size=4)) + good[position + 1 :]
+    )
     try:
         model = ctxdet.load(path)
     except InputError:
@@ -118,13 +132,32 @@ def test_an_edited_description_loads_or_is_refused(tmp_path_factory, kind, data)
             return content
         node = root = json.loads(content)
         while True:
-            key = data.draw(st.sampled_from(list(node) if isinstance(node, dict) else range(len(node))))
-            if not (isinstance(node[key], dict | list) and node[key] and data.draw(st.integers(0, 5))):
-                node[key] = data.draw(st.sampled_from([None, -1, 10**30, "x", [], {}, {"array": 999}, {"class": "os", "state": {}}]))
+            key = data.draw(
+                st.sampled_from(list(node) if isinstance(node, dict) else range(len(node)))
+            )
+            if not (
+                isinstance(node[key], dict | list) and node[key] and data.draw(st.integers(0, 5))
+            ):
+                node[key] = data.draw(
+                    st.sampled_from(
+                        [
+                            None,
+                            -1,
+                            10**30,
+                            "x",
+                            [],
+                            {},
+                            {"array": 999},
+                            {"class": "os", "state": {}},
+                        ]
+                    )
+                )
                 return json.dumps(root)
             node = node[key]
 
-    path = rewritten(RELEASED / f"1-{kind}.ctxdet", tmp_path_factory.getbasetemp() / "edited.ctxdet", change)
+    path = rewritten(
+        RELEASED / f"1-{kind}.ctxdet", tmp_path_factory.getbasetemp() / "edited.ctxdet", change
+    )
     try:
         assert type(ctxdet.load(path)).__module__.startswith("ctxdet.")
     except InputError as error:

@@ -38,8 +38,16 @@ def test_a_failure_ends_the_other_tasks():
 @pytest.fixture(scope="module")
 def client():
     distributed = pytest.importorskip("distributed")
-    settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
-    with distributed.LocalCluster(**settings) as cluster, distributed.Client(cluster, set_as_default=False) as client:
+    settings = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "dashboard_address": None,
+        "host": "127.0.0.1",
+    }
+    with (
+        distributed.LocalCluster(**settings) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
         yield client
 
 
@@ -61,7 +69,16 @@ def test_a_cluster_trains_the_same_models(client, train, words, tmp_path):
 def test_the_command_line_takes_a_scheduler(client, on_disk, rescorer, tmp_path, monkeypatch):
     rescorer.save(tmp_path / "model")
     monkeypatch.chdir(on_disk)  # the workers have another folder
-    line = ["rescore", str(tmp_path / "model"), "coco", "--split", "val", "--detections", "coco-val", "-o"]
+    line = [
+        "rescore",
+        str(tmp_path / "model"),
+        "coco",
+        "--split",
+        "val",
+        "--detections",
+        "coco-val",
+        "-o",
+    ]
     assert main([*line, str(tmp_path / "local")]) == 0
     assert main([*line, str(tmp_path / "cluster"), "--scheduler", client.scheduler.address]) == 0
     assert (tmp_path / "local").read_bytes() == (tmp_path / "cluster").read_bytes()

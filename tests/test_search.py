@@ -42,7 +42,9 @@ def random_problem(random, kind, shape):
     sometimes("mask", random.random(shape) < random.choice([0.003, 0.2]))
     levels = random.integers(1, 4, random.integers(1, 3))
     parts = [[MAPS[kind](random, shape) for _ in range(n * n)] for n in levels]
-    sometimes("pyramid", [np.reshape(p, (n, n, *shape)) for p, n in zip(parts, levels, strict=True)])
+    sometimes(
+        "pyramid", [np.reshape(p, (n, n, *shape)) for p, n in zip(parts, levels, strict=True)]
+    )
     corners = np.sort(random.uniform(0, (columns, rows), (2, 2, 2)), axis=1)
     sometimes("truths", corners.reshape(2, 4))
     sometimes("loss_weight", 20)

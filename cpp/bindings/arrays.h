@@ -19,7 +19,8 @@ namespace ctxdet::bindings {
 
 // An argument of any other layout, alignment or type arrives as a copy.
 template <class T>
-using Array = py::array_t<T, py::array::c_style | py::array::forcecast | py::detail::npy_api::NPY_ARRAY_ALIGNED_>;
+using Array = py::array_t<T, py::array::c_style | py::array::forcecast |
+                                 py::detail::npy_api::NPY_ARRAY_ALIGNED_>;
 
 // No call makes an array of more numbers than this.
 inline constexpr double kMaxOutput = 4e9;
@@ -56,7 +57,8 @@ template <class T, class Fill>
 Array<T> computed(std::vector<py::ssize_t> shape, Fill fill) {
   double size = 1;
   for (const py::ssize_t length : shape) size *= length;
-  if (size > kMaxOutput) throw py::value_error("the result would hold more than 4,000,000,000 numbers");
+  if (size > kMaxOutput)
+    throw py::value_error("the result would hold more than 4,000,000,000 numbers");
   Array<T> result(std::move(shape));
   T* data = result.mutable_data();
   without_gil([&] { fill(data); });

@@ -5,10 +5,13 @@
 namespace ctxdet::bindings {
 
 void bind_chi2(py::module_& module) {
-  module.def("chi2_distances", [](const Array<float>& first, const Array<float>& second, int threads) {
-    const auto x = grid_of(first), y = grid_of(second);
-    return computed<float>({x.rows, y.rows}, [&](float* out) { chi2_distances(x, y, out, threads, check_signals); });
-  });
+  module.def("chi2_distances",
+             [](const Array<float>& first, const Array<float>& second, int threads) {
+               const auto x = grid_of(first), y = grid_of(second);
+               return computed<float>({x.rows, y.rows}, [&](float* out) {
+                 chi2_distances(x, y, out, threads, check_signals);
+               });
+             });
 
   module.def(
       "exponentiate",

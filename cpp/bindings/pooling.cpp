@@ -1,7 +1,7 @@
 #include "ctxdet/pooling.h"
 
-#include "held_map.h"
 #include "ctxdet/polar.h"
+#include "held_map.h"
 
 namespace ctxdet::bindings {
 
@@ -16,17 +16,20 @@ void bind_pooling(py::module_& module) {
       }))
       .def("sums", [](const IntegralHistogram& table, const Array<int>& cells) {
         const auto boxes = boxes_of(cells);
-        return computed<float>({cells.shape(0), table.dimension()}, [&](float* out) { table.sums(boxes, out); });
+        return computed<float>({cells.shape(0), table.dimension()},
+                               [&](float* out) { table.sums(boxes, out); });
       });
 
-  module.def("box_sums", [](const py::object& values, Vocabulary vocabulary, const Array<int>& cells) {
-    const HeldMap held(values, vocabulary);
-    const auto boxes = boxes_of(cells);
-    return computed<float>({cells.shape(0), shape_of(held.map).dimension},
-                           [&](float* out) { box_sums(held.map, boxes, out); });
-  });
+  module.def("box_sums",
+             [](const py::object& values, Vocabulary vocabulary, const Array<int>& cells) {
+               const HeldMap held(values, vocabulary);
+               const auto boxes = boxes_of(cells);
+               return computed<float>({cells.shape(0), shape_of(held.map).dimension},
+                                      [&](float* out) { box_sums(held.map, boxes, out); });
+             });
 
-  module.def("score_maps", [](const py::object& values, Vocabulary vocabulary, const Array<float>& weights, int pool) {
+  module.def("score_maps", [](const py::object& values, Vocabulary vocabulary,
+                              const Array<float>& weights, int pool) {
     const HeldMap held(values, vocabulary);
     const MapShape shape = shape_of(held.map);
     const auto rows = grid_of(weights);
@@ -35,16 +38,18 @@ void bind_pooling(py::module_& module) {
                            [&](float* out) { score_maps(held.map, rows, pool, out); });
   });
 
-  module.def("polar_descriptors", [](const py::object& values, Vocabulary vocabulary, std::array<double, 2> image_size,
-                                     const Array<double>& xyxy, int directions, std::vector<double> radii) {
-    const HeldMap held(values, vocabulary);
-    const auto boxes = boxes_of(xyxy);
-    const PolarLayout layout{directions, std::move(radii)};
-    check(layout);
-    return computed<float>({xyxy.shape(0), layout.bins(), shape_of(held.map).dimension}, [&](float* out) {
-      polar_descriptors(held.map, image_size[0], image_size[1], boxes, layout, out);
-    });
-  });
+  module.def("polar_descriptors",
+             [](const py::object& values, Vocabulary vocabulary, std::array<double, 2> image_size,
+                const Array<double>& xyxy, int directions, std::vector<double> radii) {
+               const HeldMap held(values, vocabulary);
+               const auto boxes = boxes_of(xyxy);
+               const PolarLayout layout{directions, std::move(radii)};
+               check(layout);
+               return computed<float>(
+                   {xyxy.shape(0), layout.bins(), shape_of(held.map).dimension}, [&](float* out) {
+                     polar_descriptors(held.map, image_size[0], image_size[1], boxes, layout, out);
+                   });
+             });
 }
 
 }  // namespace ctxdet::bindings

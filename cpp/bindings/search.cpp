@@ -43,14 +43,16 @@ py::list search(py::handle inside, py::handle context, double theta,
     const auto boxes = boxes_of(*truths);
     score.truths.assign(boxes.begin(), boxes.end());
   }
-  Limits limits{sizes[0], sizes[1], sizes[2], sizes[3], aspect[0], aspect[1], std::nullopt, min_score};
+  Limits limits{sizes[0],  sizes[1],  sizes[2],     sizes[3],
+                aspect[0], aspect[1], std::nullopt, min_score};
   if (mask) limits.mask = grid_of(*mask);
   const Effort effort{paper_bound ? Bound::paper : Bound::strips, seconds, splits, check_signals};
 
   const auto boxes = without_gil([&] { return best_boxes(score, count, max_iou, limits, effort); });
   py::list results;
   for (const auto& [box, value, gap, split_count] : boxes) {
-    results.append(py::make_tuple(py::make_tuple(box.x0, box.y0, box.x1, box.y1), value, gap, split_count));
+    results.append(
+        py::make_tuple(py::make_tuple(box.x0, box.y0, box.x1, box.y1), value, gap, split_count));
   }
   return results;
 }

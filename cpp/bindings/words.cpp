@@ -21,28 +21,32 @@ void bind_words(py::module_& module) {
                            [&](float* out) { dense_sift(grey, settings, out); });
   });
 
-  module.def("extract_descriptors", [](const Array<std::uint8_t>& pixels, int step, std::vector<int> bin_sizes) {
-    const Image image = grid_of(pixels, 2, 3);
-    const WordLayout layout{step, std::move(bin_sizes), false};
-    check(layout);
-    return computed<float>({layout.layers(), layout.cells(image.rows), layout.cells(image.columns), kSiftSize},
-        [&](float* out) { extract_descriptors(image, layout, out); });
-  });
+  module.def("extract_descriptors",
+             [](const Array<std::uint8_t>& pixels, int step, std::vector<int> bin_sizes) {
+               const Image image = grid_of(pixels, 2, 3);
+               const WordLayout layout{step, std::move(bin_sizes), false};
+               check(layout);
+               return computed<float>({layout.layers(), layout.cells(image.rows),
+                                       layout.cells(image.columns), kSiftSize},
+                                      [&](float* out) { extract_descriptors(image, layout, out); });
+             });
 
   py::class_<Codebook>(module, "Codebook")
       .def(py::init([](const Array<float>& centres) { return Codebook(grid_of(centres)); }))
       .def("assign",
            [](const Codebook& codebook, const Array<float>& descriptors) {
              const auto rows = grid_of(descriptors);
-             return computed<std::int32_t>({rows.rows}, [&](auto* out) { codebook.assign(rows, out); });
+             return computed<std::int32_t>({rows.rows},
+                                           [&](auto* out) { codebook.assign(rows, out); });
            })
-      .def("extract_words", [](const Codebook& codebook, const Array<std::uint8_t>& pixels, int step,
-                               std::vector<int> bin_sizes, bool colour) {
+      .def("extract_words", [](const Codebook& codebook, const Array<std::uint8_t>& pixels,
+                               int step, std::vector<int> bin_sizes, bool colour) {
         const Image image = grid_of(pixels, 2, 3);
         const WordLayout layout{step, std::move(bin_sizes), colour};
         check(layout);
-        return computed<Word>({layout.cells(image.rows), layout.cells(image.columns), layout.layers()},
-                              [&](Word* out) { extract_words(image, layout, codebook, out); });
+        return computed<Word>(
+            {layout.cells(image.rows), layout.cells(image.columns), layout.layers()},
+            [&](Word* out) { extract_words(image, layout, codebook, out); });
       });
 }
 

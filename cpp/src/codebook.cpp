@@ -25,7 +25,8 @@ Codebook::Codebook(Grid<const float> centres) : size_(centres.rows), dimension_(
   packed_.resize(centred_.size() / 16);
 
   Eigen::Map<Eigen::RowVectorXf> mean(mean_.data(), dimension_);
-  auto centred = Eigen::Map<Matrix>(centred_.data(), rows, columns).topLeftCorner(size_, dimension_);
+  auto centred =
+      Eigen::Map<Matrix>(centred_.data(), rows, columns).topLeftCorner(size_, dimension_);
   for (int k = 0; k < size_; ++k) mean += given.row(k) / float(size_);
   centred = given.rowwise() - mean;
   step_ = std::max(centred.cwiseAbs().maxCoeff() / 127, 1e-30f);
@@ -52,8 +53,8 @@ Assignment Codebook::job() const {
 
 void Codebook::assign(Grid<const float> descriptors, std::int32_t* words) const {
   require(descriptors.columns == dimension_, "descriptors and centres differ in dimension");
-  const Scratch<float> shifted(kDescriptorBlock * mean_.size()), rounded(kDescriptorBlock * mean_.size()),
-      scores(kDescriptorBlock * sums_.size());
+  const Scratch<float> shifted(kDescriptorBlock * mean_.size()),
+      rounded(kDescriptorBlock * mean_.size()), scores(kDescriptorBlock * sums_.size());
   Assignment assignment = job();
   assignment.shifted = shifted.data();
   assignment.rounded = rounded.data();

@@ -21,7 +21,8 @@ class ExportReader {
   static constexpr const char* kDamaged = "the exported model is cut short or damaged";
 
   ExportReader(std::string_view bytes, std::string_view header) : rest_(bytes) {
-    require(rest_.starts_with(header), "this is not a localizer that this release of ctxdet exported");
+    require(rest_.starts_with(header),
+            "this is not a localizer that this release of ctxdet exported");
     rest_.remove_prefix(header.size());
   }
 

@@ -100,7 +100,8 @@ void vote(const Planar& image, float* histograms) {
       const float down = (i + 0.5f) / kHogCell;
       for (int j = 0; j < kHogCell; ++j) {
         const float right = (j + 0.5f) / kHogCell;
-        const Four shares = Four(1 - down, 1 - down, down, down) * Four(1 - right, right, 1 - right, right);
+        const Four shares =
+            Four(1 - down, 1 - down, down, down) * Four(1 - right, right, 1 - right, right);
         for (int gap = 0, x = j; gap < gaps; ++gap, x += kHogCell) {
           votes[gap * kSigned + orientations[x]] += shares * lengths[x];
         }
@@ -131,7 +132,9 @@ void normalise(const float* histograms, int rows, int columns, int padding, HogL
   for (int y = -1; y <= rows; ++y) {
     for (int x = -1; x <= columns; ++x) {
       energy(x + 1, y + 1) =
-          folded(histogram(std::clamp(y, 0, rows - 1), std::clamp(x, 0, columns - 1))).square().sum();
+          folded(histogram(std::clamp(y, 0, rows - 1), std::clamp(x, 0, columns - 1)))
+              .square()
+              .sum();
     }
   }
   const auto shifted = [&](int x, int y) { return energy.block(x, y, columns + 1, rows + 1); };
@@ -145,7 +148,8 @@ void normalise(const float* histograms, int rows, int columns, int padding, HogL
       const Unsigned both_ways = folded(cell);
       Signed signed_sum = Signed::Zero();
       Unsigned unsigned_sum = Unsigned::Zero();
-      float* out = &level.features[(std::size_t(y + padding) * level.columns + x + padding) * kHogSize];
+      float* out =
+          &level.features[(std::size_t(y + padding) * level.columns + x + padding) * kHogSize];
       for (int block = 0; block < 4; ++block) {
         const float scale = scales(x + block % 2, y + block / 2);
         const Signed clipped = (cell * scale).min(kClip);
@@ -162,10 +166,14 @@ void normalise(const float* histograms, int rows, int columns, int padding, HogL
 
 HogLevel level_of(const Planar& scaled, Image original, int padding) {
   const int rows = scaled.rows() / kHogCell, columns = scaled.columns() / kHogCell;
-  HogLevel level{{}, rows + 2 * padding, columns + 2 * padding, double(original.columns) / columns,
+  HogLevel level{{},
+                 rows + 2 * padding,
+                 columns + 2 * padding,
+                 double(original.columns) / columns,
                  double(original.rows) / rows};
   level.features.resize(level.grid().size());
-  for (std::size_t i = kHogSize - 1; i < level.features.size(); i += kHogSize) level.features[i] = 1;
+  for (std::size_t i = kHogSize - 1; i < level.features.size(); i += kHogSize)
+    level.features[i] = 1;
   const Scratch<float> histograms(std::size_t(rows) * columns * kSigned);
   vote(scaled, histograms.data());
   normalise(histograms.data(), rows, columns, padding, level);

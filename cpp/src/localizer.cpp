@@ -31,7 +31,9 @@ struct GlobalTerm {
   GlobalTerm(ExportReader& reader, std::size_t landmarks)
       : coefficients(reader.array<float>(landmarks)), constant(reader.number<double>()) {}
 
-  double operator()(const Eigen::VectorXf& basis) const { return vector_of(coefficients).dot(basis) + constant; }
+  double operator()(const Eigen::VectorXf& basis) const {
+    return vector_of(coefficients).dot(basis) + constant;
+  }
 };
 
 // Moves candidates' edges and scores them again, both linearly in their close features.
@@ -51,18 +53,22 @@ double iou(const RealBox& a, const RealBox& b) {
   const auto area = [](const RealBox& box) {
     return std::max(0.0, box.x1 - box.x0) * std::max(0.0, box.y1 - box.y0);
   };
-  const double shared = area({std::max(a.x0, b.x0), std::max(a.y0, b.y0), std::min(a.x1, b.x1), std::min(a.y1, b.y1)});
+  const double shared = area(
+      {std::max(a.x0, b.x0), std::max(a.y0, b.y0), std::min(a.x1, b.x1), std::min(a.y1, b.y1)});
   return shared / (area(a) + area(b) - shared);
 }
 
-RealBox real(const Box& box) { return {double(box.x0), double(box.y0), double(box.x1), double(box.y1)}; }
+RealBox real(const Box& box) {
+  return {double(box.x0), double(box.y0), double(box.x1), double(box.y1)};
+}
 
 void sort_best_first(std::vector<Detection>& detections) {
   std::stable_sort(detections.begin(), detections.end(),
                    [](const Detection& a, const Detection& b) { return a.score > b.score; });
 }
 
-Detection refined(const Scene& scene, const Refiner& refiner, const Found& candidate, double global) {
+Detection refined(const Scene& scene, const Refiner& refiner, const Found& candidate,
+                  double global) {
   const Eigen::Map<const Matrix> weights(refiner.weights.data(), 5, scene.close_size());
   Eigen::VectorXf features(scene.close_size());
   scene.close_features(candidate.box, features.data());
@@ -73,8 +79,9 @@ Detection refined(const Scene& scene, const Refiner& refiner, const Found& candi
   const auto growth = [](double move) { return std::clamp(move, -kMostShrinkage, kMostGrowth); };
   const auto [x0, y0, x1, y1] = candidate.box;
   const auto [rows, columns, dimension] = scene.shape();
-  const RealBox box{moved(x0, x1 - x0, -growth(-moves[0]), columns), moved(y0, y1 - y0, -growth(-moves[1]), rows),
-                    moved(x1, x1 - x0, growth(moves[2]), columns), moved(y1, y1 - y0, growth(moves[3]), rows)};
+  const RealBox box{
+      moved(x0, x1 - x0, -growth(-moves[0]), columns), moved(y0, y1 - y0, -growth(-moves[1]), rows),
+      moved(x1, x1 - x0, growth(moves[2]), columns), moved(y1, y1 - y0, growth(moves[3]), rows)};
   scene.close_features(scene.snapped(box), features.data());
   return {box, weights.row(4).dot(features) + global + refiner.search_weight * candidate.score, 0};
 }
@@ -94,7 +101,9 @@ std::vector<Detection> merged(std::vector<Detection> candidates) {
     }
     sum /= total;
     const RealBox box{sum[0], sum[1], sum[2], sum[3]};
-    const auto overlaps = [&](const Detection& other) { return iou(box, other.box) > kSuppressIou; };
+    const auto overlaps = [&](const Detection& other) {
+      return iou(box, other.box) > kSuppressIou;
+    };
     if (std::none_of(kept.begin(), kept.end(), overlaps)) {
       kept.push_back({box, 1 / (1 + std::exp(-one.score)), 0});
     }
@@ -117,7 +126,9 @@ struct Localizer::Parts {
 
   explicit Parts(ExportReader reader) {
     const auto centres = reader.array<float>();
-    if (!centres.empty()) codebook.emplace(Grid<const float>{centres.data(), int(centres.size() / kSiftSize), kSiftSize});
+    if (!centres.empty())
+      codebook.emplace(
+          Grid<const float>{centres.data(), int(centres.size() / kSiftSize), kSiftSize});
     words = {reader.number<int>(), reader.array<int>(), reader.number<int>() != 0};
     max_side = reader.number<int>();
     average = reader.array<float>();
@@ -134,9 +145,12 @@ struct Localizer::Parts {
     for (int left = reader.number<int>(); left > 0; --left) {
       const auto name = reader.array<char>();
       names.emplace_back(name.begin(), name.end());
-      ClassModel model{reader.array<float>(std::size_t(layout.rows()) * layout.columns()), {reader, landmark_count}, {}};
+      ClassModel model{reader.array<float>(std::size_t(layout.rows()) * layout.columns()),
+                       {reader, landmark_count},
+                       {}};
       if (reader.number<int>()) {
-        model.refiner = Refiner{reader.array<float>(5 * close_size), {reader, landmark_count}, reader.number<double>()};
+        model.refiner = Refiner{
+            reader.array<float>(5 * close_size), {reader, landmark_count}, reader.number<double>()};
       }
       models.push_back(std::move(model));
     }
@@ -144,17 +158,21 @@ struct Localizer::Parts {
   }
 
   Eigen::VectorXf global_basis(const Scene& scene) const {
-    require(scene.whole().size() == average.size(), "the model was fitted on features of another dimension");
-    const Eigen::Map<const Matrix> rows(landmarks.data(), landmarks.size() / average.size(), average.size());
+    require(scene.whole().size() == average.size(),
+            "the model was fitted on features of another dimension");
+    const Eigen::Map<const Matrix> rows(landmarks.data(), landmarks.size() / average.size(),
+                                        average.size());
     Eigen::VectorXf basis(rows.rows());
     for (Eigen::Index i = 0; i < basis.size(); ++i) {
-      basis[i] = float(std::exp(-(rows.row(i) - vector_of(scene.whole()).transpose()).squaredNorm() / kernel_width));
+      basis[i] = float(std::exp(
+          -(rows.row(i) - vector_of(scene.whole()).transpose()).squaredNorm() / kernel_width));
     }
     return basis;
   }
 
   // In the map's cells.
-  std::vector<Detection> detect(const Scene& scene, const ClassModel& model, const Eigen::VectorXf& basis) const {
+  std::vector<Detection> detect(const Scene& scene, const ClassModel& model,
+                                const Eigen::VectorXf& basis) const {
     const JointMaps maps = scene.joint_maps(layout, model.weights);
     const double global = model.global(basis);
     std::vector<Detection> found;
@@ -167,7 +185,8 @@ struct Localizer::Parts {
     }
     const Refiner& refiner = *model.refiner;
     const double shared = refiner.global(basis) + refiner.search_weight * global;
-    for (const Found& one : scene.candidates(maps, count)) found.push_back(refined(scene, refiner, one, shared));
+    for (const Found& one : scene.candidates(maps, count))
+      found.push_back(refined(scene, refiner, one, shared));
     return merged(std::move(found));
   }
 };
@@ -188,8 +207,10 @@ const std::vector<std::string>& Localizer::classes() const { return parts_->name
 int Localizer::max_side() const { return parts_->max_side; }
 
 std::vector<Detection> Localizer::detect(Image image) const {
-  require(parts_->codebook.has_value(), "this model needs a feature map: its features are not SIFT words");
-  require(std::max(image.rows, image.columns) <= max_side(), "shrink the image to max_side() first");
+  require(parts_->codebook.has_value(),
+          "this model needs a feature map: its features are not SIFT words");
+  require(std::max(image.rows, image.columns) <= max_side(),
+          "shrink the image to max_side() first");
   const WordLayout& layout = parts_->words;
   check(layout);
   Words words{nullptr, layout.cells(image.rows), layout.cells(image.columns), layout.layers()};
@@ -202,12 +223,17 @@ std::vector<Detection> Localizer::detect(Image image) const {
 std::vector<Detection> Localizer::detect(const FeatureMap& map, double width, double height) const {
   const Scene scene(map);
   const Eigen::VectorXf basis = parts_->global_basis(scene);
-  const auto x = [&](double cells) { return std::min(width, cells * width / scene.shape().columns); };
-  const auto y = [&](double cells) { return std::min(height, cells * height / scene.shape().rows); };
+  const auto x = [&](double cells) {
+    return std::min(width, cells * width / scene.shape().columns);
+  };
+  const auto y = [&](double cells) {
+    return std::min(height, cells * height / scene.shape().rows);
+  };
   std::vector<Detection> all;
   for (int label = 0; label < int(parts_->models.size()); ++label) {
     for (const Detection& one : parts_->detect(scene, parts_->models[label], basis)) {
-      all.push_back({{x(one.box.x0), y(one.box.y0), x(one.box.x1), y(one.box.y1)}, one.score, label});
+      all.push_back(
+          {{x(one.box.x0), y(one.box.y0), x(one.box.x1), y(one.box.y1)}, one.score, label});
     }
   }
   sort_best_first(all);

@@ -48,7 +48,8 @@ class Filter {
   template <class Weight>
   Filter(int radius, Weight weight) : radius_(radius), taps_(2 * radius + 1) {
     float total = 0;
-    for (int offset = -radius; offset <= radius; ++offset) total += weights_.emplace_back(weight(offset));
+    for (int offset = -radius; offset <= radius; ++offset)
+      total += weights_.emplace_back(weight(offset));
     for (float& value : weights_) value /= total;
   }
 
@@ -57,7 +58,8 @@ class Filter {
   // `source(offset)` gives the numbers that lie `offset` away from those to filter.
   template <class Source>
   void apply(Source source, int count, float* out) {
-    for (int offset = -radius_; offset <= radius_; ++offset) taps_[offset + radius_] = source(offset);
+    for (int offset = -radius_; offset <= radius_; ++offset)
+      taps_[offset + radius_] = source(offset);
     kernels().gradients->blend(taps_.data(), weights_.data(), int(taps_.size()), count, out);
   }
 

@@ -58,6 +58,8 @@ class Planner {
         circles_(int(layout.radii.size())),
         fans_{fan_of(layout.directions, 0), fan_of(layout.directions, 1)},
         edges_(int(fans_[0].sines.size())),
+        left_count_(
+            int(std::ranges::count_if(fans_[0].slopes, [](double slope) { return slope < 0; }))),
         runs(2 * circles_ * edges_ * 2 + 2),
         offsets(std::size_t(shape.rows) * (edges_ + 2 * circles_ + 2)),
         reaches_(shape.rows),
@@ -67,7 +69,8 @@ class Planner {
       // Adds the part of the disc `circle` that lies between two boundaries.
       const auto add_wedge = [&](int bin, int circle, int left, int right, int sign) {
         for (const auto& [edge, side] : {std::pair{right, sign}, std::pair{left, -sign}}) {
-          if (edge > 0 && edge < edges_ - 1) bins[bin].push_back({ray_run(half, edge, circle), side});
+          if (edge > 0 && edge < edges_ - 1)
+            bins[bin].push_back({ray_run(half, edge, circle), side});
           bins[bin].push_back({arc_run(half, circle, edge), side});
         }
       };
@@ -111,8 +114,7 @@ class Planner {
   }
   // Along a circle, from its pole to a ray. Runs are numbered in the order that they are summed.
   int arc_run(int half, int circle, int edge) const {
-    const int left_count = (edges_ + 1) / 2;
-    const int order = edge < left_count ? left_count - 1 - edge : edge;
+    const int order = edge < left_count_ ? left_count_ - 1 - edge : edge;
     return ((2 * half + 1) * circles_ + circle) * edges_ + order;
   }
 
@@ -132,7 +134,8 @@ class Planner {
       const int columns = shape_.columns;
       const double centre = centre_x_, scale = 1 / cell_width_;
       for (int i = 0; i < count; ++i) {
-        offset[i] = (first_row + step * i) * (columns + 1) + cells_before(centre + scale * shift(i), columns);
+        offset[i] = (first_row + step * i) * (columns + 1) +
+                    cells_before(centre + scale * shift(i), columns);
       }
       return std::exchange(used_, used_ + count);
     };
@@ -150,14 +153,14 @@ class Planner {
     }
     for (int circle = 0; circle < circles_; ++circle) {
       const double radius = layout_.radii[circle] * unit;
-      const int count = rows_within(radius), left_count = (edges_ + 1) / 2;
+      const int count = rows_within(radius);
       for (int i = 0; i < count; ++i) {
         shifts_[i] = std::sqrt(std::max(0.0, (radius - reaches_[i]) * (radius + reaches_[i])));
       }
       for (const int side : {-1, 1}) {
         const int first = list(count, [&](int i) { return side * shifts_[i]; });
         Run run{first + count, first + count, -1};
-        for (int edge = left_count - (side < 0); edge >= 0 && edge < edges_; edge += side) {
+        for (int edge = left_count_ - (side < 0); edge >= 0 && edge < edges_; edge += side) {
           run.first = first + rows_within(layout_.radii[circle] * (unit * fan.sines[edge]));
           runs[arc_run(half, circle, edge)] = run;
           run = {run.first, run.first, arc_run(half, circle, edge)};
@@ -186,7 +189,7 @@ class Planner {
   const PolarLayout& layout_;
   int circles_;
   Fan fans_[2];
-  int edges_;
+  int edges_, left_count_;  // of a fan's boundaries: all, and those that lean left
 
  public:
   std::vector<Run> runs;
@@ -236,7 +239,8 @@ void check(const PolarLayout& layout) {
   require(layout.directions >= 1 && layout.directions <= 360, "directions must be 1 to 360");
   require(!radii.empty() && radii.size() <= 32, "there must be 1 to 32 radii");
   for (std::size_t i = 0; i < radii.size(); ++i) {
-    require(radii[i] > (i ? radii[i - 1] : 0) && radii[i] <= 1e6, "radii must be positive and rise");
+    require(radii[i] > (i ? radii[i - 1] : 0) && radii[i] <= 1e6,
+            "radii must be positive and rise");
   }
 }
 
@@ -261,8 +265,8 @@ void polar_descriptors(const FeatureMap& map, double image_width, double image_h
   if (words && words->words.size() <= UINT16_MAX) {
     describe_all(*words, planner, boxes, polar.of_counts, descriptors);
   } else {
-    std::visit([&](const auto& m) { describe_all(m, planner, boxes, polar.of_floats, descriptors); },
-               map);
+    std::visit(
+        [&](const auto& m) { describe_all(m, planner, boxes, polar.of_floats, descriptors); }, map);
   }
 }
 

@@ -58,9 +58,8 @@ void score(const WordMap& map, Grid<const float> weights, int pool, float* score
 }
 
 void score(const VectorMap& map, Grid<const float> weights, int pool, float* scores) {
-  const Matrix by_cell =
-      Eigen::Map<const Matrix>(weights.data, weights.rows, weights.columns) *
-      Eigen::Map<const Matrix>(map.data, map.cells(), map.channels).transpose();
+  const Matrix by_cell = Eigen::Map<const Matrix>(weights.data, weights.rows, weights.columns) *
+                         Eigen::Map<const Matrix>(map.data, map.cells(), map.channels).transpose();
   const int columns = pooled(map.columns, pool);
   Eigen::Map<Matrix> maps(scores, weights.rows, Eigen::Index(pooled(map.rows, pool)) * columns);
   maps.setZero();
@@ -76,7 +75,8 @@ void score(const VectorMap& map, Grid<const float> weights, int pool, float* sco
 MapShape shape_of(const FeatureMap& map) {
   MapShape shape{};
   if (const auto* words = std::get_if<WordMap>(&map)) {
-    if (words->words.channels > 0) shape = {words->words.rows, words->words.columns, words->dimension};
+    if (words->words.channels > 0)
+      shape = {words->words.rows, words->words.columns, words->dimension};
   } else {
     const VectorMap& vectors = std::get<VectorMap>(map);
     shape = {vectors.rows, vectors.columns, vectors.channels};

@@ -19,7 +19,9 @@ constexpr double kCandidateIou = 0.4;
 constexpr double kStripWidth = 0.2;  // of the box's side
 constexpr float kPartWeight = 0.6f, kShapeWeight = 0.3f, kBorderWeight = 0.5f, kConstant = 3;
 
-auto row_of(std::span<const float> values) { return Eigen::Map<const Row>(values.data(), values.size()); }
+auto row_of(std::span<const float> values) {
+  return Eigen::Map<const Row>(values.data(), values.size());
+}
 
 // Not cut to the map.
 Box reached(const Box& box, const std::array<Reach, 2>& reach) {
@@ -60,8 +62,12 @@ Scene::Scene(const FeatureMap& map)
 }
 
 Box Scene::to_cells(const Box& box) const {
-  const auto x = [&](int edge) { return std::min(std::clamp(edge, 0, grid_columns()) * pool_, shape_.columns); };
-  const auto y = [&](int edge) { return std::min(std::clamp(edge, 0, grid_rows()) * pool_, shape_.rows); };
+  const auto x = [&](int edge) {
+    return std::min(std::clamp(edge, 0, grid_columns()) * pool_, shape_.columns);
+  };
+  const auto y = [&](int edge) {
+    return std::min(std::clamp(edge, 0, grid_rows()) * pool_, shape_.rows);
+  };
   return {x(box.x0), y(box.y0), x(box.x1), y(box.y1)};
 }
 
@@ -121,13 +127,15 @@ JointMaps Scene::joint_maps(const JointLayout& layout, std::span<const float> we
                            (float(shape_.rows) * shape_.columns);
     for (int y = 0; y < rows; ++y) {
       const float per_column = per_cell * std::min(pool_, shape_.rows - y * pool_);
-      for (int x = 0; x < columns; ++x) *value++ += per_column * std::min(pool_, shape_.columns - x * pool_);
+      for (int x = 0; x < columns; ++x)
+        *value++ += per_column * std::min(pool_, shape_.columns - x * pool_);
     }
   }
   maps.score.inside = views.front();
   maps.score.theta = layout.theta;
   if ((matrix.row(layout.rows() - 1) != 0).any()) maps.score.context = views.back();
-  if (layout.pyramid > 1) maps.score.pyramid.push_back({layout.pyramid, {views.begin() + 1, views.end() - 1}});
+  if (layout.pyramid > 1)
+    maps.score.pyramid.push_back({layout.pyramid, {views.begin() + 1, views.end() - 1}});
   return maps;
 }
 
@@ -135,7 +143,8 @@ std::vector<Found> Scene::candidates(const JointMaps& maps, int count) const {
   std::vector<Found> all;
   for (const int divisor : kSizeDivisors) {
     Limits limits;
-    limits.max_width = limits.max_height = std::max(1, std::max(grid_rows(), grid_columns()) / divisor);
+    limits.max_width = limits.max_height =
+        std::max(1, std::max(grid_rows(), grid_columns()) / divisor);
     for (Found found : best_boxes(maps.score, count, kCandidateIou, limits)) {
       found.box = to_cells(found.box);
       const auto same = [&](const Found& other) { return other.box == found.box; };
@@ -150,7 +159,8 @@ void Scene::close_features(const Box& box, float* features) const {
   const auto [x0, y0, x1, y1] = box;
   const auto strip = [](int side) { return std::max(1, int(kStripWidth * side + 0.5)); };
   const Box outer{std::max(0, x0 - strip(x1 - x0)), std::max(0, y0 - strip(y1 - y0)),
-                  std::min(shape_.columns, x1 + strip(x1 - x0)), std::min(shape_.rows, y1 + strip(y1 - y0))};
+                  std::min(shape_.columns, x1 + strip(x1 - x0)),
+                  std::min(shape_.rows, y1 + strip(y1 - y0))};
   const Box regions[kRegions - 1] = {reached(box, part_of(2, 0)), reached(box, part_of(2, 1)),
                                      reached(box, part_of(2, 2)), reached(box, part_of(2, 3)),
                                      {outer.x0, y0, x0, y1},      {x0, outer.y0, x1, y0},
@@ -166,7 +176,8 @@ void Scene::close_features(const Box& box, float* features) const {
   const float side = float(std::max(shape_.rows, shape_.columns));
   const float w = std::log((x1 - x0) / side) + 1, h = std::log((y1 - y0) / side) + 1;
   Eigen::Map<Row> geometry(features + sums.size(), kGeometry);
-  geometry << w, h, w * w, h * h, w * h, x0 == 0, y0 == 0, x1 == shape_.columns, y1 == shape_.rows, kConstant;
+  geometry << w, h, w * w, h * h, w * h, x0 == 0, y0 == 0, x1 == shape_.columns, y1 == shape_.rows,
+      kConstant;
   geometry.head(5) *= kShapeWeight;
   geometry.segment(5, 4) *= kBorderWeight;
 }

@@ -55,7 +55,8 @@ class Describer {
         across_(settings.count(grey.columns), settings),
         down_(settings.count(grey.rows), settings),
         window_(window_weights(settings.bin_size)),
-        triangle_(settings.bin_size - 1, [&](int d) { return float(settings.bin_size - std::abs(d)); }),
+        triangle_(settings.bin_size - 1,
+                  [&](int d) { return float(settings.bin_size - std::abs(d)); }),
         neighbours_(3, grey.columns, 1),
         gradients_((2 * settings.bin_size - 1) * kOrientations, grey.columns, 0),
         blurred_(2, grey.columns, settings.bin_size),
@@ -104,9 +105,11 @@ class Describer {
   void fill_bin_row(int bin_row) {
     const int y = down_.pixels[bin_row], radius = triangle_.radius(), last = grey_.rows - 1;
     next_gradient_row_ = std::max(next_gradient_row_, y - radius);
-    while (next_gradient_row_ <= std::min(y + radius, last)) fill_gradient_row(next_gradient_row_++);
+    while (next_gradient_row_ <= std::min(y + radius, last))
+      fill_gradient_row(next_gradient_row_++);
     sources_.clear();
-    for (int d = -radius; d <= radius; ++d) sources_.push_back(gradients(std::clamp(y + d, 0, last)));
+    for (int d = -radius; d <= radius; ++d)
+      sources_.push_back(gradients(std::clamp(y + d, 0, last)));
 
     float *down = blurred_.row(0), *both = blurred_.row(1), *out = bins(bin_row);
     for (int t = 0; t < kOrientations; ++t) {

@@ -29,10 +29,15 @@ void describe_cells(Image image, const WordLayout& layout, Consume consume) {
   for (int layer = 0; layer < int(layout.bin_sizes.size()); ++layer) {
     const int bin_size = layout.bin_sizes[layer];
     const float sigma = bin_size / 6.0f;
-    Filter gaussian(int(2.5f * sigma + 0.5f), [&](int d) { return std::exp(-0.5f * d * d / (sigma * sigma)); });
+    Filter gaussian(int(2.5f * sigma + 0.5f),
+                    [&](int d) { return std::exp(-0.5f * d * d / (sigma * sigma)); });
     // The part of the endless image whose descriptors are centred on the cells.
-    const auto origin = [&](int pixels) { return first_pixel(layout, pixels) + (layout.step - 3 * bin_size) / 2 - 1; };
-    const auto length = [&](int pixels) { return (layout.cells(pixels) - 1) * layout.step + 3 * bin_size + 1; };
+    const auto origin = [&](int pixels) {
+      return first_pixel(layout, pixels) + (layout.step - 3 * bin_size) / 2 - 1;
+    };
+    const auto length = [&](int pixels) {
+      return (layout.cells(pixels) - 1) * layout.step + 3 * bin_size + 1;
+    };
     const int x0 = origin(image.columns), y0 = origin(image.rows);
     const int columns = length(image.columns), rows = length(image.rows);
 
@@ -100,7 +105,8 @@ void check(const WordLayout& layout) {
 void extract_words(Image image, const WordLayout& layout, const Codebook& codebook, Word* words) {
   check(layout);
   require(codebook.size() + kColourWords <= 65'536, "a vocabulary has at most 65,408 words");
-  const Grid<Word> grid{words, layout.cells(image.rows), layout.cells(image.columns), layout.layers()};
+  const Grid<Word> grid{words, layout.cells(image.rows), layout.cells(image.columns),
+                        layout.layers()};
   std::vector<std::int32_t> assigned(grid.columns);
   describe_cells(image, layout, [&](int layer, int row, const float* descriptors) {
     codebook.assign({descriptors, grid.columns, kSiftSize}, assigned.data());
@@ -111,7 +117,8 @@ void extract_words(Image image, const WordLayout& layout, const Codebook& codebo
 
 void extract_descriptors(Image image, const WordLayout& layout, float* descriptors) {
   describe_cells(image, layout, [&](int, int, const float* row) {
-    descriptors = std::copy_n(row, std::size_t(layout.cells(image.columns)) * kSiftSize, descriptors);
+    descriptors =
+        std::copy_n(row, std::size_t(layout.cells(image.columns)) * kSiftSize, descriptors);
   });
 }
 

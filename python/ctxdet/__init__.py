@@ -15,22 +15,22 @@ if TYPE_CHECKING:
     from ctxdet.dataset import Sample as Sample
     from ctxdet.detections import Detections as Detections
     from ctxdet.errors import InputError as InputError
-    from ctxdet.features import FeatureMap as FeatureMap
-    from ctxdet.model import load as load
-    from ctxdet.parallel import workers as workers
-    from ctxdet.search import best_box as best_box
-    from ctxdet.search import best_boxes as best_boxes
-    from ctxdet.evaluation import evaluate as evaluate
     from ctxdet.evaluation import compare as compare
+    from ctxdet.evaluation import evaluate as evaluate
+    from ctxdet.features import FeatureMap as FeatureMap
     from ctxdet.formats import read_dataset as read_dataset
     from ctxdet.formats import read_detections as read_detections
     from ctxdet.formats import write_dataset as write_dataset
     from ctxdet.formats import write_detections as write_detections
-    from ctxdet.rescore import Rescorer as Rescorer
     from ctxdet.learn.kernels import chi2_distance as chi2_distance
     from ctxdet.learn.kernels import chi2_kernel as chi2_kernel
     from ctxdet.localize import HogDetector as HogDetector
     from ctxdet.localize import Localizer as Localizer
+    from ctxdet.model import load as load
+    from ctxdet.parallel import workers as workers
+    from ctxdet.rescore import Rescorer as Rescorer
+    from ctxdet.search import best_box as best_box
+    from ctxdet.search import best_boxes as best_boxes
 
 _HOMES = {
     "Annotations": "dataset",

@@ -61,7 +61,11 @@ def from_torchvision(output: Mapping[str, Any], names: Names | None = None) -> D
         boxes, scores, ids = (_array(output[key]) for key in ("boxes", "scores", "labels"))
     except (KeyError, TypeError):
         raise InputError("expected one image's dictionary of boxes, scores and labels") from None
-    others = {key: _array(value) for key, value in output.items() if key not in ("boxes", "scores", "labels")}
+    others = {
+        key: _array(value)
+        for key, value in output.items()
+        if key not in ("boxes", "scores", "labels")
+    }
     data = {key: value for key, value in others.items() if value.shape[:1] == scores.shape}
     if ids.dtype.kind == "U":  # zero-shot detectors give names
         return Detections(boxes, scores, ids, data)
@@ -73,7 +77,11 @@ def to_torchvision(detections: Detections, names: Names | None = None) -> dict[s
     import torch
 
     columns = {
-        **{key: value for key, value in detections.data.items() if value.dtype.kind in "biuf" and key != _CLASS_ID},
+        **{
+            key: value
+            for key, value in detections.data.items()
+            if value.dtype.kind in "biuf" and key != _CLASS_ID
+        },
         "boxes": detections.xyxy.astype(np.float32),
         "scores": detections.scores.astype(np.float32),
         "labels": _ids(detections, names),
@@ -94,30 +102,41 @@ def from_ultralytics(result: Any) -> Detections:
     data = {_CLASS_ID: _array(boxes.cls).astype(np.int64)}
     if boxes.id is not None:
         data["tracker_id"] = _array(boxes.id).astype(np.int64)
-    return Detections(_array(boxes.xyxy), _array(boxes.conf), _labels(data[_CLASS_ID], result.names), data)
+    return Detections(
+        _array(boxes.xyxy), _array(boxes.conf), _labels(data[_CLASS_ID], result.names), data
+    )
 
 
 def to_ultralytics(detections: Detections, like: Any) -> Any:
     """A copy of the result `like` with these boxes. It keeps its masks if no box was dropped."""
     tracks = [detections.data["tracker_id"]] if "tracker_id" in detections.data else []
-    rows = np.column_stack([detections.xyxy, *tracks, detections.scores, _ids(detections, like.names)])
+    rows = np.column_stack(
+        [detections.xyxy, *tracks, detections.scores, _ids(detections, like.names)]
+    )
     given = like.boxes.data
     same_boxes = np.array_equal(_array(like.boxes.xyxy), detections.xyxy)
     result = copy.copy(like) if same_boxes else like.new()
-    result.boxes = type(like.boxes)(given.new_tensor(rows) if hasattr(given, "new_tensor") else rows, like.orig_shape)
+    result.boxes = type(like.boxes)(
+        given.new_tensor(rows) if hasattr(given, "new_tensor") else rows, like.orig_shape
+    )
     return result
 
 
 def _array(values: Any) -> Array:
     if hasattr(values, "detach"):  # a tensor, on any device; NumPy has no bfloat16
         values = values.detach().cpu()
-        values = values.float() if values.is_floating_point() and values.element_size() < 4 else values
+        values = (
+            values.float() if values.is_floating_point() and values.element_size() < 4 else values
+        )
         return values.numpy()
     return np.asarray(values)
 
 
 def _by_id(names: Names) -> dict[int, str]:
-    return {int(key): str(name) for key, name in (names.items() if isinstance(names, Mapping) else enumerate(names))}
+    return {
+        int(key): str(name)
+        for key, name in (names.items() if isinstance(names, Mapping) else enumerate(names))
+    }
 
 
 def _labels(ids: Array, names: Names | None) -> list[str]:
@@ -131,7 +150,9 @@ def _labels(ids: Array, names: Names | None) -> list[str]:
 def _ids(detections: Detections, names: Names | None) -> Array:
     labels = detections.labels.tolist()
     own = detections.data.get(_CLASS_ID)
-    if own is not None and (names is None or [_by_id(names).get(i) for i in own.tolist()] == labels):
+    if own is not None and (
+        names is None or [_by_id(names).get(i) for i in own.tolist()] == labels
+    ):
         return own  # two ids can share a name, such as "N/A"
     if names is None:
         known = {label: int(label) for label in labels if label.isdecimal()}

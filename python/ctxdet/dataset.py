@@ -189,10 +189,17 @@ class Dataset(Sequence[Sample]):
                 pattern = re.compile(groups)
             except re.error as error:
                 raise InputError(f"{groups!r} is not a regular expression: {error}") from None
-            names = {one.id: one.image.as_posix() if isinstance(one.image, Path) else one.id for one in self}
-            groups = {key: found[-1] for key, name in names.items() if (found := pattern.findall(name))}
+            names = {
+                one.id: one.image.as_posix() if isinstance(one.image, Path) else one.id
+                for one in self
+            }
+            groups = {
+                key: found[-1] for key, name in names.items() if (found := pattern.findall(name))
+            }
         if not any(key in groups for key in self.ids):
-            raise InputError("no image was given a group; groups go by image id, or by a match in the path")
+            raise InputError(
+                "no image was given a group; groups go by image id, or by a match in the path"
+            )
         return self.with_samples(
             replace(sample, group=groups.get(sample.id, sample.group)) for sample in self
         )

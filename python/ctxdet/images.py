@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from ctxdet.arrays import Array, Pixels, finite_array
+from ctxdet.arrays import Array, Pixels, finite_array, real_array
 from ctxdet.errors import ImageError, InputError
 
 ImageSource: TypeAlias = str | os.PathLike[str] | Image.Image | Array
@@ -34,7 +34,7 @@ def load_image(source: ImageSource) -> Pixels:
 def image_size(source: ImageSource) -> tuple[int, int]:
     """The upright image's (width, height). A file is not decoded."""
     if isinstance(source, Image.Image):
-        turned = source.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
+        turned = _orientation(source) in _QUARTER_TURNS
         return (source.height, source.width) if turned else source.size
     if isinstance(source, str | os.PathLike):
         with _opened(source) as image:
@@ -45,7 +45,7 @@ def image_size(source: ImageSource) -> tuple[int, int]:
 
 def image_array(values: Array) -> Array:
     """`values` as (height, width, 3) or (height, width), in its own number type."""
-    array = finite_array(values, "an image")
+    array = real_array(values, "an image")
     if array.ndim == 3 and 1 <= array.shape[2] <= 4:
         array = array[..., :3] if array.shape[2] >= 3 else array[..., 0]
     elif array.ndim != 2:
@@ -53,7 +53,7 @@ def image_array(values: Array) -> Array:
             f"an image must have shape (height, width) or (height, width, 3), not {array.shape}"
         )
     _check_size(array.shape[1], array.shape[0])
-    return array
+    return finite_array(array, "an image")
 
 
 def to_rgb(pixels: Pixels) -> Pixels:
@@ -85,11 +85,20 @@ def _opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
         raise ImageError(f"{os.fspath(path)}: cannot read the image: {reason}") from error
 
 
+def _orientation(image: Image.Image) -> object:
+    if image.format == "TIFF":  # Pillow turns these itself
+        return 1
+    # PNG's own method decodes the whole image, to look for EXIF where browsers ignore it.
+    return Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+
+
 def _decode(image: Image.Image) -> Pixels:
     _check_size(*image.size)
-    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+    if _orientation(image) != 1:
         image = ImageOps.exif_transpose(image)
-    if image.mode.startswith(("I", "F")):
+    if image.mode.startswith("I"):  # some 16-bit files open as 32 bits
+        return _to_bytes(np.asarray(image).clip(0, 65535).astype(np.uint16))
+    if image.mode == "F":
         return _to_bytes(image_array(np.asarray(image)))
     if image.mode == "P":  # Pillow warns when a palette's transparency goes straight to RGB
         image = image.convert("RGBA")
@@ -101,13 +110,13 @@ def _to_bytes(array: Array) -> Pixels:
     if array.dtype == np.uint8:
         return array
     low, high = float(array.min()), float(array.max())
-    if array.dtype.kind in "bf" and high < 1.5:  # resampling overshoots 1 a little
+    if array.dtype.kind in "bf" and high < 8:
         white = 1
     elif (array.dtype.kind, array.dtype.itemsize) == ("u", 2) or high > 384:
         white = 65535
     else:
         white = 255
-    if low < -0.25 * white or high > 1.5 * white:
+    if low < -0.25 * white or high > 1.5 * white:  # resampling overshoots a little
         raise InputError(
             f"an image's values run from {low:g} to {high:g}, not within 0 to 1, 255 or 65535; "
             "pass the image from before normalisation"

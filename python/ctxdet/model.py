@@ -1,6 +1,6 @@
 """What all models share: scikit-learn's conventions, saving and loading."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import wraps
 from typing import Any, Self, TypeVar, cast
 
@@ -9,11 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from ctxdet import store
 from ctxdet.arrays import Pixels
-from ctxdet.dataset import Dataset, Sample, map_samples
-from ctxdet.detections import Detections
 from ctxdet.errors import InputError
 from ctxdet.files import PathLike
-from ctxdet.images import ImageSource
 from ctxdet.parallel import single_threaded_blas
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -45,7 +42,9 @@ class Model(BaseEstimator):
     def to_state(self) -> dict[str, Any]:
         # A user's own extractor is code, which `load` is handed again. A cache is this machine's.
         return {
-            name: None if name == "cache" or (callable(value) and not store.is_stored(value)) else value
+            name: None
+            if name == "cache" or (callable(value) and not store.is_stored(value))
+            else value
             for name, value in vars(self).items()
             if not name.startswith("_")
         }
@@ -53,7 +52,7 @@ class Model(BaseEstimator):
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         model = cls(**{name: value for name, value in state.items() if not name.endswith("_")})
-        vars(model).update(state)
+        model.__dict__.update(state)
         return model
 
     def _require_fit(self) -> None:
@@ -75,5 +74,5 @@ def load(path: PathLike, *, features: Callable[[Pixels], Any] | None = None) -> 
     if features is not None:
         if "extractor_" not in vars(model):
             raise InputError(f"{path} holds a {type(model).__name__}, which takes no features")
-        vars(model).update(features=features, extractor_=features)
+        model.__dict__.update(features=features, extractor_=features)
     return model

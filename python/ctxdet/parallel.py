@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -72,7 +72,9 @@ class _BlasPin:
         with self._lock:
             self._callers += 1
             if self._callers == 1:
-                self._limit.enter_context(_blas_libraries(len(sys.modules)).limit(limits=1, user_api="blas"))
+                self._limit.enter_context(
+                    _blas_libraries(len(sys.modules)).limit(limits=1, user_api="blas")
+                )
         try:
             yield
         finally:
@@ -101,7 +103,10 @@ def stop_if_abandoned() -> None:
 
 
 def map_tasks(
-    function: Callable[[Item], Result], items: Iterable[Item], description: str | None = None, total: int | None = None
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    description: str | None = None,
+    total: int | None = None,
 ) -> Iterator[Result]:
     """Yields `function(item)` for each item, in order, holding only a few results at a time.
 
@@ -116,12 +121,12 @@ def map_tasks(
     try:
         yield from tqdm(results, description, total, leave=False, disable=hidden)
     finally:
-        results.close()  # type: ignore[attr-defined]
+        results.close()
 
 
 def _results(
     function: Callable[[Item], Result], items: Iterable[Item], settings: _Workers
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     if settings.client is None and thread_count() == 1:
         yield from (_run(function, item, settings.abandoned) for item in items)
         return

@@ -72,19 +72,29 @@ def _scene(random: np.random.Generator) -> tuple[Pixels, list[_Thing]]:
     return np.clip(noisy, 0, 255).astype(np.uint8), things
 
 
-def _draw_ground(draw: ImageDraw.ImageDraw, box: Floats, label: str, random: np.random.Generator) -> None:
+def _draw_ground(
+    draw: ImageDraw.ImageDraw, box: Floats, label: str, random: np.random.Generator
+) -> None:
     draw.rectangle(box.tolist(), fill=_GROUNDS[label])
-    for x, y in random.uniform(box[:2], box[2:] - (9, 0), (int(np.prod(box[2:] - box[:2])) // 400, 2)):
-        draw.line((x, y, x + (9 if label == "boat" else 2), y), fill=(170, 185, 200))  # ripples, or grit
+    for x, y in random.uniform(
+        box[:2], box[2:] - (9, 0), (int(np.prod(box[2:] - box[:2])) // 400, 2)
+    ):
+        draw.line(
+            (x, y, x + (9 if label == "boat" else 2), y), fill=(170, 185, 200)
+        )  # ripples, or grit
 
 
-def _draw_thing(draw: ImageDraw.ImageDraw, box: Floats, label: str, random: np.random.Generator) -> None:
+def _draw_thing(
+    draw: ImageDraw.ImageDraw, box: Floats, label: str, random: np.random.Generator
+) -> None:
     def at(*shares: float) -> list[float]:
         return (box[:2] + np.reshape(shares, (-1, 2)) * (box[2:] - box[:2])).ravel().tolist()
 
     paint, dark = _PAINTS[random.integers(len(_PAINTS))], (25, 25, 30)
     if label == "car":
-        draw.polygon(at(0, 0.8, 0, 0.4, 0.18, 0.36, 0.3, 0, 0.7, 0, 0.84, 0.36, 1, 0.42, 1, 0.8), paint, dark)
+        draw.polygon(
+            at(0, 0.8, 0, 0.4, 0.18, 0.36, 0.3, 0, 0.7, 0, 0.84, 0.36, 1, 0.42, 1, 0.8), paint, dark
+        )
         draw.polygon(at(0.27, 0.36, 0.35, 0.1, 0.65, 0.1, 0.75, 0.36), (140, 190, 220), dark)
         for x in (0.12, 0.66):
             draw.ellipse(at(x, 0.62, x + 0.22, 1), dark)
@@ -102,6 +112,12 @@ def _detect(things: list[_Thing], random: np.random.Generator) -> Detections:
             shift = random.normal(0, jitter, 2) * (box[2:] - box[:2])
             rows.append((box + np.tile(shift, 2), random.normal(log_odds, 1.2), label))
     for corner in random.uniform(0, (WIDTH - 50, HEIGHT - 30), (4, 2)):
-        rows.append((np.append(corner, np.add(corner, (50, 30))), random.normal(-2, 1.2), random.choice(CLASSES)))
+        rows.append(
+            (
+                np.append(corner, np.add(corner, (50, 30))),
+                random.normal(-2, 1.2),
+                random.choice(CLASSES),
+            )
+        )
     boxes, margins, labels = map(np.array, zip(*rows, strict=True))
     return Detections(clip(boxes, (WIDTH, HEIGHT)), 1 / (1 + np.exp(-margins)), labels)

@@ -165,7 +165,8 @@ def _search(
             stacklevel=3,
         )
         if count == 1:  # it ties with any box that leaves out only zeros
-            results = [((0, 0, *values.shape[::-1]), float(values.sum(dtype=float)), 0.0, 0)]
+            rows, columns = values.shape
+            results = [((0, 0, columns, rows), float(values.sum(dtype=float)), 0.0, 0)]
     return [Found(*result) for result in results]
 
 

@@ -45,7 +45,7 @@ def describe(value: Any, arrays: list[Array]) -> Any:
     """`value` as JSON data. Its arrays are appended to `arrays`, and stand as their positions."""
     match value:
         case np.ndarray():
-            known = [position for position, array in enumerate(arrays) if array is value]
+            known = [position for position, array in enumerate(arrays) if _same(array, value)]
             if not known:
                 arrays.append(value)
             return {"array": known[0] if known else len(arrays) - 1}
@@ -68,6 +68,14 @@ def describe(value: Any, arrays: list[Array]) -> Any:
     else:
         state = value.to_state()
     return {"class": _names[type(value)], "state": describe(state, arrays)["dict"]}
+
+
+def _same(first: Array, second: Array) -> bool:
+    """Classes share arrays. Going by content also finds the copies that a cluster sends back."""
+    alike = (first.shape, first.dtype) == (second.shape, second.dtype)
+    return first is second or (
+        alike and np.array_equal(first.flat[:8], second.flat[:8]) and np.array_equal(first, second)
+    )
 
 
 def write(model: object, path: PathLike) -> None:
@@ -133,5 +141,5 @@ class _Reader:
                 return {key: self.restore(item) for key, item in items.items()}
             case {"class": name, "state": state}:
                 cls, state = _classes[name], self.restore({"dict": state})
-                return cls(**state) if dataclasses.is_dataclass(cls) else cls.from_state(state)
+                return cls.from_state(state) if hasattr(cls, "from_state") else cls(**state)
         return node

@@ -15,7 +15,7 @@ inline constexpr int kHogSize = 32;
 
 struct HogLevel {
   std::vector<float> features;
-  int rows, columns;              // in cells, padding included
+  int rows, columns;               // in cells, padding included
   double cell_width, cell_height;  // in pixels of the original image
 
   Grid<const float> grid() const { return {features.data(), rows, columns, kHogSize}; }
@@ -23,9 +23,9 @@ struct HogLevel {
 
 struct HogPyramid {
   double first_scale = 1;
-  double scale_step = 1.2;           // each level is this much smaller than the one before
+  double scale_step = 1.2;            // each level is this much smaller than the one before
   int min_rows = 1, min_columns = 1;  // of the last level, padding not included
-  int padding = 0;                   // cells on every side
+  int padding = 0;                    // cells on every side
 };
 
 std::vector<HogLevel> hog_levels(Image image, const HogPyramid& pyramid);

@@ -48,7 +48,7 @@ struct Limits {
   int max_width = kMaxMapSide, max_height = kMaxMapSide;
   double min_aspect = 0;  // of width / height
   double max_aspect = std::numeric_limits<double>::infinity();
-  std::optional<Grid<const bool>> mask;  // cells that no box may cover
+  std::optional<Grid<const bool>> mask;                         // cells that no box may cover
   double min_score = -std::numeric_limits<double>::infinity();  // a box must score above this
 };
 

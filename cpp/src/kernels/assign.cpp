@@ -80,14 +80,16 @@ Rounding round_descriptor(const Assignment& job, const float* descriptor, float*
     store(codes + d, __builtin_convertvector(code, Vec<Code, kFloats>));
   }
   // Each rounding error has a variance of step^2 / 12, and two scores are compared.
-  const float variance = sum_of(squares) * job.step * job.step + step * step * job.longest * job.longest;
+  const float variance =
+      sum_of(squares) * job.step * job.step + step * step * job.longest * job.longest;
   return {low, step, 6 * __builtin_sqrtf(variance / 6)};
 }
 
 void score_tile(const Assignment& job, int panel, const Code* codes, const Rounding* rounding,
                 float* scores, Floats* best) {
   Sums sums[kRows][kColumns] = {};
-  const Code* centres = static_cast<const Code*>(job.packed) + std::ptrdiff_t(panel) * job.padded_dimension;
+  const Code* centres =
+      static_cast<const Code*>(job.packed) + std::ptrdiff_t(panel) * job.padded_dimension;
   for (int d = 0; d < job.padded_dimension; d += kDepth, centres += kPanel * kDepth) {
     Sums columns[kColumns];
 #pragma GCC unroll 8
@@ -157,8 +159,9 @@ bool assign_block(const Assignment& job, const float* descriptors, int count, st
   Floats best[kDescriptorBlock];
   const int rows = (count + kRows - 1) / kRows * kRows;
   for (int r = 0; r < rows; ++r) {
-    rounding[r] = round_descriptor(job, descriptors + std::ptrdiff_t(min(r, count - 1)) * job.dimension,
-                                   job.shifted + r * width, codes + r * width);
+    rounding[r] =
+        round_descriptor(job, descriptors + std::ptrdiff_t(min(r, count - 1)) * job.dimension,
+                         job.shifted + r * width, codes + r * width);
     if (!(rounding[r].doubt < kInfinity)) return false;
     best[r] = splat(float(-kInfinity));
   }
@@ -168,8 +171,9 @@ bool assign_block(const Assignment& job, const float* descriptors, int count, st
     }
     for (int i = r; i < min(count, r + kRows); ++i) {
       const float top = max_of(best[i]);
-      words[i] = winner(job, job.shifted + i * width, job.scores + std::ptrdiff_t(i - r) * job.padded_size,
-                        top - rounding[i].doubt - 1e-6f * abs(top) - 1e-37f);
+      words[i] =
+          winner(job, job.shifted + i * width, job.scores + std::ptrdiff_t(i - r) * job.padded_size,
+                 top - rounding[i].doubt - 1e-6f * abs(top) - 1e-37f);
     }
   }
   return true;

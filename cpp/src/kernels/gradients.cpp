@@ -83,7 +83,8 @@ void sift_describe(const SiftRow& row, float* descriptors) {
         store(target + t, load_as<Vec<float, kPart>>(cell + t) * row.window[bin]);
       }
     }
-    if (i >= kLag) normalise(descriptors + std::ptrdiff_t(128) * (i - kLag), row.root, row.min_mass);
+    if (i >= kLag)
+      normalise(descriptors + std::ptrdiff_t(128) * (i - kLag), row.root, row.min_mass);
   }
 }
 

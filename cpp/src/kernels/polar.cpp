@@ -47,7 +47,8 @@ void describe(const PolarJob<T>& job) {
   T* __restrict bin = job.sums + std::ptrdiff_t(job.run_count) * job.depth;
   for (int b = 0, first = 0; b < job.bin_count; first = job.bin_ends[b++]) {
     for (int at = 0; at < wide; at += 4 * kStep) sum_bin<4>(job, first, job.bin_ends[b], at, bin);
-    for (int at = wide; at < job.depth; at += kStep) sum_bin<1>(job, first, job.bin_ends[b], at, bin);
+    for (int at = wide; at < job.depth; at += kStep)
+      sum_bin<1>(job, first, job.bin_ends[b], at, bin);
     const int dimension = job.dimension;
     const float scale = bin[dimension] > 0 ? 1.0f / bin[dimension] : 0;
     float* __restrict mean = job.descriptor + std::ptrdiff_t(b) * dimension;

@@ -54,7 +54,8 @@ inline Vec<T> load(const T* source) {
 template <class T>
 inline Vec<T> load_first(const T* source, int count) {
 #if defined(__AVX512F__)
-  return Vec<T>(_mm512_maskz_loadu_epi32((1u << (count > 0 ? count : 0) * (sizeof(T) / 4)) - 1, source));
+  return Vec<T>(
+      _mm512_maskz_loadu_epi32((1u << (count > 0 ? count : 0) * (sizeof(T) / 4)) - 1, source));
 #elif defined(__AVX2__)
   const Ints wanted = Ints{0, 1, 2, 3, 4, 5, 6, 7} < count * int(sizeof(T) / 4);
   return Vec<T>(_mm256_maskload_epi32(reinterpret_cast<const int*>(source), __m256i(wanted)));
@@ -141,7 +142,8 @@ inline unsigned above(V a, V b) {
   return wide ? _mm_movemask_pd(__m128d(a > b)) : _mm_movemask_ps(__m128(a > b));
 #else
   unsigned bits = 0;
-  for (unsigned lane = 0; lane < sizeof a / sizeof a[0]; ++lane) bits |= (a[lane] > b[lane]) << lane;
+  for (unsigned lane = 0; lane < sizeof a / sizeof a[0]; ++lane)
+    bits |= (a[lane] > b[lane]) << lane;
   return bits;
 #endif
 }

@@ -56,7 +56,8 @@ double band_bound(SumTable& table, const BoxSet& set, Axis axis, int shortest) {
   const double* far = table.line(axis, across.end.low);
   double lowest = std::numeric_limits<double>::infinity(), best = -lowest;
   int i = start.low;
-  for (; i <= start.high && i + shortest < end.low; ++i) lowest = std::min(lowest, far[i] - near[i]);
+  for (; i <= start.high && i + shortest < end.low; ++i)
+    lowest = std::min(lowest, far[i] - near[i]);
   int j = std::max(end.low, i + shortest);
   for (; j <= end.high && i <= start.high; ++i, ++j) {
     lowest = std::min(lowest, far[i] - near[i]);

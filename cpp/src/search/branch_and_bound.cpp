@@ -1,6 +1,5 @@
 #include "search/branch_and_bound.h"
 
-#include <cstdlib>
 #include <limits>
 #include <queue>
 
@@ -14,7 +13,7 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Costs are in vector steps.
 constexpr double kSplitSteps = 600;
-const double kLeafSteps = getenv("LEAF") ? atof(getenv("LEAF")) : 400;
+constexpr double kLeafSteps = 400;
 constexpr double kWholeMapSteps = 200'000;
 
 // Past this many waiting sets (40 bytes each), new ones are finished depth first.
@@ -120,9 +119,8 @@ class Search {
     first.high = first.middle();
     second.low = first.high + 1;
     for (Node* half : {&better, &worse}) {
-      half->bound = objective_.narrow(half->set)
-                        ? std::min(node.bound, objective_.bound(half->set))
-                        : -kInfinity;
+      half->bound = objective_.narrow(half->set) ? std::min(node.bound, objective_.bound(half->set))
+                                                 : -kInfinity;
     }
     if (better < worse) std::swap(better, worse);
 
@@ -176,7 +174,8 @@ bool sweeps_everything(const Score& score, const Limits& limits, Bound bound, in
   return bound == Bound::strips && steps <= kWholeMapSteps;
 }
 
-std::optional<Found> branch_and_bound(Objective& objective, Bound bound, double to_beat, Budget& budget) {
+std::optional<Found> branch_and_bound(Objective& objective, Bound bound, double to_beat,
+                                      Budget& budget) {
   return Search(objective, bound, to_beat, budget).run();
 }
 

@@ -12,6 +12,7 @@ namespace ctxdet {
 bool sweeps_everything(const Score& score, const Limits& limits, Bound bound, int count);
 
 // The best legal box, if one scores above `to_beat`.
-std::optional<Found> branch_and_bound(Objective& objective, Bound bound, double to_beat, Budget& budget);
+std::optional<Found> branch_and_bound(Objective& objective, Bound bound, double to_beat,
+                                      Budget& budget);
 
 }  // namespace ctxdet

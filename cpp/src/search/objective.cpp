@@ -197,10 +197,10 @@ double Objective::bound(const BoxSet& set) {
   for (auto& [table, reach] : terms) {
     const BoxSet rectangles{reach[kX].over(set[kX], shortest[kX], extent[kX]),
                             reach[kY].over(set[kY], shortest[kY], extent[kY])};
-    total += bound_ == Bound::paper ? mass_bound(table, rectangles)
-                                    : strip_bound(table, rectangles,
-                                                  {shortest[kX] / reach[kX].parts,
-                                                   shortest[kY] / reach[kY].parts});
+    total += bound_ == Bound::paper
+                 ? mass_bound(table, rectangles)
+                 : strip_bound(table, rectangles,
+                               {shortest[kX] / reach[kX].parts, shortest[kY] / reach[kY].parts});
   }
   return total;
 }

@@ -33,8 +33,9 @@ void check(const Score& score, const Limits& limits, const Effort& effort) {
           "a search takes at most 64,000,000 cells over all its maps, and 100,000 along a side");
   for (const ScoreMap* map : maps) require(extent_of(*map) == extent, "the maps differ in shape");
   for (const PyramidLevel& level : score.pyramid) {
-    require(level.n >= 1 && level.n <= kMaxPyramidParts && int(level.maps.size()) == level.n * level.n,
-            "a pyramid level needs n * n maps, with n from 1 to 16");
+    require(
+        level.n >= 1 && level.n <= kMaxPyramidParts && int(level.maps.size()) == level.n * level.n,
+        "a pyramid level needs n * n maps, with n from 1 to 16");
   }
   require(!limits.mask || std::array{limits.mask->columns, limits.mask->rows} == extent,
           "the mask and the map differ in shape");
@@ -108,7 +109,8 @@ Found without_swamping(const Objective& first, Found found, Bound bound, bool wi
   found.score = direct_score(first, found.box);
   for (double mass = first.total_mass(); found.score < most;) {
     const double floor = -2 * (most + std::abs(found.score));
-    const double raised = over_all_maps([&](double value) { return std::abs(std::max(value, floor)); });
+    const double raised =
+        over_all_maps([&](double value) { return std::abs(std::max(value, floor)); });
     if (raised * 16 > mass) break;
     mass = raised;
     Objective objective(first.score, first.limits, bound, with_bounds, floor);
@@ -134,7 +136,8 @@ std::vector<Found> search(const Score& score, int count, double max_iou, const L
   std::vector<Found> boxes;
   while (int(boxes.size()) < count) {
     Budget budget(effort);
-    // Rounding must not hide a box that passes min_score, so leave the last word to the check below.
+    // Rounding must not hide a box that passes min_score, so leave the last word to the check
+    // below.
     const double start = limits.min_score - mass / (kSuspectRange * kSuspectRange) * 100;
     auto found = branch_and_bound(objective, effort.bound, start, budget);
     if (found && mass > kSuspectRange * std::abs(found->score)) {

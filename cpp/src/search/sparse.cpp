@@ -20,7 +20,9 @@ std::optional<PackedMap> PackedMap::pack(const Grid<const T>& map) {
   for (int y = 0; y < map.rows; ++y) {
     if (std::memcmp(map.row(y), zeros.data(), map.columns * sizeof(T)) != 0) rows.push_back(y);
   }
-  const auto too_full = [&] { return double(rows.size()) * columns.size() > kMostKept * map.cells(); };
+  const auto too_full = [&] {
+    return double(rows.size()) * columns.size() > kMostKept * map.cells();
+  };
   std::vector<Bits> seen(map.columns);
   for (std::size_t done = 0; done < rows.size();) {
     // Looking after 1, 4, 16... rows lets a dense map leave early.

@@ -15,7 +15,9 @@ class PackedMap {
   // Nothing, unless packing drops enough to pay for the copy.
   static std::optional<PackedMap> of(const ScoreMap& map);
 
-  Grid<const double> grid() const { return {values_.data(), int(rows_.size()), int(columns_.size())}; }
+  Grid<const double> grid() const {
+    return {values_.data(), int(rows_.size()), int(columns_.size())};
+  }
 
   // The smallest box of the original map that holds the same values.
   Box unpack(const Box& box) const {
@@ -24,7 +26,9 @@ class PackedMap {
 
  private:
   PackedMap(std::vector<int> rows, std::vector<int> columns)
-      : rows_(std::move(rows)), columns_(std::move(columns)), values_(rows_.size() * columns_.size()) {}
+      : rows_(std::move(rows)),
+        columns_(std::move(columns)),
+        values_(rows_.size() * columns_.size()) {}
 
   template <class T>
   static std::optional<PackedMap> pack(const Grid<const T>& map);

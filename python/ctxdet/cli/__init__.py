@@ -18,21 +18,28 @@ def commands() -> None:
     """Better object detection from visual context, on a CPU."""
 
 
-for _command in (judging.demo, training.train, applying.detect, training.train_rescorer, applying.rescore, judging.evaluate):
+for _command in (
+    judging.demo,
+    training.train,
+    applying.detect,
+    training.train_rescorer,
+    applying.rescore,
+    judging.evaluate,
+):
     commands.add_command(_command)
 
 
 def main(arguments: list[str] | None = None) -> int:
     """Runs a command. A user's mistake ends in one line and a non-zero status, not a traceback."""
-    unreadable: set[str] = set()
+    shown: dict[str, type[Warning]] = {}
 
     def show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-        if issubclass(category, UnreadableImageWarning):
-            unreadable.add(str(message))
-        click.echo(f"warning: {message}", err=True)
+        if str(message) not in shown:  # training reads an image more than once
+            shown[str(message)] = category
+            click.echo(f"warning: {message}", err=True)
 
     with warnings.catch_warnings():
-        warnings.simplefilter("once", CtxdetWarning)
+        warnings.simplefilter("always", CtxdetWarning)
         warnings.showwarning = show
         try:
             status = commands.main(arguments, "ctxdet", standalone_mode=False)
@@ -49,8 +56,10 @@ def main(arguments: list[str] | None = None) -> int:
             return _fail("out of memory")
         except click.Abort:
             return _fail("interrupted", _INTERRUPTED)
-    if unreadable:
-        return _fail(f"the output is complete except for {len(unreadable)} unreadable image(s), named above")
+    if unreadable := list(shown.values()).count(UnreadableImageWarning):
+        return _fail(
+            f"the output is complete except for {unreadable} unreadable image(s), named above"
+        )
     return int(status or 0)
 
 

@@ -11,10 +11,14 @@ from ctxdet.errors import InputError
 
 _model = click.argument("model_path", metavar="MODEL", type=options.PATH)
 _shared = options.together(
-    click.option("--format", "format_name", type=options.choice("voc", "coco", "yolo"), help="Of the output."),
+    click.option(
+        "--format", "format_name", type=options.choice("voc", "coco", "yolo"), help="Of the output."
+    ),
     options.output("A folder, or a .json file for COCO."),
     click.option("--draw", type=options.PATH, help="A folder for pictures with the boxes drawn."),
-    click.option("--draw-threshold", type=float, help="The lowest score to draw.  [default: the model's]"),
+    click.option(
+        "--draw-threshold", type=float, help="The lowest score to draw.  [default: the model's]"
+    ),
     options.network,
     options.cache,
     options.workers,
@@ -38,7 +42,12 @@ def detect(model_path: Path, dataset_path: Path, split: str | None, **rest: Any)
 @options.detections
 @_shared
 def rescore(
-    model_path: Path, dataset_path: Path, split: str | None, detections_path: Path, class_map: dict[str, str], **rest: Any
+    model_path: Path,
+    dataset_path: Path,
+    split: str | None,
+    detections_path: Path,
+    class_map: dict[str, str],
+    **rest: Any,
 ) -> None:
     """Give a detector's boxes better scores. The output has the input's format by default."""
     model = _load(model_path, "rescore_all", rest)
@@ -46,7 +55,9 @@ def rescore(
     if not dataset.classes:  # bare images: the detections' ids then mean what they did in training
         dataset = model.named(dataset)
     detections = ctxdet.read_detections(detections_path, dataset, class_map)
-    _write(model.rescore_all(dataset, detections), model, dataset, model_path, detections_path, **rest)
+    _write(
+        model.rescore_all(dataset, detections), model, dataset, model_path, detections_path, **rest
+    )
 
 
 def _load(path: Path, method: str, arguments: dict[str, Any]) -> Any:
@@ -56,7 +67,9 @@ def _load(path: Path, method: str, arguments: dict[str, Any]) -> Any:
         other = "rescore" if method == "detect_all" else "detect"
         raise InputError(f"{path} holds a {type(model).__name__}; use it with ctxdet {other}")
     model.cache = arguments.pop("cache")
-    model.extractor_ = options.placed(getattr(model, "extractor_", None), arguments.pop("network"), arguments.pop("device"))
+    model.extractor_ = options.placed(
+        getattr(model, "extractor_", None), arguments.pop("network"), arguments.pop("device")
+    )
     return model
 
 
@@ -75,10 +88,19 @@ def _write(
     from ctxdet.report.drawing import drawn_into
 
     name = output_format(output, dataset, format_name, source)
-    either = name == "voc" and source is not None and source.is_file() and output.suffix.lower() == ".txt"
-    options.check_output(output, dataset, [model_path, source], folder=name != "coco" and not either)
+    either = (
+        name == "voc"
+        and source is not None
+        and source.is_file()
+        and output.suffix.lower() == ".txt"
+    )
+    options.check_output(
+        output, dataset, [model_path, source], folder=name != "coco" and not either
+    )
     if draw:
         options.check_output(draw, dataset, [model_path], folder=True)
-        results = drawn_into(draw, results, dataset, model.threshold_ if draw_threshold is None else draw_threshold)
+        results = drawn_into(
+            draw, results, dataset, model.threshold_ if draw_threshold is None else draw_threshold
+        )
     ctxdet.write_detections(results, output, dataset, name, like=source, classes=model.classes_)
     click.echo(f"Wrote {name} detections for {len(dataset):,} image(s) to {output}")

@@ -35,7 +35,9 @@ def _class_map(_: object, __: object, texts: tuple[str, ...]) -> dict[str, str]:
 
 
 def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    return lambda command: functools.reduce(lambda done, more: more(done), reversed(decorators), command)
+    return lambda command: functools.reduce(
+        lambda done, more: more(done), reversed(decorators), command
+    )
 
 
 dataset = together(
@@ -43,7 +45,13 @@ dataset = together(
     click.option("--split", help="Such as train or val.  [default: every image]"),
 )
 detections = together(
-    click.option("--detections", "detections_path", type=PATH, required=True, help="Devkit, COCO or YOLO results."),
+    click.option(
+        "--detections",
+        "detections_path",
+        type=PATH,
+        required=True,
+        help="Devkit, COCO or YOLO results.",
+    ),
     click.option(
         "--class-map",
         multiple=True,
@@ -55,7 +63,9 @@ detections = together(
 classes = click.option("--classes", callback=comma_list, metavar="A,B", help="[default: all]")
 cache = click.option("--cache", type=PATH, help="A folder in which to keep feature maps.")
 network = together(
-    click.option("--network", help="DINOv2's hub name or folder.  [default: facebook/dinov2-small]"),
+    click.option(
+        "--network", help="DINOv2's hub name or folder.  [default: facebook/dinov2-small]"
+    ),
     click.option("--device", help="DINOv2's torch device.  [default: cpu]"),
 )
 
@@ -83,7 +93,9 @@ def placed(extractor: Any, network_name: str | None, device: str | None) -> "str
 
     from ctxdet.features import Dinov2
 
-    changes = {name: value for name, value in (("model", network_name), ("device", device)) if value}
+    changes = {
+        name: value for name, value in (("model", network_name), ("device", device)) if value
+    }
     if not changes:
         return extractor
     if extractor != "dinov2" and not isinstance(extractor, Dinov2):
@@ -91,7 +103,9 @@ def placed(extractor: Any, network_name: str | None, device: str | None) -> "str
     return replace(Dinov2() if extractor == "dinov2" else extractor, **changes)
 
 
-def check_output(path: Path, data: "Dataset", inputs: Iterable[Path | None], folder: bool | None = False) -> None:
+def check_output(
+    path: Path, data: "Dataset", inputs: Iterable[Path | None], folder: bool | None = False
+) -> None:
     """Refuses, before any long work, a path that cannot be written or that would harm an input.
 
     `folder` says whether the output is one; None if it may be either.
@@ -99,7 +113,11 @@ def check_output(path: Path, data: "Dataset", inputs: Iterable[Path | None], fol
     target = path.resolve()
     if folder is not None and target.exists() and target.is_dir() != folder:
         raise InputError(f"{path} is a {'file' if folder else 'folder'}, but the output is not")
-    nearest = next(place for place in (target, *target.parents) if place.is_dir() or (place.exists() and place != target))
+    nearest = next(
+        place
+        for place in (target, *target.parents)
+        if place.is_dir() or (place.exists() and place != target)
+    )
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         raise InputError(f"cannot write {path}: {nearest} is not a writable folder")
     given = [one.resolve() for one in inputs if one is not None]
@@ -107,7 +125,11 @@ def check_output(path: Path, data: "Dataset", inputs: Iterable[Path | None], fol
     if target.exists() and not harmed:
         read = {*data.origin.files, *(one.image for one in data if isinstance(one.image, Path))}
         # Results are text files, so a folder of labels or images is no place for them either.
-        places = {file.parent for file in read if file.suffix.lower() != ".json"} if target.is_dir() else read
+        places = (
+            {file.parent for file in read if file.suffix.lower() != ".json"}
+            if target.is_dir()
+            else read
+        )
         harmed = any(place.exists() and target.samefile(place) for place in places)
     if harmed:
         raise InputError(f"writing {path} would overwrite an input; choose another path")

@@ -11,7 +11,9 @@ from ctxdet.errors import InputError
 
 _shared = options.together(
     options.classes,
-    click.option("--features", type=options.choice("sift", "dinov2"), default="sift", show_default=True),
+    click.option(
+        "--features", type=options.choice("sift", "dinov2"), default="sift", show_default=True
+    ),
     options.network,
     options.cache,
     click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True),
@@ -22,7 +24,9 @@ _shared = options.together(
 
 @click.command()
 @options.dataset
-@click.option("--method", type=options.choice("context", "hog"), default="context", show_default=True)
+@click.option(
+    "--method", type=options.choice("context", "hog"), default="context", show_default=True
+)
 @click.option(
     "--kernel-weights",
     type=options.choice("learned", "flat", "restriction"),
@@ -33,7 +37,7 @@ _shared = options.together(
 @click.option(
     "--held-out",
     type=options.PATH,
-    help="With --method hog: where to write the training images' candidates, each from a model that did not see it.",
+    help="With --method hog: where to write out-of-fold candidates, for train-rescorer.",
 )
 @_shared
 def train(
@@ -51,7 +55,9 @@ def train(
     output: Path,
 ) -> None:
     """Train a detector on labelled images."""
-    if method == "hog" and (features != "sift" or kernel_weights != "learned" or network or device or cache):
+    if method == "hog" and (
+        features != "sift" or kernel_weights != "learned" or network or device or cache
+    ):
         raise InputError("--method hog has its own features, and no kernel weights or cache")
     if held_out and method != "hog":
         raise InputError("--held-out goes with --method hog")
@@ -63,7 +69,9 @@ def train(
     model = (
         ctxdet.HogDetector(classes, seed=seed)
         if method == "hog"
-        else ctxdet.Localizer(classes, features=extractor, kernel_weights=kernel_weights, cache=cache, seed=seed)
+        else ctxdet.Localizer(
+            classes, features=extractor, kernel_weights=kernel_weights, cache=cache, seed=seed
+        )
     )
     model.fit(dataset).save(output)
     if held_out:
@@ -74,8 +82,15 @@ def train(
 @click.command("train-rescorer")
 @options.dataset
 @options.detections
-@click.option("--preset", type=options.choice("default", "paper"), default="default", show_default=True)
-@click.option("--cues", callback=options.comma_list, metavar="A,B", help="Such as geometry,overlap,classes.  [default: all]")
+@click.option(
+    "--preset", type=options.choice("default", "paper"), default="default", show_default=True
+)
+@click.option(
+    "--cues",
+    callback=options.comma_list,
+    metavar="A,B",
+    help="Such as geometry,overlap,classes.  [default: all]",
+)
 @click.option(
     "--group-by",
     metavar="REGEX",
@@ -103,6 +118,8 @@ def train_rescorer(
     options.check_output(output, dataset, [detections_path])
     detections = ctxdet.read_detections(detections_path, dataset, class_map)
     extractor = options.placed(features, network, device)
-    model = ctxdet.Rescorer(preset, features=extractor, cues=cues, classes=classes, cache=cache, seed=seed)
+    model = ctxdet.Rescorer(
+        preset, features=extractor, cues=cues, classes=classes, cache=cache, seed=seed
+    )
     model.fit(dataset.with_groups(group_by) if group_by else dataset, detections).save(output)
     click.echo(model.summary())

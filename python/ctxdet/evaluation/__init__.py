@@ -3,4 +3,4 @@
 from ctxdet.evaluation.comparison import Intervals, compare
 from ctxdet.evaluation.metrics import Evaluation, evaluate
 
-__all__ = ["Intervals", "Evaluation", "compare", "evaluate"]
+__all__ = ["Evaluation", "Intervals", "compare", "evaluate"]

@@ -35,6 +35,8 @@ def calibration(evaluation: Evaluation) -> Calibration | None:
     bins = np.minimum((scores * BINS).astype(int), BINS - 1)
     counts = np.bincount(bins)
     filled = counts > 0
-    means, shares = (np.bincount(bins, values)[filled] / counts[filled] for values in (scores, hits))
+    means, shares = (
+        np.bincount(bins, values)[filled] / counts[filled] for values in (scores, hits)
+    )
     error = float(np.abs(means - shares) @ counts[filled] / len(scores))
     return Calibration(means, shares, counts[filled], error, float(np.mean((scores - hits) ** 2)))

@@ -36,6 +36,7 @@ def coco_metrics(dataset: Dataset, matches: Matches) -> tuple[dict[str, float], 
     evaluator.evaluate()
     evaluator.accumulate()
     evaluator.summary_lines()  # computes the figures; `summarize` would print them too
+    assert evaluator.eval is not None
     # Indexed by IoU, recall, class, area range and detection limit; -1 where there is no object.
     by_class = evaluator.eval["precision"][:, :, :, 0, -1].mean(axis=(0, 1)).tolist()
     ap = {name: value for name, value in zip(matches.classes, by_class, strict=True) if value >= 0}

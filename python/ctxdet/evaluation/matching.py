@@ -7,13 +7,12 @@ import numpy as np
 
 from ctxdet.arrays import Array, Bools, Floats, Ints
 from ctxdet.boxes import areas
-from ctxdet.dataset import Dataset
+from ctxdet.dataset import Annotations, Dataset
 from ctxdet.detections import Detections
 from ctxdet.errors import InputError
 
 TRUE, FALSE, IGNORED = 1, 0, -1
 MATCH_IOU = 0.5
-
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,9 @@ def label_positions(labels: Array, classes: Sequence[str]) -> Ints:
     return np.array([position.get(label, -1) for label in labels.tolist()], dtype=np.intp)
 
 
-def match(dataset: Dataset, detections: Mapping[str, Detections], classes: Sequence[str]) -> Matches:
+def match(
+    dataset: Dataset, detections: Mapping[str, Detections], classes: Sequence[str]
+) -> Matches:
     """Matches the detections of the dataset's images. Those of other images are left out."""
     if not len(dataset):
         raise InputError("the dataset has no images")
@@ -93,9 +94,11 @@ def match(dataset: Dataset, detections: Mapping[str, Detections], classes: Seque
         )
     nothing = Detections.empty()
     found = [detections.get(key, nothing) for key in dataset.ids]
-    *columns, scores = _columns(found, classes, "scores")
-    boxes = Table(*columns)
-    truths = Truths(*_columns([one.truth for one in dataset], classes, "difficult", "crowd", "area"))
+    image, label, xyxy, scores = _columns(found, classes, "scores")
+    boxes = Table(image, label, xyxy)
+    truths = Truths(
+        *_columns([one.truth for one in dataset], classes, "difficult", "crowd", "area")
+    )
 
     nearest, overlap = nearest_truths(boxes, truths, ~truths.crowd)
     claim = np.where(overlap >= MATCH_IOU, nearest, -1)
@@ -103,7 +106,7 @@ def match(dataset: Dataset, detections: Mapping[str, Detections], classes: Seque
     if truths.crowd.any():
         _, covered = nearest_truths(boxes, truths, truths.crowd, within=True)
         ignored |= (claim < 0) & (covered >= MATCH_IOU)
-    return Matches(*columns, scores, claim, overlap, ignored, truths, tuple(classes))  # type: ignore[call-arg]
+    return Matches(image, label, xyxy, scores, claim, overlap, ignored, truths, tuple(classes))
 
 
 def nearest_truths(
@@ -136,9 +139,12 @@ def nearest_truths(
     return nearest, best
 
 
-def _columns(parts: Sequence[object], classes: Sequence[str], *names: str) -> list[Array]:
+def _columns(
+    parts: Sequence[Detections | Annotations], classes: Sequence[str], *names: str
+) -> list[Array]:
     labels, *columns = (
-        np.concatenate([getattr(part, name) for part in parts]) for name in ("labels", "xyxy", *names)
+        np.concatenate([getattr(part, name) for part in parts])
+        for name in ("labels", "xyxy", *names)
     )
-    image = np.repeat(np.arange(len(parts)), [len(part) for part in parts])  # type: ignore[arg-type]
+    image = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     return [image, label_positions(labels, classes), *columns]

@@ -22,7 +22,9 @@ class Curve:
     objects: Ints
 
     @classmethod
-    def of(cls, matches: Matches, label: int, image_count: int, scores: Floats | None = None) -> "Curve":
+    def of(
+        cls, matches: Matches, label: int, image_count: int, scores: Floats | None = None
+    ) -> "Curve":
         """`scores`, one for each detection of the class, replace the detections' own."""
         rows = np.flatnonzero(matches.label == label)
         scores = matches.scores[rows] if scores is None else scores

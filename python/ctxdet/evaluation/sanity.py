@@ -46,7 +46,9 @@ def _suspicion(matches: Matches) -> str | None:
     swaps = []
     for label, name in enumerate(matches.classes):
         own = matches.label[rows] == label
-        others = np.bincount(truths.label[nearest[own & ~right & (overlap >= MATCH_IOU)]], minlength=1)
+        others = np.bincount(
+            truths.label[nearest[own & ~right & (overlap >= MATCH_IOU)]], minlength=1
+        )
         if others.max() >= max(3, 0.6 * own.sum(), 10 * (own & right).sum()):
             swaps.append(f"{name}={matches.classes[others.argmax()]}")
     if swaps:

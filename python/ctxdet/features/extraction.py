@@ -68,8 +68,12 @@ class FeatureSource:
             given = self.maps[sample.id]
         except KeyError:
             raise InputError(f"there is no feature map for the image {sample.id!r}") from None
-        if isinstance(given, FeatureMap):  # it covers the image, at whatever size the network saw it
-            return given if given.image_size == sample.size else replace(given, image_size=sample.size)
+        if isinstance(
+            given, FeatureMap
+        ):  # it covers the image, at whatever size the network saw it
+            return (
+                given if given.image_size == sample.size else replace(given, image_size=sample.size)
+            )
         return FeatureMap(np.asarray(given), sample.size)
 
 
@@ -137,7 +141,9 @@ def extract(
     except (FileNotFoundError, zipfile.BadZipFile, EOFError, ValueError, KeyError):
         computed = _compute(extractor, image)
     with replacing(entry) as scratch, scratch.open("wb") as out:
-        np.savez(out, values=computed.values, sizes=[*computed.image_size, computed.vocabulary or 0])
+        np.savez(
+            out, values=computed.values, sizes=[*computed.image_size, computed.vocabulary or 0]
+        )
     return computed
 
 
@@ -155,7 +161,7 @@ def cache_entry(extractor: Extractor, image: ImageSource, cache: PathLike) -> Pa
     header = [_CACHE_VERSION, own_key, settings, [array.shape for array in arrays]]
     digest = hashlib.sha256(json.dumps(header).encode())
     for array in arrays:
-        digest.update(np.ascontiguousarray(array))
+        digest.update(np.ascontiguousarray(array).data)
     return Path(cache, f"{digest.hexdigest()[:32]}.npz")
 
 

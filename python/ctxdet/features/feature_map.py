@@ -126,7 +126,9 @@ class IntegralHistogram:
         return self._table.sums(np.asarray(cells))
 
     def rings(self, cells: ArrayLike, theta: float) -> Floats:
-        return self.boxes(grown(np.asarray(cells), theta, (self._map.columns, self._map.rows))) - self.boxes(cells)
+        return self.boxes(
+            grown(np.asarray(cells), theta, (self._map.columns, self._map.rows))
+        ) - self.boxes(cells)
 
 
 def pyramid_parts(boxes: Ints, n: int) -> Ints:

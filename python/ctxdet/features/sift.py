@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from ctxdet import _core
-from ctxdet.arrays import Floats, Pixels
+from ctxdet.arrays import Array, Floats, Pixels
 from ctxdet.dataset import Sample, map_samples
 from ctxdet.errors import InputError
 from ctxdet.features.codebook import Codebook
@@ -33,7 +33,7 @@ def dense_sift(
     """
     pixels = image_array(image) if isinstance(image, np.ndarray) else load_image(image)
     if pixels.dtype == np.uint8:
-        grey: Floats = _core.to_grey(pixels)
+        grey: Array = _core.to_grey(pixels)
     else:  # keeps the precision that 8 bits would lose
         grey = pixels @ _LUMA if pixels.ndim == 3 else pixels
     descriptors = _core.dense_sift(grey, step, bin_size, root)

@@ -27,7 +27,7 @@ from ctxdet.formats.folders import (
 )
 from ctxdet.formats.mending import Box, Mender, warn_of_losses
 from ctxdet.formats.rows import Rows, file_stems
-from ctxdet.formats.text import listing, numbers, read_json, write_text
+from ctxdet.formats.text import listing, numbers, read_bytes, read_json, write_text
 
 _OTHER_TASKS = ("captions", "person_keypoints", "panoptic", "stuff", "image_info")
 
@@ -42,7 +42,9 @@ def annotation_files(root: Path) -> dict[str, Path]:
         or sorted(root.glob("*/_annotations*.json"))
         or sorted(root.glob("*.json"))
     )
-    return {_split_of(file): file for file in files if not file.name.startswith((".", *_OTHER_TASKS))}
+    return {
+        _split_of(file): file for file in files if not file.name.startswith((".", *_OTHER_TASKS))
+    }
 
 
 def read(root: Path, split: str | None) -> Dataset:
@@ -53,7 +55,9 @@ def read(root: Path, split: str | None) -> Dataset:
             n for n in files if folded(n).rstrip("0123456789") in wanted
         ]
         if len(chosen) != 1:
-            raise InputError(f"{root} has no split {split!r}: its splits are {listing(list(files), 8)}")
+            raise InputError(
+                f"{root} has no split {split!r}: its splits are {listing(list(files), 8)}"
+            )
         files = {chosen[0]: files[chosen[0]]}
     mender = Mender()
     parts = {name: _read_file(file, name, mender) for name, file in files.items()}
@@ -73,12 +77,14 @@ def read(root: Path, split: str | None) -> Dataset:
 
 def write(dataset: Dataset, root: Path, split: str) -> None:
     image_ids, class_ids = _image_ids(dataset), _class_ids(dataset, ())
-    stems, images, objects = file_stems(dataset), [], []
+    stems, images, objects = file_stems(dataset), [], list[dict[str, Any]]()
     for sample in dataset:
         name = safe_path(stems[sample.id]).as_posix() + image_suffix(sample)
         write_image(sample, root / safe_name(split) / name)
         width, height = sample.size
-        images.append({"id": image_ids[sample.id], "file_name": name, "width": width, "height": height})
+        images.append(
+            {"id": image_ids[sample.id], "file_name": name, "width": width, "height": height}
+        )
         truth = sample.truth
         for row, label in enumerate(truth.labels.tolist()):
             objects.append(
@@ -114,7 +120,9 @@ def read_results(path: Path, dataset: Dataset) -> Rows:
     )
     for number, entry in enumerate(entries, 1):
         place = f"{path}, result {number}"
-        image, category, bbox, score = _fields(entry, place, "image_id", "category_id", "bbox", "score")
+        image, category, bbox, score = _fields(
+            entry, place, "image_id", "category_id", "bbox", "score"
+        )
         image = _key(image)
         if rows.by_file_name:
             image = str(entry.get("file_name") or file_names.get(image, image))
@@ -129,7 +137,11 @@ def read_results(path: Path, dataset: Dataset) -> Rows:
 def write_results(
     results: Iterable[tuple[str, Detections]], path: Path, dataset: Dataset, classes: Sequence[str]
 ) -> None:
-    image_ids, class_ids, stems = _image_ids(dataset), _class_ids(dataset, classes), file_stems(dataset)
+    image_ids, class_ids, stems = (
+        _image_ids(dataset),
+        _class_ids(dataset, classes),
+        file_stems(dataset),
+    )
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
         separator = "["
         for key, found in results:
@@ -143,7 +155,9 @@ def write_results(
                     entry["file_name"] = stems[key] + image_suffix(dataset[key])
                 if label not in dataset.origin.class_ids:
                     entry["category_name"] = label
-                file.write(f"{separator}\n{json.dumps(entry | {'bbox': _bbox(box), 'score': score})}")
+                file.write(
+                    f"{separator}\n{json.dumps(entry | {'bbox': _bbox(box), 'score': score})}"
+                )
                 separator = ","
         file.write("[]\n" if separator == "[" else "\n]\n")
 
@@ -155,6 +169,12 @@ def rewrite_results(source: Path, scores: Floats, path: Path, dataset: Dataset) 
             entry["score"] = score
     with replacing(path) as scratch:
         write_text(scratch, json.dumps(document))
+
+
+def holds_truth(path: Path) -> bool:
+    """Whether the file is a dataset, which results must not replace."""
+    content = read_bytes(path)
+    return b'"images"' in content and b'"score"' not in content
 
 
 def _split_of(file: Path) -> str:
@@ -194,9 +214,11 @@ def _read_file(path: Path, split: str, mender: Mender) -> Dataset:
         truth = Annotations(*zip(*objects.pop(key, ()), strict=True))
         samples.append(Sample(key, image, mender.size(image, stated_size, place), truth))
     if objects:
-        raise InputError(f"{path}: annotations name images that are not listed: {listing(list(objects))}")
+        raise InputError(
+            f"{path}: annotations name images that are not listed: {listing(list(objects))}"
+        )
     # Roboflow repeats a name for an unused parent category, so ids in use come last and win.
-    categories = sorted(document.get("categories", []), key=lambda c: (_key(c["id"]) in used))
+    categories = sorted(document.get("categories", []), key=lambda c: _key(c["id"]) in used)
     stated = {str(category["name"]): category["id"] for category in categories}
     class_ids = dict(sorted(stated.items(), key=lambda item: _key(item[1]).zfill(20)))
     return Dataset(samples, origin=Origin(class_ids=class_ids, image_ids=image_ids))
@@ -235,7 +257,9 @@ def _entries(value: Any, path: Path) -> list[Any]:
 
 
 def _result_entries(document: Any, path: Path) -> list[Any]:
-    return _entries(document.get("annotations", document) if isinstance(document, dict) else document, path)
+    return _entries(
+        document.get("annotations", document) if isinstance(document, dict) else document, path
+    )
 
 
 def _fields(entry: Any, place: str, *names: str) -> list[Any]:
@@ -247,7 +271,10 @@ def _fields(entry: Any, place: str, *names: str) -> list[Any]:
 
 
 def _id_table(entries: Any, name: str, path: Path) -> dict[str, str]:
-    pairs = (_fields(entry, f"{path}, {str(entry)[:40]}", "id", name) for entry in _entries(entries, path))
+    pairs = (
+        _fields(entry, f"{path}, {str(entry)[:40]}", "id", name)
+        for entry in _entries(entries, path)
+    )
     return {_key(key): str(value) for key, value in pairs}
 
 

@@ -26,7 +26,7 @@ def read_dataset(path: PathLike, split: str | None = None, format: str | None = 
         split: such as "train" or "val"; every image by default.
         format: "voc", "coco" or "yolo"; recognised from the path by default.
     """
-    root = Path(path)
+    root = Path(path).absolute()  # a cluster's workers have other working folders
     if not root.exists():
         raise InputError(f"{root} does not exist")
     if folded(root.name) == "vocdevkit" and len(years := [*root.glob("VOC[0-9]*")]) == 1:
@@ -42,7 +42,9 @@ def write_dataset(dataset: Dataset, path: PathLike, format: str, split: str | No
     A `DataWarning` says what the format cannot hold. `split` defaults to the one that was read.
     """
     name, split = checked_format(format), split or dataset.origin.split or "train"
-    if any(file.resolve().is_relative_to(Path(path).resolve()) for file in dataset.origin.files[:1]):
+    if any(
+        file.resolve().is_relative_to(Path(path).resolve()) for file in dataset.origin.files[:1]
+    ):
         raise InputError(f"{path} holds the dataset's own files; write to another folder")
     with filling(path) as folder:
         if name == "yolo":
@@ -67,7 +69,9 @@ def _read_images(root: Path, split: str | None) -> Dataset:
     folder = root if split is None else child(root, *split_names(split))
     if folder is None:
         raise InputError(f"{root} has no annotations, and no folder for the split {split!r}")
-    unsized = [Sample(key, file, (0, 0)) for key, file in files_under(folder, IMAGE_SUFFIXES).items()]
+    unsized = [
+        Sample(key, file, (0, 0)) for key, file in files_under(folder, IMAGE_SUFFIXES).items()
+    ]
     if not unsized:
         raise InputError(f"{folder} holds neither a VOC, COCO or YOLO dataset nor any images")
     sized = map_samples(_size, unsized, "reading")

@@ -16,7 +16,7 @@ from ctxdet.errors import InputError
 from ctxdet.files import filling, replacing, safe_name
 from ctxdet.formats.folders import folded
 from ctxdet.formats.mending import Mender
-from ctxdet.formats.rows import Rows
+from ctxdet.formats.rows import Rows, file_stems
 from ctxdet.formats.text import (
     content_lines,
     numbers,
@@ -49,17 +49,20 @@ def result_files(path: Path, dataset: Dataset) -> dict[Path, str]:
 def read(path: Path, dataset: Dataset) -> Rows:
     files = result_files(path, dataset)
     rows, parts, mender = Rows(classes=list(files.values())), [np.empty((0, 5))], Mender()
+    known = {*dataset.ids, *file_stems(dataset).values()}
     owners: dict[tuple[str, str], Path] = {}
     for file, label in files.items():
-        ids, values = _parse(file)
+        ids, values = _parse(file, known)
         for key in dict.fromkeys(ids):
             if (other := owners.setdefault((label, key), file)) != file:
-                raise InputError(f"{other} and {file} both hold {label!r} for image {key!r}; keep one")
+                raise InputError(
+                    f"{other} and {file} both hold {label!r} for image {key!r}; keep one"
+                )
         rows.images += ids
         rows.labels += [label] * len(ids)
         boxes = values[:, 1:] - (1, 1, 0, 0)
         for row in np.flatnonzero((boxes[:, 2:] < boxes[:, :2]).any(axis=1)):
-            boxes[row] = mender.from_voc(values[row, 1:], file)
+            boxes[row] = mender.from_voc(values[row, 1:].tolist(), file)
         parts.append(np.column_stack([boxes, values[:, 0]]))
     rows.values = np.concatenate(parts)
     mender.report(path)
@@ -98,15 +101,15 @@ def rewrite(source: Path, scores: Floats, path: Path, dataset: Dataset) -> None:
             write_text(target if single else target / file.name, text)
 
 
-def _parse(file: Path) -> tuple[list[str], Floats]:
+def _parse(file: Path, known: set[str]) -> tuple[list[str], Floats]:
     ids: list[str] = []
     values: list[float] = []
     names: dict[str, str] = {}  # one string for each image, however many lines it has
     for number, line in content_lines(read_text(file)):
         fields, place = split_fields(line), f"{file}, line {number}"
-        if len(fields) < 6:
+        key = fields[0] if len(fields) == 6 else " ".join(fields[:-5])  # an id may hold spaces
+        if len(fields) < 6 or (key not in known and fields[0] in known):
             raise InputError(f"{place}: expected id score xmin ymin xmax ymax, not {line[:60]!r}")
-        key = fields[0] if len(fields) == 6 else " ".join(fields[:-5])
         ids.append(names.setdefault(key, key))
         values += numbers(fields[-5:], place)
     return ids, np.reshape(values, (-1, 5))

@@ -73,10 +73,14 @@ class Mender:
                 f"\n  {len(places):,} {what} (first: {places[0]})"
                 for what, places in self._places.items()
             ]
-            warnings.warn(f"mended while reading {source}:{''.join(lines)}", DataWarning, stacklevel=4)
+            warnings.warn(
+                f"mended while reading {source}:{''.join(lines)}", DataWarning, stacklevel=4
+            )
 
 
 def warn_of_losses(format_name: str, losses: dict[str, int]) -> None:
     """Says what writing a format could not hold, from a count for each kind of loss."""
     if lost := [f"{count:,} {what}" for what, count in losses.items() if count]:
-        warnings.warn(f"{format_name} cannot hold everything: {'; '.join(lost)}", DataWarning, stacklevel=4)
+        warnings.warn(
+            f"{format_name} cannot hold everything: {'; '.join(lost)}", DataWarning, stacklevel=4
+        )

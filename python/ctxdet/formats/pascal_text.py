@@ -40,4 +40,6 @@ def parse(path: Path) -> Record:
             label, *corners = found.groups()
             class_name = _VARIANT.sub("", label.removeprefix("PAS")) or label
             objects.append((numbers(corners, place), class_name, "Difficult" in label))
-    return Record(name[1] if name else "", numbers(size.groups(), path) if size else [0, 0], objects)
+    return Record(
+        name[1] if name else "", numbers(size.groups(), path) if size else [0, 0], objects
+    )

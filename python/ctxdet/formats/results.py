@@ -17,6 +17,7 @@ from ctxdet.formats.text import listing
 _READ = {"voc": devkit.read, "coco": coco.read_results, "yolo": yolo.read_results}
 _WRITE = {"voc": devkit.write, "coco": coco.write_results, "yolo": yolo.write_results}
 _REWRITE = {"voc": devkit.rewrite, "coco": coco.rewrite_results, "yolo": yolo.rewrite_results}
+_HOLDS_TRUTH = {"coco": coco.holds_truth, "yolo": yolo.holds_truth}
 
 
 def detections_format(path: PathLike, dataset: Dataset) -> str:
@@ -52,7 +53,9 @@ def read_detections(
     return group(_READ[recognised](Path(path), dataset), dataset, class_map or {}, Path(path))
 
 
-def output_format(path: PathLike, dataset: Dataset, format: str | None, like: PathLike | None) -> str:
+def output_format(
+    path: PathLike, dataset: Dataset, format: str | None, like: PathLike | None
+) -> str:
     if format:
         return checked_format(format)
     if Path(path).suffix.lower() == ".json":
@@ -80,8 +83,14 @@ def write_detections(
     target = Path(path)
     results = detections.items() if isinstance(detections, Mapping) else detections
     name = output_format(path, dataset, format, like)
+    if target.exists() and name in _HOLDS_TRUTH and _HOLDS_TRUTH[name](target):
+        raise InputError(
+            f"{target} holds a dataset's labels, which this would overwrite; choose another path"
+        )
     if like is None or name != detections_format(like, dataset):
-        _WRITE[name](results, target, dataset, classes or getattr(detections, "classes", None) or ())
+        _WRITE[name](
+            results, target, dataset, classes or getattr(detections, "classes", None) or ()
+        )
         return
     scores = np.full(len(_READ[name](Path(like), dataset).labels), np.nan)
     for key, found in results:

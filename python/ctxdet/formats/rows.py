@@ -57,7 +57,7 @@ def group(rows: Rows, dataset: Dataset, class_map: ClassMap, source: Path) -> De
 
 
 def file_stems(dataset: Dataset) -> dict[str, str]:
-    """For each image id, the name that files about that image take: its stem, unless they repeat."""
+    """By image id, the name that files about the image take: its stem, unless stems repeat."""
     stems = {one.id: path.stem if (path := image_path(one)) else one.id for one in dataset}
     return stems if len(set(map(folded, stems.values()))) == len(stems) else {i: i for i in stems}
 
@@ -68,7 +68,9 @@ def _image_positions(rows: Rows, dataset: Dataset, source: Path) -> np.ndarray:
     by_stem = unique_aliases((folded(stem), key) for key, stem in file_stems(dataset).items())
     exact = by_id | by_stem if rows.by_file_name else by_stem | by_id
     # JSON numbers and spreadsheets drop leading zeros.
-    loose = unique_aliases((alias.lstrip("0"), key) for alias, key in exact.items() if alias.isdigit())
+    loose = unique_aliases(
+        (alias.lstrip("0"), key) for alias, key in exact.items() if alias.isdigit()
+    )
     place = {key: position for position, key in enumerate(dataset.ids)}
 
     def position_of(name: str) -> int:

@@ -47,7 +47,9 @@ def settings_file(root: Path) -> Path | None:
     if root.is_file():
         return root if root.suffix.lower() in (".yaml", ".yml") else None
     others = [*root.glob("*.yaml")] if child(root, "images", "labels", "train") else []
-    return child(root, _SETTINGS, "data.yml", "dataset.yaml") or (others[0] if len(others) == 1 else None)
+    return child(root, _SETTINGS, "data.yml", "dataset.yaml") or (
+        others[0] if len(others) == 1 else None
+    )
 
 
 def read(root: Path, split: str | None) -> Dataset:
@@ -57,13 +59,18 @@ def read(root: Path, split: str | None) -> Dataset:
     settings = _read_settings(path)
     names = _names(settings, path)
     splits = [key for key, value in settings.items() if value and key not in _NOT_SPLITS]
+    chosen: list[str]
     if split is None:  # Roboflow names a test folder even where there is none
         chosen = [key for key in ("train", "val", "valid", "test") if key in splits]
     else:
         chosen = [name for name in map(folded, split_names(split)) if name in splits][:1]
     if not chosen:
-        raise InputError(f"{path} has no split {split or 'train'!r}: it has {listing(splits) or 'none'}")
-    images = list(dict.fromkeys(i for key in chosen for i in _images(path, settings, key, split is None)))
+        raise InputError(
+            f"{path} has no split {split or 'train'!r}: it has {listing(splits) or 'none'}"
+        )
+    images = list(
+        dict.fromkeys(i for key in chosen for i in _images(path, settings, key, split is None))
+    )
     if not images:
         raise InputError(f"{path}: no images were found for {listing(chosen)}")
 
@@ -82,7 +89,13 @@ def read(root: Path, split: str | None) -> Dataset:
                 label, box = _parse_label(line, place, "kpt_shape" in settings)
                 if label not in names:
                     raise InputError(f"{place}: class {label} is not among the names in {path}")
-                objects.append((np.multiply(mender.ordered(box, place), size * 2).tolist(), names[label], False))
+                objects.append(
+                    (
+                        np.multiply(mender.ordered(box, place), size * 2).tolist(),
+                        names[label],
+                        False,
+                    )
+                )
         samples.append(Sample(key, image, size, mender.annotations(objects, size, labels)))
     if len(files) == 1:
         mender.note("dataset has no label file at all, so it holds no objects", images[0])
@@ -150,7 +163,9 @@ def write_results(
     with filling(path) as folder:
         for key, found in results:
             labels = [ids.setdefault(label, len(ids)) for label in found.labels.tolist()]
-            lines = zip(_lines(labels, found.xyxy, dataset[key].size), found.scores.tolist(), strict=True)
+            lines = zip(
+                _lines(labels, found.xyxy, dataset[key].size), found.scores.tolist(), strict=True
+            )
             text = "".join(f"{line} {score!r}\n" for line, score in lines)
             write_text(folder / f"{safe_path(stems[key])}.txt", text)
         names = {"names": {number: name for name, number in ids.items()}}
@@ -162,10 +177,21 @@ def rewrite_results(source: Path, scores: Floats, path: Path, dataset: Dataset) 
     with filling(path) as folder:
         for file in result_files(source).values():
             text = read_text(file)
-            positions = (_score_from_end(split_fields(line), file) for _, line in content_lines(text))
-            write_text(folder / file.relative_to(source), with_new_scores(text, remaining, positions))
+            positions = (
+                _score_from_end(split_fields(line), file) for _, line in content_lines(text)
+            )
+            write_text(
+                folder / file.relative_to(source), with_new_scores(text, remaining, positions)
+            )
         if names := child(source, _NAMES, "classes.txt"):
             write_text(folder / names.name, read_text(names))
+
+
+def holds_truth(path: Path) -> bool:
+    """Whether the folder holds labels, which predictions of the same names must not replace."""
+    lines = (line for file in path.glob("*.txt") for _, line in content_lines(read_text(file)))
+    fields = split_fields(next(lines, ""))
+    return len(fields) == 5 or (len(fields) % 2 == 1 and "." in fields[-1])
 
 
 def _dataset_ids(dataset: Dataset) -> dict[str, int]:
@@ -181,7 +207,9 @@ def _read_settings(path: Path) -> dict[str, Any]:
         # The base loader keeps names such as "no", "on" and "007" as they were typed.
         settings = yaml.load(text.replace("\t", "  "), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"{path}: this is not valid YAML: {' '.join(str(error).split())}") from None
+        raise InputError(
+            f"{path}: this is not valid YAML: {' '.join(str(error).split())}"
+        ) from None
     if not isinstance(settings, dict):
         raise InputError(f"{path}: expected keys such as train, val and names")
     return {folded(key): value for key, value in settings.items() if value not in ("null", "~")}
@@ -190,7 +218,13 @@ def _read_settings(path: Path) -> dict[str, Any]:
 def _names(settings: dict[str, Any], path: Path) -> dict[str, str]:
     """Class names by id."""
     names = settings.get("names")
-    pairs = list(enumerate(names) if isinstance(names, list) else names.items() if isinstance(names, dict) else ())
+    pairs = list(
+        enumerate(names)
+        if isinstance(names, list)
+        else names.items()
+        if isinstance(names, dict)
+        else ()
+    )
     if not pairs or not all(str(key).isdecimal() and isinstance(name, str) for key, name in pairs):
         raise InputError(f"{path}: names must be a list of class names, or a map from id to name")
     return {str(key): name for key, name in sorted((int(key), name) for key, name in pairs)}
@@ -215,7 +249,9 @@ def _images(path: Path, settings: dict[str, Any], split: str, optional: bool) ->
             images += files_under(place, IMAGE_SUFFIXES).values()
         else:
             lines = content_lines(read_text(place))
-            images += (Path(os.path.normpath(place.parent / line.replace("\\", "/"))) for _, line in lines)
+            images += (
+                Path(os.path.normpath(place.parent / line.replace("\\", "/"))) for _, line in lines
+            )
     return images
 
 
@@ -224,7 +260,10 @@ def _label_file(image: Path) -> Path | None:
     parts = image.parent.parts
     folders = [image.parent]
     if marks := [i for i, part in enumerate(parts) if part.lower() == "images"]:
-        folders[:0] = (Path(*parts[: marks[-1]], name, *parts[marks[-1] + 1 :]) for name in ("labels", "Labels"))
+        folders[:0] = (
+            Path(*parts[: marks[-1]], name, *parts[marks[-1] + 1 :])
+            for name in ("labels", "Labels")
+        )
     files = (folder / f"{image.stem}{suffix}" for folder in folders for suffix in (".txt", ".TXT"))
     return next((file for file in files if file.is_file()), None)
 
@@ -255,9 +294,10 @@ def _parse_shape(fields: list[str], place: str) -> tuple[str, Box]:
 
 def _score_from_end(fields: list[str], place: object) -> int:
     """1 where the confidence ends the line, 2 where a track id follows it."""
-    if len(fields) >= 6 and len(fields) % 2 == 0:
+    [last] = numbers(fields[-1:], place)
+    if len(fields) >= 6 and len(fields) % 2 == 0 and not (last > 1 and fields[-1].isdecimal()):
         return 1
-    if len(fields) >= 7 and numbers(fields[-1:], place)[0].is_integer():
+    if len(fields) >= 7 and len(fields) % 2 == 1 and last.is_integer():
         return 2
     raise InputError(f"{place}: there is no confidence; save predictions with save_conf=True")
 

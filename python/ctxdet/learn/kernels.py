@@ -22,7 +22,7 @@ def chi2_distance(X: ArrayLike, Y: ArrayLike | None = None) -> Floats:
     0 / 0 counts as 0. Values must not be negative. `Y` defaults to `X`, which halves the work.
     """
     first = real_array(X, "X", 2)
-    first = np.require(first, np.float32, "CA")
+    first = np.require(first, np.float32, ["C", "A"])
     second = first if Y is None or Y is X else real_array(Y, "Y", 2)
     return _core.chi2_distances(first, second, thread_count())
 
@@ -52,14 +52,14 @@ def mean_width(pairwise: Floats) -> float:
 
 def exponentiate(pairwise: Floats, width: float) -> Floats:
     """Turns single-precision distances into the kernel's values, in place."""
-    _core.exponentiate(pairwise, width)  # type: ignore[arg-type]
+    _core.exponentiate(pairwise, width)
     return pairwise
 
 
 @stored("kernel basis")
 @dataclass(frozen=True, eq=False)
 class KernelBasis:
-    """The functions exp(-distance(x, landmark) / width). A kernel model is a weighted sum of them."""
+    """The functions exp(-distance(x, landmark) / width), which a kernel model adds up."""
 
     kind: Distance
     landmarks: Floats
@@ -96,6 +96,6 @@ class Nystrom:
         return (self.basis(rows) - self.mean) @ self.whitening
 
     def expansion(self, weights: Floats) -> tuple[Floats, float]:
-        """The coefficients on `basis`, and the constant, that equal these weights on the features."""
+        """The coefficients on `basis`, and the constant, that equal these feature weights."""
         coefficients = (self.whitening @ weights).astype(np.float32)
         return coefficients, -float(self.mean @ coefficients)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from ctxdet.arrays import Floats
+from ctxdet.arrays import Bools, Floats
 from ctxdet.parallel import stop_if_abandoned
 
 _MAX_STEPS = 400
@@ -20,7 +20,7 @@ class LinearFit(NamedTuple):
 
 def fit_logistic(
     features: Floats,
-    targets: Floats,
+    targets: Floats | Bools,
     variances: Floats,
     *,
     counts: Floats | float = 1.0,

@@ -43,20 +43,29 @@ class DualSolution:
 
 
 def solve_dual(
-    kernel: Floats, signs: Ints, total: float, tolerance: float = 1e-3, max_rounds: int | None = None
+    kernel: Floats,
+    signs: Ints,
+    total: float,
+    tolerance: float = 1e-3,
+    max_rounds: int | None = None,
 ) -> DualSolution:
     """Warns unless the violation ends within `tolerance` times the margin (or 1, if less)."""
-    groups = {int(sign): np.flatnonzero(signs == sign) for sign in np.unique(signs)}
+    groups: dict[int, Ints] = {
+        int(sign): np.flatnonzero(signs == sign) for sign in np.unique(signs)
+    }
     amounts = np.zeros(len(signs))
     for members in groups.values():
         amounts[members] = np.clip(total - np.arange(len(members)), 0, 1)
     gradient = signs * _combine(kernel, np.flatnonzero(amounts), (signs * amounts)[amounts > 0])
 
-    chosen, rounds, stalls = np.empty(0, dtype=np.intp), 0, 0
+    chosen: Ints = np.empty(0, dtype=np.intp)
+    rounds = stalls = 0
     max_rounds = 200 + len(signs) if max_rounds is None else max_rounds
     while True:
         stop_if_abandoned()
-        levels, violations = zip(*(_level(amounts[m], gradient[m]) for m in groups.values()), strict=True)
+        levels, violations = zip(
+            *(_level(amounts[m], gradient[m]) for m in groups.values()), strict=True
+        )
         violation = max(violations)
         converged = violation <= tolerance * np.clip(np.mean(levels), 0.01, 1)
         if converged or rounds >= max_rounds or stalls >= _STALLS:
@@ -117,7 +126,9 @@ def _working_set(groups: dict[int, Ints], amounts: Floats, gradient: Floats, las
     return np.concatenate([offenders, np.setdiff1d(kept, offenders)])
 
 
-def _best_step(block: Floats, gradient: Floats, amounts: Floats, signs: Ints, accuracy: float) -> Floats:
+def _best_step(
+    block: Floats, gradient: Floats, amounts: Floats, signs: Ints, accuracy: float
+) -> Floats:
     """The change to the working set's variables. It is feasible, and never raises the objective."""
     members = np.unique(signs)[:, None] == signs
     # Steps keep each group's sum, so taking out the group means changes only the conditioning.
@@ -147,7 +158,11 @@ def _best_step(block: Floats, gradient: Floats, amounts: Floats, signs: Ints, ac
     status = osqp.SolverStatus(result.info.status_val)
     if status == status.OSQP_SIGINT:
         raise KeyboardInterrupt
-    if status not in (status.OSQP_SOLVED, status.OSQP_SOLVED_INACCURATE, status.OSQP_MAX_ITER_REACHED):
+    if status not in (
+        status.OSQP_SOLVED,
+        status.OSQP_SOLVED_INACCURATE,
+        status.OSQP_MAX_ITER_REACHED,
+    ):
         return np.zeros(len(signs))
 
     # ADMM only nears the constraints. Its multipliers say which bounds hold.
@@ -163,7 +178,7 @@ def _best_step(block: Floats, gradient: Floats, amounts: Floats, signs: Ints, ac
 
 
 def _with_sum(values: Floats, total: float) -> Floats:
-    """`values` nudged within 0 to 1 to add up to `total`, moving those at a bound only if need be."""
+    """`values` nudged within 0 to 1 to add up to `total`. Those at a bound move last."""
     excess = values.sum() - total
     room = values if excess > 0 else 1 - values
     inner = room * ((values > 0) & (values < 1))

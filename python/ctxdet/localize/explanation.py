@@ -28,14 +28,33 @@ class RingExplanation:
     region_scores: Floats
 
     @classmethod
-    def of(cls, scene: Scene, xyxy: Floats, label: str, model: ClassModel, layout: JointLayout, basis: KernelBasis) -> Self:
+    def of(
+        cls,
+        scene: Scene,
+        xyxy: Floats,
+        label: str,
+        model: ClassModel,
+        layout: JointLayout,
+        basis: KernelBasis,
+    ) -> Self:
         x0, y0, x1, y1 = box = scene.nearest_on_grid(scene.to_grid(xyxy))
-        inside = float(np.sum((scene.core.joint_features(layout.core, box) * model.box_weights)[:-1]))
+        inside = float(
+            np.sum((scene.core.joint_features(layout.core, box) * model.box_weights)[:-1])
+        )
         ring = scene.core.joint_maps(layout.core, model.box_weights)[-1]
-        left, top, right, bottom = grown(np.array([box]), layout.theta, ring.shape[::-1])[0].tolist()
-        sides = [(left, top, right, y0), (left, y1, right, bottom), (left, y0, x0, y1), (x1, y0, right, y1)]
+        left, top, right, bottom = grown(np.array([box]), layout.theta, ring.shape[::-1])[
+            0
+        ].tolist()
+        sides = [
+            (left, top, right, y0),
+            (left, y1, right, bottom),
+            (left, y0, x0, y1),
+            (x1, y0, right, y1),
+        ]
         scores = [float(ring[b:d, a:c].sum()) for a, b, c, d in sides]
         coefficients, constant = model.global_term
         whole = float(basis(scene.core.whole[None])[0] @ coefficients) + constant
         kernels = dict(zip(KERNELS, (inside, sum(scores), whole), strict=True))
-        return cls(label, kernels, scene.to_pixels(np.array([box, *sides])), np.array([inside, *scores]))
+        return cls(
+            label, kernels, scene.to_pixels(np.array([box, *sides])), np.array([inside, *scores])
+        )

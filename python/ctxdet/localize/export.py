@@ -15,8 +15,13 @@ _HEADER = b"ctxdet localizer 1\n"
 _INT, _FLOAT, _DOUBLE, _BYTE = "<i4", "<f4", "<f8", "u1"
 
 
-def exported(extractor: object, layout: JointLayout, basis: KernelBasis, models: Mapping[str, ClassModel]) -> bytes:
-    arrays = (np.asarray(values, kind).tobytes() for kind, values in _arrays(extractor, layout, basis, models))
+def exported(
+    extractor: object, layout: JointLayout, basis: KernelBasis, models: Mapping[str, ClassModel]
+) -> bytes:
+    arrays = (
+        np.asarray(values, kind).tobytes()
+        for kind, values in _arrays(extractor, layout, basis, models)
+    )
     return _HEADER + b"".join(len(array).to_bytes(8, "little") + array for array in arrays)
 
 
@@ -25,9 +30,16 @@ def _arrays(
 ) -> Iterator[tuple[str, ArrayLike]]:
     words = extractor if isinstance(extractor, SiftWords) else SiftWords(max_side=0)
     yield _FLOAT, words.codebook.centres if words.codebook else ()
-    yield from ((_INT, value) for value in (words.step, words.bin_sizes, words.colour, words.max_side))
+    yield from (
+        (_INT, value) for value in (words.step, words.bin_sizes, words.colour, words.max_side)
+    )
     yield from zip((_FLOAT, _FLOAT, _DOUBLE, _INT), layout.core, strict=True)
-    yield from ((_FLOAT, basis.landmarks), (_DOUBLE, basis.width), (_INT, CANDIDATES), (_INT, len(models)))
+    yield from (
+        (_FLOAT, basis.landmarks),
+        (_DOUBLE, basis.width),
+        (_INT, CANDIDATES),
+        (_INT, len(models)),
+    )
     for name, model in models.items():
         yield _BYTE, list(name.encode(errors="replace"))
         yield _FLOAT, model.box_weights

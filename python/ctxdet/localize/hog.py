@@ -1,21 +1,21 @@
-"""A sliding-window detector on HOG features (Dalal and Triggs, 2005), the rescorer's paper's base."""
+"""A sliding-window detector on HOG features (Dalal and Triggs, 2005)."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
 import numpy as np
 from scipy.special import expit
 
-from ctxdet.arrays import Floats, Ints, Pixels
+from ctxdet.arrays import Pixels
 from ctxdet.boxes import clip, suppress
 from ctxdet.dataset import Dataset, Sample, map_samples
 from ctxdet.detections import Detections, DetectionSet
 from ctxdet.errors import InputError
-from ctxdet.learn.folds import assign_folds
 from ctxdet.evaluation.matching import IGNORED, TRUE, match
 from ctxdet.images import ImageSource, load_image
+from ctxdet.learn.folds import assign_folds
 from ctxdet.learn.linear import fit_logistic
 from ctxdet.localize.hog_scan import HogPyramid, Template
 from ctxdet.localize.hog_training import train_templates
@@ -76,11 +76,14 @@ class HogDetector(Model):
         fold = assign_folds(dataset.group_numbers(), _FOLDS, self.seed)
         trained = train_templates(dataset, classes, fold, self.shapes, self.max_side, self.seed)
 
-        margins = {}
+        margins: dict[str, Detections] = {}
         for number in np.unique(fold).tolist():
             models = {name: _ClassModel(by_fold[number]) for name, by_fold in trained.items()}
             scan = partial(self._scan_sample, models)
-            margins |= {one.id: found for one, found in map_samples(scan, dataset[fold == number], "calibrating")}
+            margins |= {
+                one.id: found
+                for one, found in map_samples(scan, dataset[fold == number], "calibrating")
+            }
         matches = match(dataset, margins, classes)
         outcomes = matches.outcomes()
         self.models_ = {}
@@ -88,11 +91,17 @@ class HogDetector(Model):
             rows = (matches.label == label) & (outcomes != IGNORED)
             design = np.column_stack([matches.scores[rows], np.ones(rows.sum())])
             # The prior is the templates' own logistic output.
-            change = fit_logistic(design, outcomes[rows] == TRUE, np.array([1.0, 9.0]), offsets=design[:, 0]).weights
-            self.models_[name] = _ClassModel(trained[name][-1], max(0.05, 1 + float(change[0])), float(change[1]))
+            change = fit_logistic(
+                design, outcomes[rows] == TRUE, np.array([1.0, 9.0]), offsets=design[:, 0]
+            ).weights
+            self.models_[name] = _ClassModel(
+                trained[name][-1], max(0.05, 1 + float(change[0])), float(change[1])
+            )
         self.threshold_ = 0.5
         self.classes_ = classes
-        self.held_out_ = DetectionSet({key: self._calibrated(margins[key]) for key in dataset.ids if key in margins})
+        self.held_out_ = DetectionSet(
+            {key: self._calibrated(margins[key]) for key in dataset.ids if key in margins}
+        )
         self.held_out_.classes = classes
         return self
 
@@ -104,7 +113,9 @@ class HogDetector(Model):
     def detect_all(self, dataset: Dataset) -> Iterator[tuple[str, Detections]]:
         """As `Localizer.detect_all`."""
         self._require_fit()
-        for sample, margins in map_samples(partial(self._scan_sample, self.models_), dataset, "detecting"):
+        for sample, margins in map_samples(
+            partial(self._scan_sample, self.models_), dataset, "detecting"
+        ):
             yield sample.id, self._calibrated(margins)
 
     def summary(self) -> str:
@@ -127,7 +138,10 @@ class HogDetector(Model):
         parts = []
         for name, model in models.items():
             if model.templates:
-                hits = [pyramid.scan(one, _LOWEST_MARGIN, 30 * self.max_detections) for one in model.templates]
+                hits = [
+                    pyramid.scan(one, _LOWEST_MARGIN, 30 * self.max_detections)
+                    for one in model.templates
+                ]
                 boxes = clip(np.vstack([one.boxes for one in hits]), pyramid.image_size)
                 margins = np.concatenate([one.margins for one in hits])
                 kept = suppress(boxes, margins, _NMS_IOU, self.max_detections)
@@ -136,6 +150,8 @@ class HogDetector(Model):
 
     def _calibrated(self, margins: Detections) -> Detections:
         models = [self.models_[label] for label in margins.labels.tolist()]
-        slopes, intercepts = ([getattr(one, name) for one in models] for name in ("slope", "intercept"))
+        slopes, intercepts = (
+            [getattr(one, name) for one in models] for name in ("slope", "intercept")
+        )
         found = margins.with_scores(expit(margins.scores * slopes + intercepts))
         return found[np.argsort(-found.scores, kind="stable")]

@@ -82,14 +82,20 @@ class HogPyramid:
     def windows(self, places: Ints, shape: tuple[int, ...]) -> Floats:
         """Those windows' features, one flat row each."""
         rows, columns = shape
-        parts = [self.levels[level][y : y + rows, x : x + columns] for level, y, x in places.tolist()]
-        return np.reshape(parts, (len(places), rows * columns * DEPTH)).astype(np.float32, copy=False)
+        parts = [
+            self.levels[level][y : y + rows, x : x + columns] for level, y, x in places.tolist()
+        ]
+        return np.reshape(parts, (len(places), rows * columns * DEPTH)).astype(
+            np.float32, copy=False
+        )
 
     def places_near(self, box: Floats, shape: tuple[int, ...]) -> Ints:
         """On every level, the windows within a cell of being centred on `box`."""
         places = []
         for index, (level, cell) in enumerate(zip(self.levels, self._cells, strict=True)):
-            x, y = np.round((box[:2] + box[2:]) / 2 / cell + self._padding - np.divide(shape[::-1], 2)).astype(int)
+            x, y = np.round(
+                (box[:2] + box[2:]) / 2 / cell + self._padding - np.divide(shape[::-1], 2)
+            ).astype(int)
             rows = range(max(0, y - 1), min(y + 1, level.shape[0] - shape[0]) + 1)
             columns = range(max(0, x - 1), min(x + 1, level.shape[1] - shape[1]) + 1)
             places += [(index, row, column) for row in rows for column in columns]

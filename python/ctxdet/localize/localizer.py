@@ -76,20 +76,28 @@ class Localizer(Model):
         """`feature_maps`, by image id, are used in place of running an extractor."""
         self._check_settings()
         classes = dataset.learnable_classes(self.classes)
-        source = FeatureSource.fitted(self.features, _SIFT, dataset, feature_maps, self.cache, self.seed)
+        source = FeatureSource.fitted(
+            self.features, _SIFT, dataset, feature_maps, self.cache, self.seed
+        )
         photos, kernel = prepare(dataset, classes, source, self.seed)
         wholes = [one.scene.core.whole for one in photos if not one.mirrored]
-        layout = JointLayout.of(wholes, THETAS[0] if self.theta is None else self.theta, self.pyramid)
+        layout = JointLayout.of(
+            wholes, THETAS[0] if self.theta is None else self.theta, self.pyramid
+        )
         trainer = Trainer(photos, kernel, self.kernel_weights, self.seed)
         self.layout_, self.cost_ = trainer.choose(classes, layout, self.cost, self.theta)
-        models = map_tasks(partial(trainer.fit, self.layout_, self.cost_, self.refine), classes, "fitting")
+        models = map_tasks(
+            partial(trainer.fit, self.layout_, self.cost_, self.refine), classes, "fitting"
+        )
         self.models_ = dict(zip(classes, models, strict=True))
         self.basis_, self.extractor_ = kernel.basis, source.extractor
-        self.threshold_ = 0.3 if self.refine else 0.0
+        self.threshold_ = 0.5 if self.refine else 0.0
         self.classes_ = classes
-        vars(self).pop("_detector", None)
+        self.__dict__.pop("_detector", None)
         if not self.converged_:
-            warnings.warn("some classes did not converge; see summary()", ConvergenceWarning, stacklevel=3)
+            warnings.warn(
+                "some classes did not converge; see summary()", ConvergenceWarning, stacklevel=3
+            )
         return self
 
     @property
@@ -110,11 +118,16 @@ class Localizer(Model):
             [
                 name,
                 *(f"{weight:.2f}" for weight in model.kernel_weights.values()),
-                *(str(model.passes), f"{model.gap:.1%}", "converged" if model.converged else "not converged"),
+                *(
+                    str(model.passes),
+                    f"{model.gap:.1%}",
+                    "converged" if model.converged else "not converged",
+                ),
             ]
             for name, model in self.models_.items()
         ]
-        heading = f"Kernel weights ({self.kernel_weights}), with cost {self.cost_:g} and theta {self.theta_:.3f}:"
+        settings = f"cost {self.cost_:g} and theta {self.theta_:.3f}"
+        heading = f"Kernel weights ({self.kernel_weights}), with {settings}:"
         return heading + "\n" + table(["class", *KERNELS, "passes", "duality gap", ""], rows)
 
     def detect(self, image: ImageSource | FeatureMap) -> Detections:
@@ -122,7 +135,9 @@ class Localizer(Model):
         self._require_fit()
         return self._detect(extract(self.extractor_, image, self.cache))
 
-    def detect_all(self, dataset: Dataset, feature_maps: FeatureMaps | None = None) -> Iterator[tuple[str, Detections]]:
+    def detect_all(
+        self, dataset: Dataset, feature_maps: FeatureMaps | None = None
+    ) -> Iterator[tuple[str, Detections]]:
         """Yields (image id, detections) in order, using all workers. Wrap it in `dict` to keep it.
 
         An image that cannot be decoded is left out, with an `UnreadableImageWarning`.
@@ -131,13 +146,17 @@ class Localizer(Model):
         source = FeatureSource(self.extractor_, self.cache, feature_maps)
         return map_features(self._detect, source, [(one, one.id) for one in dataset], "detecting")
 
-    def explain(self, image: ImageSource | FeatureMap, detections: Detections, index: int) -> RingExplanation:
+    def explain(
+        self, image: ImageSource | FeatureMap, detections: Detections, index: int
+    ) -> RingExplanation:
         """Splits the search's score for one detection among the box, its ring and the image."""
         self._require_fit()
         if (label := str(detections.labels[index])) not in self.models_:
             raise InputError(f"the model does not know the class {label!r}")
         scene = Scene(extract(self.extractor_, image, self.cache))
-        return RingExplanation.of(scene, detections.xyxy[index], label, self.models_[label], self.layout_, self.basis_)
+        return RingExplanation.of(
+            scene, detections.xyxy[index], label, self.models_[label], self.layout_, self.basis_
+        )
 
     def export(self, path: PathLike) -> None:
         """Writes the codebook and weights for the C++ library's `ctxdet::Localizer`."""
@@ -153,15 +172,21 @@ class Localizer(Model):
         return _core.Localizer(self._exported())
 
     def _detect(self, features: FeatureMap, _: object = None) -> Detections:
-        rows, labels = self._detector.detect(features.values, features.vocabulary, features.image_size)
+        rows, labels = self._detector.detect(
+            features.values, features.vocabulary, features.image_size
+        )
         return Detections(rows[:, :4], rows[:, 4], [self.classes_[label] for label in labels])
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_detector"}
+        return {
+            name: value for name, value in super().__getstate__().items() if name != "_detector"
+        }
 
     def _check_settings(self) -> None:
         if self.kernel_weights not in STARTING_WEIGHTS:
-            raise InputError(f"kernel_weights must be learned, flat or restriction, not {self.kernel_weights!r}")
+            raise InputError(
+                f"kernel_weights must be learned, flat or restriction, not {self.kernel_weights!r}"
+            )
         if not (self.cost is None or self.cost > 0):
             raise InputError(f"cost must be positive, not {self.cost}")
         if not (self.theta is None or 0 <= self.theta <= 100) or self.pyramid not in range(1, 9):

@@ -21,7 +21,9 @@ _LANDMARKS = 1000
 _FOLDS = 4  # of which one is held out
 
 
-def prepare(dataset: Dataset, classes: Sequence[str], source: FeatureSource, seed: int) -> tuple[list[Photo], Nystrom]:
+def prepare(
+    dataset: Dataset, classes: Sequence[str], source: FeatureSource, seed: int
+) -> tuple[list[Photo], Nystrom]:
     """The photos to train on, and the global kernel (Eq. 3) that gave their global features."""
     random = np.random.default_rng(seed)
     dataset = _bounded(dataset, classes, random)
@@ -36,9 +38,15 @@ def prepare(dataset: Dataset, classes: Sequence[str], source: FeatureSource, see
 
     # SIFT is cheap and changes under a flip, so mirrors double the objects to learn from.
     if source.maps is None and isinstance(source.extractor, SiftWords):
-        shown = [jobs[index] for index in scenes if np.isin(dataset[index].truth.labels, classes).any()]
-        flipped = map_features(_same, FeatureSource(partial(_of_mirror, source.extractor)), shown, "mirrors")
-        entries += [(Scene(found), _mirrored(dataset[index]), index, True) for index, found in flipped]
+        shown = [
+            jobs[index] for index in scenes if np.isin(dataset[index].truth.labels, classes).any()
+        ]
+        flipped = map_features(
+            _same, FeatureSource(partial(_of_mirror, source.extractor)), shown, "mirrors"
+        )
+        entries += [
+            (Scene(found), _mirrored(dataset[index]), index, True) for index, found in flipped
+        ]
 
     wholes = np.array([scene.core.whole for scene, *_ in entries])
     kernel = Nystrom.of(wholes[np.sort(random.permutation(len(scenes))[:_LANDMARKS])])
@@ -67,4 +75,6 @@ def _of_mirror(extractor: SiftWords, pixels: Pixels) -> FeatureMap:
 
 def _mirrored(sample: Sample) -> Annotations:
     truth = sample.truth
-    return Annotations(mirror(truth.xyxy, sample.size[0]), truth.labels, truth.difficult, truth.crowd)
+    return Annotations(
+        mirror(truth.xyxy, sample.size[0]), truth.labels, truth.difficult, truth.crowd
+    )

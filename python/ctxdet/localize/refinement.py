@@ -40,23 +40,36 @@ class Refinement(NamedTuple):
 
 
 def fit_refinement(
-    photos: Sequence[Photo], label: str, layout: JointLayout, box_weights: Floats, kernel_weights: Floats, learn: bool, seed: int
+    photos: Sequence[Photo],
+    label: str,
+    layout: JointLayout,
+    box_weights: Floats,
+    kernel_weights: Floats,
+    learn: bool,
+    seed: int,
 ) -> Refinement:
     """The box, its surroundings and the image start at `kernel_weights`, and move if `learn`."""
     random = np.random.default_rng(seed)
     boxes = _training_boxes(photos, label, layout, box_weights, random)
     inner, beside = (count * len(layout.average) for count in _core.CLOSE_REGIONS)
     close = photos[0].scene.core.close_features(np.empty((0, 4), dtype=int)).shape[1]
-    design = np.empty((sum(len(cells) for _, cells in boxes), close + len(photos[0].global_features)), np.float32)
+    design = np.empty(
+        (sum(len(cells) for _, cells in boxes), close + len(photos[0].global_features)), np.float32
+    )
     overlaps, moves, row = [], [], 0
     for photo, cells in boxes:
         own = design[row : (row := row + len(cells))]
-        own[:, :close], own[:, close:] = photo.scene.core.close_features(cells), _GLOBAL_SCALE * photo.global_features
+        own[:, :close], own[:, close:] = (
+            photo.scene.core.close_features(cells),
+            _GLOBAL_SCALE * photo.global_features,
+        )
         truths = photo.truth.xyxy[photo.truth.labels == label] / photo.scene.map.cell_size
         truths = truths if len(truths) else np.zeros((1, 4))
         overlap = iou(cells.astype(float), truths)
         overlaps.append(overlap.max(axis=1))
-        moves.append((truths[overlap.argmax(axis=1)] - cells) / np.tile(cells[:, 2:] - cells[:, :2], 2))
+        moves.append(
+            (truths[overlap.argmax(axis=1)] - cells) / np.tile(cells[:, 2:] - cells[:, :2], 2)
+        )
     if not kernel_weights[1]:
         design[:, inner : inner + beside] = 0
     constant = design[0, close - 1]  # the close features end in one
@@ -82,16 +95,26 @@ def fit_refinement(
 
     weights = np.vstack([movers, judge[:close]])
     weights[:, -1] -= weights @ mean[:close] / constant
-    return Refinement(weights.astype(np.float32), _GLOBAL_SCALE * judge[close:], -float(judge[close:] @ mean[close:]))
+    return Refinement(
+        weights.astype(np.float32),
+        _GLOBAL_SCALE * judge[close:],
+        -float(judge[close:] @ mean[close:]),
+    )
 
 
 def _training_boxes(
-    photos: Sequence[Photo], label: str, layout: JointLayout, box_weights: Floats, random: np.random.Generator
+    photos: Sequence[Photo],
+    label: str,
+    layout: JointLayout,
+    box_weights: Floats,
+    random: np.random.Generator,
 ) -> list[tuple[Photo, Ints]]:
     """The search's own candidates, and shaken copies of the true boxes, in the maps' cells."""
     boxes, room = [], {True: _MOST_ON_OBJECTS, False: _MOST_ELSEWHERE}
     # Originals come first, so mirrors fill only what room they leave.
-    for photo in sorted((photos[i] for i in random.permutation(len(photos))), key=lambda one: one.mirrored):
+    for photo in sorted(
+        (photos[i] for i in random.permutation(len(photos))), key=lambda one: one.mirrored
+    ):
         own = photo.truth.labels == label
         present = bool(own.any())
         if room[present] <= 0 or (photo.mirrored and not present):
@@ -100,10 +123,16 @@ def _training_boxes(
         found = photo.scene.core.candidates(layout.core, box_weights, CANDIDATES if present else 1)
         cells = found[:, :4].astype(np.int32)
         if present:
-            truths = random.permutation(photo.truth.xyxy[own & ~photo.truth.ignored].repeat(_JITTERS, axis=0))[: 4 * _JITTERS]
+            truths = random.permutation(
+                photo.truth.xyxy[own & ~photo.truth.ignored].repeat(_JITTERS, axis=0)
+            )[: 4 * _JITTERS]
             sides = np.tile(truths[:, 2:] - truths[:, :2], 2)
-            shaken = truths + random.normal(size=truths.shape) * sides * random.choice(_JITTER_SIZES, (len(truths), 1))
-            cells = np.vstack([cells, photo.scene.map.cells(shaken[(shaken[:, 2:] > shaken[:, :2]).all(axis=1)])])
+            shaken = truths + random.normal(size=truths.shape) * sides * random.choice(
+                _JITTER_SIZES, (len(truths), 1)
+            )
+            cells = np.vstack(
+                [cells, photo.scene.map.cells(shaken[(shaken[:, 2:] > shaken[:, :2]).all(axis=1)])]
+            )
         elif len(photos) > _MOST_ELSEWHERE // 4:
             cells = random.permutation(cells)[:2]
         room[present] -= len(cells)

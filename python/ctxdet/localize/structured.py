@@ -43,7 +43,13 @@ class _Block:
 
 class StructuredSVM:
     def __init__(
-        self, layout: JointLayout, photos: Sequence[Photo], label: str, kernel_weights: Floats, learn: bool, seed: int
+        self,
+        layout: JointLayout,
+        photos: Sequence[Photo],
+        label: str,
+        kernel_weights: Floats,
+        learn: bool,
+        seed: int,
     ) -> None:
         self.kernel_weights = kernel_weights
         self.relative_gap = np.inf
@@ -55,11 +61,12 @@ class StructuredSVM:
         self._sizes = [(rows - 1) * columns, columns, len(examples[0].global_features), 1]
         self._ends = np.cumsum(self._sizes)
         self._blocks = [
-            _Block(self._features(one, _target(one)) if len(one.truths) else None) for one in examples
+            _Block(self._features(one, _target(one)) if len(one.truths) else None)
+            for one in examples
         ]
         # One constant for each kernel gives true boxes a mean squared length of 1.
-        truths = [block.truth for block in self._blocks if block.truth is not None]
-        lengths = self._by_kernel(sum(np.square(one) for one in truths) / len(truths))
+        truths = np.array([block.truth for block in self._blocks if block.truth is not None])
+        lengths = self._by_kernel(np.einsum("ij,ij->j", truths, truths) / len(truths))
         self._scales = np.divide(1, lengths, out=np.zeros(3), where=lengths > 1e-12)
         self._v = np.zeros(self._ends[-1], dtype=np.float32)
         self._w = self._v.copy()
@@ -91,9 +98,13 @@ class StructuredSVM:
             self.relative_gap = gaps.sum() / max(dual + gaps.sum(), 1e-12)
             if self.relative_gap <= tolerance:
                 return True
-            self._visit(self._random.choice(len(gaps), np.count_nonzero(gaps), p=gaps / gaps.sum()), cost)
+            self._visit(
+                self._random.choice(len(gaps), np.count_nonzero(gaps), p=gaps / gaps.sum()), cost
+            )
             if self._learn:
-                self.kernel_weights = updated_weights(self.kernel_weights * self._by_kernel(self._w * self._v))
+                self.kernel_weights = updated_weights(
+                    self.kernel_weights * self._by_kernel(self._w * self._v)
+                )
                 self._reweight()
         return False
 
@@ -135,14 +146,20 @@ class StructuredSVM:
         return self._features(example, found[0, :4].astype(int).tolist()), 1 - float(overlap)
 
     def _features(self, example: _Example, box: list[int]) -> Floats:
-        parts = (example.scene.core.joint_features(self._layout.core, box).ravel(), example.global_features, [_BIAS])
+        parts = (
+            example.scene.core.joint_features(self._layout.core, box).ravel(),
+            example.global_features,
+            [_BIAS],
+        )
         return np.concatenate(parts, dtype=np.float32)
 
     def _by_kernel(self, values: Floats) -> Floats:
         return np.array([part.sum(dtype=float) for part in np.split(values, self._ends[:3])[:3]])
 
     def _reweight(self) -> None:
-        self._metric = np.repeat([*(self.kernel_weights * self._scales), 1], self._sizes).astype(np.float32)
+        self._metric = np.repeat([*(self.kernel_weights * self._scales), 1], self._sizes).astype(
+            np.float32
+        )
         self._w = self._metric * self._v
 
 

@@ -19,7 +19,11 @@ from ctxdet.localize.structured import StructuredSVM
 from ctxdet.parallel import map_tasks
 from ctxdet.store import stored
 
-STARTING_WEIGHTS = {"learned": (1.0, 1.0, 1.0), "flat": (1.0, 1.0, 1.0), "restriction": (1.0, 0.0, 0.0)}
+STARTING_WEIGHTS = {
+    "learned": (1.0, 1.0, 1.0),
+    "flat": (1.0, 1.0, 1.0),
+    "restriction": (1.0, 0.0, 0.0),
+}
 THETAS = ((2**0.5 - 1) / 2, 2**-0.5)  # a ring of the box's own area, and the paper's
 
 _COSTS = (0.4, 1.2, 3.6)
@@ -68,21 +72,31 @@ class Trainer:
     def choose(
         self, classes: Sequence[str], layout: JointLayout, cost: float | None, theta: float | None
     ) -> tuple[JointLayout, float]:
-        """Whichever of cost and theta is None, by mean AP over all classes: one class is too noisy."""
+        """Whichever of cost and theta is None, by mean AP: one class's own is too noisy."""
         costs = _COSTS if cost is None else _path_to(cost)
         thetas = THETAS if theta is None and self.weighting != "restriction" else [layout.theta]
-        testable = [name for name in classes if self._shows(name, held_out=True) and self._shows(name, held_out=False)]
+        testable = [
+            name
+            for name in classes
+            if self._shows(name, held_out=True) and self._shows(name, held_out=False)
+        ]
         if not testable or (cost is not None and len(thetas) == 1):
             return layout, _UNTESTED_COST if cost is None else cost
 
         def mean_ap(trial: JointLayout, path: Sequence[float], what: str) -> Floats:
-            return np.mean(list(map_tasks(partial(self._try, trial, path), testable, f"choosing {what}")), axis=0)
+            return np.mean(
+                list(map_tasks(partial(self._try, trial, path), testable, f"choosing {what}")),
+                axis=0,
+            )
 
         along = mean_ap(layout, costs, "the cost")
         # A higher cost converges more slowly, so it must be clearly better.
         best = int(np.argmax(along >= along.max() - 0.003)) if cost is None else len(costs) - 1
         layouts = [layout, *(replace(layout, theta=other) for other in thetas[1:])]
-        scores = [along[best], *(mean_ap(one, costs[: best + 1], "theta")[-1] for one in layouts[1:])]
+        scores = [
+            along[best],
+            *(mean_ap(one, costs[: best + 1], "theta")[-1] for one in layouts[1:]),
+        ]
         return layouts[int(np.argmax(scores))], costs[best]
 
     def fit(self, layout: JointLayout, cost: float, refine: bool, label: str) -> ClassModel:
@@ -91,15 +105,28 @@ class Trainer:
         svm = self._svm(layout, self.photos, label)
         for step in _path_to(cost):
             converged = svm.fit(step, _TOLERANCE, _FINAL_PASSES if step == cost else _TRIAL_PASSES)
-        shares = dict(zip(KERNELS, (svm.kernel_weights / svm.kernel_weights.sum()).tolist(), strict=True))
+        shares = dict(
+            zip(KERNELS, (svm.kernel_weights / svm.kernel_weights.sum()).tolist(), strict=True)
+        )
         model = ClassModel(
-            svm.box_weights, self._global_term(svm.global_weights, svm.bias), None, shares, converged, svm.passes, svm.relative_gap
+            svm.box_weights,
+            self._global_term(svm.global_weights, svm.bias),
+            None,
+            shares,
+            converged,
+            svm.passes,
+            svm.relative_gap,
         )
         if not refine:
             return model
         del svm  # its dual solution is large
-        weights, on_global, constant = fit_refinement(self.photos, label, layout, model.box_weights, *self._weighting, self.seed)
-        return replace(model, refinement=Refiner(weights, self._global_term(on_global, constant), _SEARCH_WEIGHT))
+        weights, on_global, constant = fit_refinement(
+            self.photos, label, layout, model.box_weights, *self._weighting, self.seed
+        )
+        return replace(
+            model,
+            refinement=Refiner(weights, self._global_term(on_global, constant), _SEARCH_WEIGHT),
+        )
 
     @property
     def _weighting(self) -> tuple[Floats, bool]:
@@ -110,7 +137,11 @@ class Trainer:
         return coefficients, centring + constant
 
     def _shows(self, label: str, held_out: bool) -> bool:
-        return any(label in one.truth.labels[~one.truth.ignored] for one in self.photos if one.held_out == held_out)
+        return any(
+            label in one.truth.labels[~one.truth.ignored]
+            for one in self.photos
+            if one.held_out == held_out
+        )
 
     def _svm(self, layout: JointLayout, photos: Sequence[Photo], label: str) -> StructuredSVM:
         return StructuredSVM(layout, photos, label, *self._weighting, self.seed)
@@ -119,7 +150,9 @@ class Trainer:
         """The AP of each held-out image's best box, at each cost."""
         svm = self._svm(layout, [one for one in self.photos if not one.held_out], label)
         test = [one for one in self.photos if one.held_out and not one.mirrored]
-        dataset = Dataset(Sample(str(i), None, one.scene.map.image_size, one.truth) for i, one in enumerate(test))
+        dataset = Dataset(
+            Sample(str(i), None, one.scene.map.image_size, one.truth) for i, one in enumerate(test)
+        )
         results = []
         for cost in costs:
             svm.fit(cost, _TOLERANCE, _TRIAL_PASSES)
@@ -128,7 +161,9 @@ class Trainer:
                 best = scene.core.best_box(layout.core, svm.box_weights, np.empty((0, 4)), -np.inf)
                 scores = best[:, 4] + svm.global_weights @ global_features
                 found[sample.id] = Detections(scene.to_pixels(best[:, :4]), scores, label)
-            results.append(Curve.of(match(dataset, found, [label]), 0, len(dataset)).average_precision())
+            results.append(
+                Curve.of(match(dataset, found, [label]), 0, len(dataset)).average_precision()
+            )
         return results
 
 

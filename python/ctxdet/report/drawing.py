@@ -5,7 +5,6 @@ import itertools
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -49,7 +48,9 @@ def draw_boxes(
         box, score, label = detections.xyxy[row], detections.scores[row], detections.labels[row]
         if score >= threshold:
             canvas.outline(box, _class_colour(label), 3)
-            canvas.caption(box[:2], captions[row] if captions else f"{label} {score:.2f}", _class_colour(label))
+            canvas.caption(
+                box[:2], captions[row] if captions else f"{label} {score:.2f}", _class_colour(label)
+            )
     return canvas.image
 
 
@@ -83,12 +84,15 @@ def draw_polar(image: ImageSource, explanation: "Explanation") -> Image.Image:
     shapes, places = [arc(radii[0], 0, 1)], [centre]
     for inner, outer in itertools.pairwise(radii):
         for sector in range(directions):
-            shapes.append(np.vstack([arc(outer, sector, directions), arc(inner, sector, directions)[::-1]]))
+            shapes.append(
+                np.vstack([arc(outer, sector, directions), arc(inner, sector, directions)[::-1]])
+            )
             angle = 2 * np.pi * sector / directions
             places.append(centre + (inner + outer) / 2 * np.array([np.cos(angle), np.sin(angle)]))
     canvas.regions(shapes, places, explanation.regions[:-1])
     canvas.outline(box, _WHITE, 2)
-    text = f"{explanation.label} {explanation.before:.2f} → {explanation.after:.2f}, box {explanation.regions[-1]:+.2f}"
+    change = f"{explanation.before:.2f} → {explanation.after:.2f}"
+    text = f"{explanation.label} {change}, box {explanation.regions[-1]:+.2f}"
     canvas.caption(np.zeros(2), text, _WHITE)
     return canvas.image
 
@@ -135,7 +139,11 @@ class _Canvas:
             self._draw.polygon(self._points(shape), fill=fill, outline=(*_WHITE, 160))
         for index in np.argsort(-np.abs(values))[:10]:  # more would hide the picture
             x, y = self._points(places[index])
-            if 0 <= x <= self.image.width and 0 <= y <= self.image.height and abs(values[index]) >= 0.005:
+            if (
+                0 <= x <= self.image.width
+                and 0 <= y <= self.image.height
+                and abs(values[index]) >= 0.005
+            ):
                 self.caption(places[index], f"{values[index]:+.2f}", _WHITE, centred=True)
 
     def _points(self, values: Floats) -> list[float]:
@@ -151,6 +159,6 @@ def _class_colour(label: str) -> Colour:
 @cache
 def _font(size: int) -> ImageFont.FreeTypeFont:
     """Matplotlib's DejaVu Sans, which has the accents that Pillow's own font lacks."""
-    package = find_spec("matplotlib")
-    assert package is not None and package.origin is not None
-    return ImageFont.truetype(Path(package.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)
+    from matplotlib import get_data_path
+
+    return ImageFont.truetype(Path(get_data_path(), "fonts/ttf/DejaVuSans.ttf"), size)

@@ -38,7 +38,11 @@ class _Gallery(NamedTuple):
 
 
 def write_report(
-    path: PathLike, dataset: Dataset, evaluation: Evaluation, baseline: Evaluation | None = None, title: str = "Detections"
+    path: PathLike,
+    dataset: Dataset,
+    evaluation: Evaluation,
+    baseline: Evaluation | None = None,
+    title: str = "Detections",
 ) -> None:
     """AP with intervals, curves, and the detections that moved most against `baseline`.
 
@@ -48,15 +52,23 @@ def write_report(
     comparison = None if baseline is None else compare(dataset, baseline, evaluation)
     means = " → ".join(points(one.mean_ap) for one in named.values())
     intervals = comparison or ap_intervals(dataset, evaluation)
-    page = Template(files("ctxdet.report").joinpath("page.html").read_text(encoding="utf-8")).substitute(
+    page = Template(
+        files("ctxdet.report").joinpath("page.html").read_text(encoding="utf-8")
+    ).substitute(
         title=escape(title),
-        subtitle=f"{len(dataset):,} images, {len(evaluation.matches.scores):,} detections. {METRICS[evaluation.metric]}.",
+        subtitle=f"{len(dataset):,} images, {len(evaluation.matches.scores):,} detections. "
+        f"{METRICS[evaluation.metric]}.",
         headline=f"Mean AP {means}",
         table_note="Intervals hold 95% of resamples of the images.",
         table=_table(named, intervals, gains=comparison is not None),
         calibration=_figure(plot_calibration(named), "Calibration curves"),
-        curves=_figure(plot_precision_recall(named, list(evaluation.ap)[:_MOST_CURVES]), "Precision-recall curves"),
-        galleries="".join(_render(one, dataset, evaluation.matches) for one in _galleries(evaluation, baseline)),
+        curves=_figure(
+            plot_precision_recall(named, list(evaluation.ap)[:_MOST_CURVES]),
+            "Precision-recall curves",
+        ),
+        galleries="".join(
+            _render(one, dataset, evaluation.matches) for one in _galleries(evaluation, baseline)
+        ),
     )
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")
@@ -69,10 +81,15 @@ def _table(named: dict[str, Evaluation], intervals: Intervals, gains: bool) -> s
         figures = with_interval(interval, "+" if gains else "")
         return f'<tr><td>{escape(name)}</td>{cells}<td class="{shade}">{figures}</td></tr>'
 
-    rows = [row(name, [one.ap[name] for one in named.values()], own) for name, own in intervals.by_class.items()]
+    rows = [
+        row(name, [one.ap[name] for one in named.values()], own)
+        for name, own in intervals.by_class.items()
+    ]
     rows.append(row("mean", [one.mean_ap for one in named.values()], intervals.mean))
     loose = " at IoU 0.5" if any(one.metric == "coco" for one in named.values()) else ""
-    headings = "".join(f"<th>{text}</th>" for text in ("class", *named, ("gain" if gains else "interval") + loose))
+    headings = "".join(
+        f"<th>{text}</th>" for text in ("class", *named, ("gain" if gains else "interval") + loose)
+    )
     return f"<table><thead><tr>{headings}</tr></thead><tbody>{''.join(rows)}</tbody></table>"
 
 
@@ -82,7 +99,10 @@ def _galleries(evaluation: Evaluation, baseline: Evaluation | None) -> Iterator[
     if earlier is None or np.isnan(earlier).all():
         order = ranking(matches.scores)
         order = order[matches.label[order] >= 0]
-        for heading, outcome in (("The surest true detections", TRUE), ("The surest false detections", FALSE)):
+        for heading, outcome in (
+            ("The surest true detections", TRUE),
+            ("The surest false detections", FALSE),
+        ):
             yield _Gallery(heading, order[matches.outcomes()[order] == outcome])
         return
     from scipy.stats import rankdata
@@ -92,7 +112,9 @@ def _galleries(evaluation: Evaluation, baseline: Evaluation | None) -> Iterator[
     for label in range(len(matches.classes)):
         rows = np.flatnonzero((matches.label == label) & ~np.isnan(earlier))
         near_top = 5 + 0.5 * matches.objects_by_image(label).sum()  # places here matter most
-        rises[rows] = np.log((rankdata(-earlier[rows]) + near_top) / (rankdata(-matches.scores[rows]) + near_top))
+        rises[rows] = np.log(
+            (rankdata(-earlier[rows]) + near_top) / (rankdata(-matches.scores[rows]) + near_top)
+        )
     order = ranking(rises)
     yield _Gallery("Rose most in their class's ranking", order[rises[order] > 0], earlier)
     yield _Gallery("Fell most", order[rises[order] < 0][::-1], earlier)
@@ -102,7 +124,9 @@ def _earlier_scores(matches: Matches, baseline: Matches) -> np.ndarray:
     """The baseline's score for each box, or NaN where it has no such box."""
 
     def keys(one: Matches) -> Iterator[tuple[float, ...]]:
-        return map(tuple, np.column_stack([one.image, one.label, np.round(one.xyxy + 0.003, 1)]).tolist())
+        return map(
+            tuple, np.column_stack([one.image, one.label, np.round(one.xyxy + 0.003, 1)]).tolist()
+        )
 
     scores = dict(zip(keys(baseline), baseline.scores.tolist(), strict=True))
     return np.array([scores.get(key, np.nan) for key in keys(matches)])
@@ -128,7 +152,8 @@ def _render(gallery: _Gallery, dataset: Dataset, matches: Matches) -> str:
         caption = escape(f"{text}, {_OUTCOMES[outcomes[row]]}. {sample.id}")
         figures.append(f"<figure>{picture}<figcaption>{caption}</figcaption></figure>")
     note = "Thin white boxes are the true objects of that class." if figures else "There are none."
-    return f'<h2>{escape(gallery.heading)}</h2><p>{note}</p><div class="gallery">{"".join(figures)}</div>'
+    heading = f"<h2>{escape(gallery.heading)}</h2><p>{note}</p>"
+    return f'{heading}<div class="gallery">{"".join(figures)}</div>'
 
 
 def _figure(figure: "Figure", text: str) -> str:
@@ -137,4 +162,5 @@ def _figure(figure: "Figure", text: str) -> str:
 
 
 def _image(buffer: io.BytesIO, kind: str, text: str) -> str:
-    return f'<img alt="{escape(text)}" src="data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}">'
+    data = base64.b64encode(buffer.getvalue()).decode()
+    return f'<img alt="{escape(text)}" src="data:image/{kind};base64,{data}">'

@@ -20,7 +20,9 @@ _COLOURS = ("#777777", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#
 _COLUMNS = 5
 
 
-def plot_precision_recall(evaluations: Mapping[str, Evaluation], classes: Sequence[str] | None = None) -> "Figure":
+def plot_precision_recall(
+    evaluations: Mapping[str, Evaluation], classes: Sequence[str] | None = None
+) -> "Figure":
     """One panel for each class, and in it a curve at IoU 0.5 for each named evaluation."""
     classes = classes or list(next(iter(evaluations.values())).curves)
     figure, panels = _panels(len(classes))
@@ -31,7 +33,12 @@ def plot_precision_recall(evaluations: Mapping[str, Evaluation], classes: Sequen
             # Precision falls straight down between hits, so hits and what precedes them suffice.
             corners = curve.hits | np.append(curve.hits[1:], True)[: len(curve.hits)]
             colour = _colour(index, len(evaluations))
-            panel.plot(curve.recall[corners], curve.precision[corners], color=colour, label=f"{title} {100 * ap:.1f}")
+            panel.plot(
+                curve.recall[corners],
+                curve.precision[corners],
+                color=colour,
+                label=f"{title} {100 * ap:.1f}",
+            )
         _finish(panel, name, "recall", "precision")
     return figure
 
@@ -43,7 +50,13 @@ def plot_calibration(evaluations: Mapping[str, Evaluation]) -> "Figure":
     for index, (title, evaluation) in enumerate(evaluations.items()):
         if found := calibration(evaluation):
             label = f"{title}: error {found.error:.3f}, Brier {found.brier:.3f}"
-            panel.plot(found.scores, found.true_shares, ".-", color=_colour(index, len(evaluations)), label=label)
+            panel.plot(
+                found.scores,
+                found.true_shares,
+                ".-",
+                color=_colour(index, len(evaluations)),
+                label=label,
+            )
     _finish(panel, "all classes", "score", "share that is true")
     return figure
 

@@ -17,7 +17,9 @@ def with_interval(estimate: Estimate, sign: str = "") -> str:
     return "{} ({} to {})".format(*(points(value, sign) for value in estimate))
 
 
-def as_data(dataset: Dataset, evaluation: Evaluation, baseline: Evaluation | None) -> dict[str, Any]:
+def as_data(
+    dataset: Dataset, evaluation: Evaluation, baseline: Evaluation | None
+) -> dict[str, Any]:
     if baseline is None:
         return evaluation.to_dict()
     gain = compare(dataset, baseline, evaluation).mean
@@ -36,7 +38,11 @@ def as_text(dataset: Dataset, evaluation: Evaluation, baseline: Evaluation | Non
             row.append(with_interval(gain, "+"))
     lines = [f"{METRICS[evaluation.metric]}, on {len(dataset):,} images", table(header, rows)]
     if evaluation.summary:
-        lines.append("  ".join(f"{name} {points(value)}" for name, value in evaluation.summary.items()))
+        lines.append(
+            "  ".join(f"{name} {points(value)}" for name, value in evaluation.summary.items())
+        )
     if left_out := [name for name in dataset.classes if name not in evaluation.ap]:
-        lines.append(f"Not in the mean (no results asked for or filed, or no objects): {', '.join(left_out)}")
+        lines.append(
+            f"Not in the mean (no results asked for or filed, or no objects): {', '.join(left_out)}"
+        )
     return "\n".join(lines)

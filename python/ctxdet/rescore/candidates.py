@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from ctxdet.arrays import Bools, Floats, Ints
 from ctxdet.dataset import Dataset
 from ctxdet.detections import Detections
+from ctxdet.errors import InputError
 from ctxdet.evaluation.matching import IGNORED, TRUE, Matches, match
 from ctxdet.evaluation.precision import Curve
 from ctxdet.features import FeatureMap
 from ctxdet.features.extraction import FeatureSource, map_features
-from ctxdet.errors import InputError
+from ctxdet.learn.folds import assign_folds
 from ctxdet.rescore.cues import CUES
 from ctxdet.rescore.describer import Describer, Projection, Vectors
 from ctxdet.rescore.groups import image_groups
-from ctxdet.learn.folds import assign_folds
 
 _MapKind = tuple[int | None, bool]  # a feature map's dimension, and whether it holds words
 
@@ -49,7 +50,7 @@ class Candidates:
         return len(self.true)
 
     def unfit_because(self, alone: bool) -> str | None:
-        """Why nothing can be learned or tested. A class fitted `alone` needs both kinds in two folds."""
+        """Why nothing can be learned. A class fitted `alone` needs both kinds in two folds."""
         for kind, rows in (("true", self.true), ("false", ~self.true)):
             if not rows.any():
                 return f"no {kind} candidates"
@@ -129,7 +130,10 @@ def gather(
         label = describer.classes.index(name)
         span = slice(*np.searchsorted(matches.label[rows], [label, label + 1]))
         own = _only(matches, rows[span], label, drawn[label])
-        stricter = [replace(own, claim=np.where(own.overlap >= iou, own.claim, -1)) for iou in _STRICTER_IOUS]
+        stricter = [
+            replace(own, claim=np.where(own.overlap >= iou, own.claim, -1))
+            for iou in _STRICTER_IOUS
+        ]
         parts.append(
             Candidates(
                 name,
@@ -149,10 +153,19 @@ def _only(matches: Matches, rows: Ints, label: int, images: Bools) -> Matches:
     """These rows and this class's objects in these images, under the label 0."""
     truths = matches.truths
     counted = np.flatnonzero((truths.label == label) & images[truths.image])
-    columns = {name: values[rows] for name, values in vars(matches).items() if isinstance(values, np.ndarray)}
-    own = {name: values[counted] for name, values in vars(truths).items()} | {"label": 0 * counted}
+    columns: dict[str, Any] = {
+        name: values[rows]
+        for name, values in vars(matches).items()
+        if isinstance(values, np.ndarray)
+    }
+    own: dict[str, Any] = {name: values[counted] for name, values in vars(truths).items()} | {
+        "label": 0 * counted
+    }
     return replace(
-        matches, **(columns | {"label": 0 * rows}), truths=replace(truths, **own), classes=(matches.classes[label],)
+        matches,
+        **(columns | {"label": 0 * rows}),
+        truths=replace(truths, **own),
+        classes=(matches.classes[label],),
     )
 
 
@@ -171,12 +184,18 @@ class _Describe:
 
     def __call__(self, features: FeatureMap | None, job: _Job) -> tuple[Vectors, _MapKind]:
         vectors = self.describer(self.describer.view(job.size, job.found, features), self.cues)
-        kind = (None, False) if features is None else (features.dimension, bool(features.vocabulary))
+        kind = (
+            (None, False) if features is None else (features.dimension, bool(features.vocabulary))
+        )
         return {cue: values[job.rows] for cue, values in vectors.items()}, kind
 
 
 def _described(
-    describer: Describer, dataset: Dataset, jobs: Sequence[_Job], cues: Sequence[str], source: FeatureSource | None
+    describer: Describer,
+    dataset: Dataset,
+    jobs: Sequence[_Job],
+    cues: Sequence[str],
+    source: FeatureSource | None,
 ) -> Iterator[tuple[_Job, Vectors, _MapKind]]:
     pairs = [(dataset[job.image], job) for job in jobs]
     for job, result in map_features(_Describe(describer, cues), source, pairs, "describing"):
@@ -184,18 +203,30 @@ def _described(
 
 
 def _with_projections(
-    describer: Describer, dataset: Dataset, jobs: Sequence[_Job], cues: Sequence[str], source: FeatureSource, seed: int
+    describer: Describer,
+    dataset: Dataset,
+    jobs: Sequence[_Job],
+    cues: Sequence[str],
+    source: FeatureSource,
+    seed: int,
 ) -> Describer:
     """Learns how to shorten the pixel cues, from a few images' best candidates."""
     long_cues = [] if describer.paper_polar else [cue for cue in cues if CUES[cue].needs_pixels]
     share = _PROJECTION_ROWS // max(1, len(jobs))
     jobs = [
-        replace(job, found=(best := job.found[np.argsort(-job.found.scores)[:share]]), rows=np.arange(len(best)))
+        replace(
+            job,
+            found=(best := job.found[np.argsort(-job.found.scores)[:share]]),
+            rows=np.arange(len(best)),
+        )
         for job in (jobs if long_cues else jobs[:8])
     ]
     results = list(_described(describer, dataset, jobs, long_cues, source))
     if not results:
         raise InputError("no image with candidates could be read")
-    projections = {cue: Projection.of(np.vstack([one[cue] for _, one, _ in results]), seed) for cue in long_cues}
+    projections = {
+        cue: Projection.of(np.vstack([one[cue] for _, one, _ in results]), seed)
+        for cue in long_cues
+    }
     dimension, histograms = results[0][2]
     return replace(describer, dimension=dimension, histograms=histograms, projections=projections)

@@ -28,12 +28,14 @@ class Confidence:
     constant: float
 
     def expansion(self, basis_of_all: KernelBasis) -> Expansion:
-        basis = KernelBasis(basis_of_all.kind, basis_of_all.landmarks[self.support], basis_of_all.width)
+        basis = KernelBasis(
+            basis_of_all.kind, basis_of_all.landmarks[self.support], basis_of_all.width
+        )
         return Expansion(basis, self.coefficients, self.constant)
 
 
 def ambiguous(between: Floats, d: float) -> tuple[Bools, Bools]:
-    """Which true (rows) and false (columns) candidates lie near one of the other kind (Eq. 11, 14)."""
+    """Which true (rows) and false (columns) candidates lie near the other kind (Eq. 11, 14)."""
     epsilon = between.min() + d * (between.max() - between.min())
     return between.min(axis=1) < epsilon, between.min(axis=0) < epsilon
 
@@ -54,7 +56,9 @@ def fit_confidence(
         return None
     members = unsure[:: -(-len(unsure) // _MOST_AMBIGUOUS)]
     kernel = exponentiate(np.ascontiguousarray(pairwise[:, members]), width)
-    solution = solve_dual(kernel[members], np.ones(len(members), dtype=int), nu * len(members))  # Eq. 12
+    solution = solve_dual(
+        kernel[members], np.ones(len(members), dtype=int), nu * len(members)
+    )  # Eq. 12
     values = np.maximum(0, solution.levels[1] - kernel @ solution.coefficients)  # Eq. 13
 
     confident = np.setdiff1d(train[values[train] > 0], unsure)
@@ -63,4 +67,6 @@ def fit_confidence(
     scale = 1 / float(np.median(values[confident]))  # Eq. 13 leaves the scale open
     used = np.flatnonzero(solution.coefficients)
     coefficients = (-scale * solution.coefficients[used]).astype(np.float32)
-    return Confidence(scale * values, confident, members[used], coefficients, scale * solution.levels[1])
+    return Confidence(
+        scale * values, confident, members[used], coefficients, scale * solution.levels[1]
+    )

@@ -34,7 +34,9 @@ class Projection:
     @classmethod
     def of(cls, rows: Floats, seed: int) -> Self:
         mean = rows.mean(axis=0)
-        *_, axes = randomized_svd(rows - mean, min(_COMPONENTS, *rows.shape), n_iter=2, random_state=seed)
+        *_, axes = randomized_svd(
+            rows - mean, min(_COMPONENTS, *rows.shape), n_iter=2, random_state=seed
+        )
         return cls(mean, np.ascontiguousarray(axes.T))
 
     def __call__(self, rows: Floats) -> Floats:
@@ -61,10 +63,12 @@ class Describer:
 
     def view(self, size: tuple[int, int], found: Detections, features: FeatureMap | None) -> View:
         if len(found) > MAX_CANDIDATES:
-            raise InputError(f"an image has at most {MAX_CANDIDATES:,} candidates, not {len(found):,}")
+            raise InputError(
+                f"an image has at most {MAX_CANDIDATES:,} candidates, not {len(found):,}"
+            )
         if features is not None and self.dimension not in (None, features.dimension):
             raise InputError(
-                f"the model was fitted on features of dimension {self.dimension}, not {features.dimension}"
+                f"the model's features have dimension {self.dimension}, not {features.dimension}"
             )
         labels = label_positions(found.labels, self.classes)
         return View(

@@ -52,7 +52,7 @@ class _Settings(NamedTuple):
 
 @dataclass(frozen=True)
 class ExactFitter:
-    """Chooses nu, and d among `ds`, by out-of-fold AP. The chi-square distance needs `histograms`."""
+    """Chooses nu, and d among `ds`, by out-of-fold AP. Chi-square needs `histograms`."""
 
     histograms: bool
     ds: tuple[float, ...]
@@ -65,17 +65,23 @@ class ExactFitter:
             for settings in options:
                 if settings not in held_out:
                     held_out[settings] = problem.held_out(settings)
-            return max(options, key=lambda settings: candidates.average_precision(held_out[settings]))
+            return max(
+                options, key=lambda settings: candidates.average_precision(held_out[settings])
+            )
 
         plain = best_of([_Settings(share) for share in _NU_SHARES])
+        options = (plain._replace(d=d, one_class_nu=nu) for d in self.ds for nu in _ONE_CLASS_NUS)
+        # The folds must test the kind of model that is kept in the end.
         chosen = best_of(
-            [plain._replace(d=d, one_class_nu=nu) if d else plain for d in self.ds for nu in _ONE_CLASS_NUS]
+            [one if problem.confidence(problem.everything, one) else plain for one in options]
         )
         model, hinge, size = problem.model(chosen)
-        limit = 2 * min(candidates.true[problem.rows].mean(), 1 - candidates.true[problem.rows].mean())
+        limit = 2 * min(
+            candidates.true[problem.rows].mean(), 1 - candidates.true[problem.rows].mean()
+        )
         details = {
-            "nu": chosen.nu_share * limit,
-            "d": chosen.d if model.confidence else 0.0,
+            "nu": float(chosen.nu_share * limit),
+            "d": chosen.d,
             "alpha": hinge.alpha,
             "support vectors": size,
             "violation": hinge.solution.violation,
@@ -90,7 +96,8 @@ class _Problem:
         self._candidates = candidates
         [(self._cue, vectors)] = candidates.vectors.items()
         # The weakest false candidates lie far outside the margin, so leaving them out costs little.
-        priority = np.lexsort((-candidates.prior, ~(candidates.true & (np.cumsum(candidates.true) <= _MOST_CANDIDATES // 2))))
+        wanted = candidates.true & (np.cumsum(candidates.true) <= _MOST_CANDIDATES // 2)
+        priority = np.lexsort((-candidates.prior, candidates.true, ~wanted))
         self.rows, self._others = np.sort(priority[:_MOST_CANDIDATES]), priority[_MOST_CANDIDATES:]
         landmarks = vectors[self.rows]
         own = distances(kind, landmarks, landmarks)
@@ -99,30 +106,43 @@ class _Problem:
         self._pairwise = np.vstack([own, distances(kind, vectors[self._others], landmarks)])
         self._kernel = exponentiate(self._pairwise.copy(), self._basis.width)
         self._prior, self._true = candidates.prior[self._order], candidates.true[self._order]
+        self.everything = np.arange(len(self.rows))
         self.converged = True
 
     def held_out(self, settings: _Settings) -> Floats:
         folds = self._candidates.fold[self._order]
         margins = np.empty(len(folds))
         for fold in np.unique(folds):
-            train, test = np.flatnonzero(folds[: len(self.rows)] != fold), np.flatnonzero(folds == fold)
+            train, test = (
+                np.flatnonzero(folds[: len(self.rows)] != fold),
+                np.flatnonzero(folds == fold),
+            )
             hinge, train, trust, _ = self._fit(train, settings)
-            context = self._kernel[np.ix_(test, train)] @ (hinge.coefficients * trust[train]).astype(np.float32)
-            margins[self._order[test]] = trust[test] * context + hinge.alpha * self._prior[test] + hinge.bias
+            context = self._kernel[np.ix_(test, train)] @ (
+                hinge.coefficients * trust[train]
+            ).astype(np.float32)
+            margins[self._order[test]] = (
+                trust[test] * context + hinge.alpha * self._prior[test] + hinge.bias
+            )
         return margins
 
     def model(self, settings: _Settings) -> tuple[MMC, Hinge, int]:
-        hinge, train, trust, confidence = self._fit(np.arange(len(self.rows)), settings)
+        hinge, train, trust, confidence = self._fit(self.everything, settings)
         used = np.flatnonzero(hinge.coefficients)
         basis = KernelBasis(self._basis.kind, self._basis.landmarks[train[used]], self._basis.width)
         term = Expansion(basis, (hinge.coefficients * trust[train])[used].astype(np.float32), 0.0)
         expansion = None if confidence is None else confidence.expansion(self._basis)
         return MMC(hinge.alpha, hinge.bias, {self._cue: term}, expansion), hinge, len(used)
 
-    def _fit(self, train: Ints, settings: _Settings) -> tuple[Hinge, Ints, Floats, Confidence | None]:
-        confidence = fit_confidence(
+    def confidence(self, train: Ints, settings: _Settings) -> Confidence | None:
+        return fit_confidence(
             self._pairwise, self._basis.width, self._true, train, settings.d, settings.one_class_nu
         )
+
+    def _fit(
+        self, train: Ints, settings: _Settings
+    ) -> tuple[Hinge, Ints, Floats, Confidence | None]:
+        confidence = self.confidence(train, settings)
         trust = np.ones(len(self._true), dtype=np.float32)
         if confidence is not None:  # Eq. 15 and 16
             train, trust = confidence.confident, confidence.values.astype(np.float32)

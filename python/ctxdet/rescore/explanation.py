@@ -33,6 +33,6 @@ class Explanation:
     def __str__(self) -> str:
         ranked = sorted(self.contributions.items(), key=lambda item: -abs(item[1]))
         return (
-            f"{self.label}: {self.before:.3f} from the detector, {self.without_context:.3f} calibrated, "
-            f"{self.after:.3f} in context\n"
+            f"{self.label}: {self.before:.3f} from the detector, "
+            f"{self.without_context:.3f} calibrated, {self.after:.3f} in context\n"
         ) + table(["cue", "log-odds"], [[cue, f"{value:+.2f}"] for cue, value in ranked])

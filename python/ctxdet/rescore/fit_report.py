@@ -40,19 +40,26 @@ class ClassReport:
 
     @classmethod
     def of(
-        cls, one: Candidates, after: Floats, kept_because: str | None, converged: bool, details: dict[str, float]
+        cls,
+        one: Candidates,
+        after: Floats,
+        kept_because: str | None,
+        converged: bool,
+        details: dict[str, float],
     ) -> "ClassReport":
         objects = int(one.matches.objects_by_image(0).sum())
         return cls(
             len(one),
             objects,
             float(one.true.sum() / max(objects, 1)),
-            *(one.average_precision(scores) for scores in (one.prior, after)),
-            *(context_risk(scores, one.true) for scores in (one.prior, after)),
+            one.average_precision(one.prior),
+            one.average_precision(after),
+            context_risk(one.prior, one.true),
+            context_risk(after, one.true),
             kept_because,
             converged,
             details,
-        )  # type: ignore[call-arg]
+        )
 
 
 @stored("fit report")
@@ -82,14 +89,17 @@ class FitReport:
             ]
             for name, one in self.classes.items()
         ]
-        means = np.mean([(one.max_recall, one.ap_before, one.ap_after) for one in scored] or [(0, 0, 0)], axis=0)
+        means = np.mean(
+            [(one.max_recall, one.ap_before, one.ap_after) for one in scored] or [(0, 0, 0)], axis=0
+        )
         rows.append(["mean", "", *(f"{100 * value:.1f}" for value in means), "", ""])
         header = ["class", "candidates", "max recall", "AP before", "AP after", "context risk", ""]
         point = self.operating_point
         lines = [
             "Out-of-fold all-point AP at IoU 0.5:",
             table(header, rows),
-            "Cue weights: " + ", ".join(f"{cue} {weight:.2f}" for cue, weight in self.cue_weights.items()),
+            "Cue weights: "
+            + ", ".join(f"{cue} {weight:.2f}" for cue, weight in self.cue_weights.items()),
             f"Recommended threshold {point.threshold:.2f}: expect precision {point.precision:.0%} "
             f"and recall {point.recall:.0%}",
         ]
@@ -106,22 +116,27 @@ def context_risk(scores: Floats, true: Bools) -> float:
 
 
 def advice_on(classes: Sequence[Candidates], probabilities: bool) -> list[str]:
-    scores, true = np.concatenate([one.matches.scores for one in classes]), np.concatenate([one.true for one in classes])
+    scores, true = (
+        np.concatenate([one.matches.scores for one in classes]),
+        np.concatenate([one.true for one in classes]),
+    )
     objects = np.array([one.matches.objects_by_image(0).sum() for one in classes])
     if objects.sum() < _ENOUGH_OBJECTS or not len(scores):
         return []
     advice = []
-    if (ap := np.average([one.average_precision(one.prior) for one in classes], weights=objects)) > 0.96:
+    if (
+        ap := np.average([one.average_precision(one.prior) for one in classes], weights=objects)
+    ) > 0.96:
         advice.append(
-            f"the detector's AP on these images is {100 * ap:.0f}, so they look like its own training "
-            "set, where it makes too few mistakes to learn from; export candidates from images that "
-            "it was not trained on"
+            f"the detector's AP on these images is {100 * ap:.0f}, so they look like its own "
+            "training set, where it makes too few mistakes to learn from; export candidates from "
+            "images that it was not trained on"
         )
     weakest = true[np.argsort(scores)[: max(10, len(scores) // 10)]].mean()
     if weakest > 0.2 or (probabilities and scores.min() >= 0.2 and true.mean() > 0.2):
         advice.append(
-            f"the lowest score is {scores.min():.2g}, and {weakest:.0%} of the weakest candidates are "
-            "true, so they look cut at a high threshold; export them again at a low one, such as "
-            "0.01, so that context has weak candidates to raise"
+            f"the lowest score is {scores.min():.2g}, and {weakest:.0%} of the weakest candidates "
+            "are true, so they look cut at a high threshold; export them again at a low one, such "
+            "as 0.01, so that context has weak candidates to raise"
         )
     return advice

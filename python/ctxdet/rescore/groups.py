@@ -35,8 +35,15 @@ def image_groups(dataset: Dataset, matches: Matches, fold_count: int) -> Ints:
     sizes = np.array([sample.size for sample in dataset])[image]
     places = np.column_stack([xyxy / sizes.max(axis=1, keepdims=True), label, sizes])
     first, second = _near_pairs(places)
-    first_of_group = np.unique(stated, return_index=True)[1][stated] if stated.max() > 0 else np.arange(len(stated))
-    ends = (np.append(image[first], first_of_group), np.append(image[second], np.arange(len(stated))))
+    first_of_group = (
+        np.unique(stated, return_index=True)[1][stated]
+        if stated.max() > 0
+        else np.arange(len(stated))
+    )
+    ends = (
+        np.append(image[first], first_of_group),
+        np.append(image[second], np.arange(len(stated))),
+    )
     links = coo_array((np.ones(len(ends[0])), ends), shape=(len(dataset),) * 2)
     return _cut_large(connected_components(links, directed=False)[1], dataset, fold_count)
 
@@ -44,9 +51,13 @@ def image_groups(dataset: Dataset, matches: Matches, fold_count: int) -> Ints:
 def _near_pairs(points: Floats) -> tuple[Ints, Ints]:
     # Exact repeats are linked first, or they would use up all of each other's neighbours.
     distinct, first, same = np.unique(points, axis=0, return_index=True, return_inverse=True)
-    _, near = KDTree(distinct).query(distinct, _NEIGHBOURS, p=np.inf, distance_upper_bound=_SAME_PLACE)
+    _, near = KDTree(distinct).query(
+        distinct, _NEIGHBOURS, p=np.inf, distance_upper_bound=_SAME_PLACE
+    )
     rows, columns = np.nonzero(near < len(distinct))
-    return np.append(first[rows], first[same]), np.append(first[near[rows, columns]], np.arange(len(points)))
+    return np.append(first[rows], first[same]), np.append(
+        first[near[rows, columns]], np.arange(len(points))
+    )
 
 
 def _cut_large(groups: Ints, dataset: Dataset, fold_count: int) -> Ints:
@@ -55,7 +66,9 @@ def _cut_large(groups: Ints, dataset: Dataset, fold_count: int) -> Ints:
     seen: dict[int, int] = defaultdict(int)
     sizes, pieces = np.bincount(groups), []
     for group, sample in zip(groups.tolist(), dataset, strict=True):
-        whole = sizes[group] <= 2 * longest or (sample.group is not None and sizes[group] < len(groups))
+        whole = sizes[group] <= 2 * longest or (
+            sample.group is not None and sizes[group] < len(groups)
+        )
         pieces.append((group, 0 if whole else seen[group] // longest))
         seen[group] += 1
     return np.unique(pieces, axis=0, return_inverse=True)[1]

@@ -34,14 +34,14 @@ class Evidence:
 
     def __init__(self, vectors: Vectors) -> None:
         self.vectors = vectors
-        self._shared: dict[int, Floats] = {}
+        self._shared: dict[str, Floats] = {}
 
     def values(self, cue: str, basis: KernelBasis, rows: Ints, shared: bool) -> Floats:
         if not shared:
             return basis(self.vectors[cue][rows])
-        if id(basis.landmarks) not in self._shared:
-            self._shared[id(basis.landmarks)] = basis(self.vectors[cue])
-        return self._shared[id(basis.landmarks)][rows]
+        if cue not in self._shared:
+            self._shared[cue] = basis(self.vectors[cue])
+        return self._shared[cue][rows]
 
 
 @stored("mmc")
@@ -60,13 +60,14 @@ class MMC:
     shares_bases: bool = False
 
     def context(self, evidence: Evidence, rows: Ints) -> tuple[Floats, Vectors]:
-        """The confidence in these candidates' context, and each available cue's part of the margin."""
+        """The confidence in these candidates' context, and each cue's part of the margin."""
         confidence = np.ones(len(rows))
         if self.confidence is not None and self.terms.keys() <= evidence.vectors.keys():
             vectors = joined({cue: evidence.vectors[cue][rows] for cue in self.terms})
             confidence = np.maximum(0, self.confidence.of_basis(self.confidence.basis(vectors)))
         return confidence, {
-            cue: confidence * term.of_basis(evidence.values(cue, term.basis, rows, self.shares_bases))
+            cue: confidence
+            * term.of_basis(evidence.values(cue, term.basis, rows, self.shares_bases))
             for cue, term in self.terms.items()
             if cue in evidence.vectors
         }
@@ -80,7 +81,13 @@ class MMC:
             cue: Expansion(term.basis, slope * term.coefficients, slope * term.constant)
             for cue, term in self.terms.items()
         }
-        return MMC(slope * self.alpha, slope * self.bias + intercept, terms, self.confidence, self.shares_bases)
+        return MMC(
+            slope * self.alpha,
+            slope * self.bias + intercept,
+            terms,
+            self.confidence,
+            self.shares_bases,
+        )
 
 
 DETECTOR_ALONE = MMC(alpha=1.0, bias=0.0, terms={})

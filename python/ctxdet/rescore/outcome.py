@@ -47,7 +47,12 @@ class Gains:
 
     @classmethod
     def of(
-        cls, classes: Sequence[Candidates], before: Sequence[Floats], after: Sequence[Floats], groups: Ints, seed: int
+        cls,
+        classes: Sequence[Candidates],
+        before: Sequence[Floats],
+        after: Sequence[Floats],
+        groups: Ints,
+        seed: int,
     ) -> "Gains":
         draws = np.vstack([np.ones_like(groups), bootstrap_draws(groups, _RESAMPLES, seed)])
         gains = np.ma.masked_invalid(
@@ -61,7 +66,11 @@ class Gains:
         errors = np.hypot(gains[:, 1:].std(axis=1).filled(1), 0.25 / np.maximum(objects, 1))
         resampled = float(np.ma.filled(gains[:, 1:].mean(axis=0).std(), 1))
         mean_error = max(resampled, np.sqrt(np.sum(errors**2)) / len(classes))
-        return cls(gains[:, 0].filled(0), errors, mean_error if groups.max() + 1 >= _LEAST_GROUPS else np.inf)
+        return cls(
+            gains[:, 0].filled(0),
+            errors,
+            mean_error if groups.max() + 1 >= _LEAST_GROUPS else np.inf,
+        )
 
     @property
     def sure(self) -> bool:
@@ -76,7 +85,11 @@ class Gains:
         strong evidence of its own.
         """
         if not self.sure:
-            return self.values > (_SURE + 1) * self.errors if self.mean_error < np.inf else self.values > np.inf
+            return (
+                self.values > (_SURE + 1) * self.errors
+                if self.mean_error < np.inf
+                else self.values > np.inf
+            )
         mean = self.values.mean()
         between = max(self.values.var() - np.mean(self.errors**2), (mean / 2) ** 2)
         own_share = between / (between + self.errors**2)

@@ -37,7 +37,9 @@ class Prior:
         """A strictly rising function of the score."""
         if self.form == "logit":
             return self.standardised(scores)
-        return -np.logaddexp(0, -(_log_odds(scores) if self.probabilities else self.standardised(scores)))
+        return -np.logaddexp(
+            0, -(_log_odds(scores) if self.probabilities else self.standardised(scores))
+        )
 
     def standardised(self, scores: Floats) -> Floats:
         odds = _log_odds(scores) if self.probabilities else scores
@@ -45,7 +47,11 @@ class Prior:
 
     def beliefs(self, scores: Floats) -> Floats:
         """The scores on a scale of 0 to 1."""
-        return np.clip(scores, 0, 1) if self.probabilities else expit(2 * self.standardised(scores) - 2)
+        return (
+            np.clip(scores, 0, 1)
+            if self.probabilities
+            else expit(2 * self.standardised(scores) - 2)
+        )
 
 
 def _log_odds(scores: Floats) -> Floats:

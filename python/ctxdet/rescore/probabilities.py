@@ -31,7 +31,9 @@ def platt_scaling(curves: Sequence[Curve], alike: bool) -> list[tuple[float, flo
     """
     if not curves:
         return []
-    margins, hits = (np.concatenate([getattr(one, name) for one in curves]) for name in ("scores", "hits"))
+    margins, hits = (
+        np.concatenate([getattr(one, name) for one in curves]) for name in ("scores", "hits")
+    )
     spread = float(margins.std()) or 1.0 if len(margins) else 1.0
 
     def design(values: Floats) -> Floats:
@@ -42,10 +44,14 @@ def platt_scaling(curves: Sequence[Curve], alike: bool) -> list[tuple[float, flo
     pairs = []
     for curve in curves:
         own = design(curve.scores)
-        slope, intercept = pooled + fit_logistic(own, curve.hits, variances, offsets=own @ pooled).weights
+        slope, intercept = np.add(
+            pooled, fit_logistic(own, curve.hits, variances, offsets=own @ pooled).weights
+        )
         if slope < _LEAST_SLOPE:
             slope, offsets = _LEAST_SLOPE, _LEAST_SLOPE * own[:, 0]
-            [intercept] = fit_logistic(own[:, 1:], curve.hits, np.array([25.0]), offsets=offsets).weights
+            [intercept] = fit_logistic(
+                own[:, 1:], curve.hits, np.array([25.0]), offsets=offsets
+            ).weights
         pairs.append((float(slope / spread), float(intercept)))
     return pairs
 
@@ -56,6 +62,11 @@ def operating_point(curves: Sequence[Curve], probabilities: Sequence[Floats]) ->
     found = np.cumsum(np.concatenate([curve.hits for curve in curves])[order])
     if not len(found):
         return OperatingPoint(0.5, 0.0, 0.0)
-    kept, objects = np.arange(1, len(found) + 1), max(1, sum(curve.objects.sum() for curve in curves))
+    kept, objects = (
+        np.arange(1, len(found) + 1),
+        max(1, sum(curve.objects.sum() for curve in curves)),
+    )
     best = np.argmax(found / (kept + objects))
-    return OperatingPoint(float(scores[order[best]]), float(found[best] / kept[best]), float(found[best] / objects))
+    return OperatingPoint(
+        float(scores[order[best]]), float(found[best] / kept[best]), float(found[best] / objects)
+    )

@@ -94,7 +94,7 @@ class Rescorer(Model):
         groups: Mapping[str, Hashable] | str | None = None,
         feature_maps: FeatureMaps | None = None,
     ) -> Self:
-        """Learns from a detector's candidates, by image id, on images that it was not trained on.
+        """Learns from a detector's candidates, by image id, on images it was not trained on.
 
         Args:
             groups: such as videos, as `Dataset.with_groups` takes them. A group's images share a fold.
@@ -114,7 +114,9 @@ class Rescorer(Model):
         paper = self.preset == "paper"
         source = None
         if any(CUES[cue].needs_pixels for cue in cues):
-            source = FeatureSource.fitted(self.features, _SIFT[self.preset], dataset, feature_maps, self.cache, self.seed)
+            source = FeatureSource.fitted(
+                self.features, _SIFT[self.preset], dataset, feature_maps, self.cache, self.seed
+            )
         prior = Prior.of(matches.scores, "log" if paper else "logit")
         directions = _DIRECTIONS[self.preset] if self.directions is None else self.directions
         describer = Describer(prior, known, directions, tuple(self.radii), paper_polar=paper)
@@ -125,17 +127,23 @@ class Rescorer(Model):
             fold_count=_FOLDS,
             seed=self.seed,
         )
-        self.models_, self.report_ = train(training, paper, _DS if self.d is None else (self.d,), self.seed)
+        self.models_, self.report_ = train(
+            training, paper, _DS if self.d is None else (self.d,), self.seed
+        )
         self.describer_ = training.describer
-        self.extractor_ = source and source.extractor
-        self.cues_ = tuple(cue for cue in cues if any(cue in one.terms for one in self.models_.values()))
+        self.extractor_ = None if source is None else source.extractor
+        self.cues_ = tuple(
+            cue for cue in cues if any(cue in one.terms for one in self.models_.values())
+        )
         self.threshold_ = self.report_.operating_point.threshold
         self.class_ids_ = dict(dataset.origin.class_ids)
         self.classes_ = tuple(classes)
         for advice in self.report_.advice:
             warnings.warn(advice, DataWarning, stacklevel=3)
         if not all(one.converged for one in self.report_.classes.values()):
-            warnings.warn("some fits did not converge; see summary()", ConvergenceWarning, stacklevel=3)
+            warnings.warn(
+                "some fits did not converge; see summary()", ConvergenceWarning, stacklevel=3
+            )
         return self
 
     def summary(self) -> str:
@@ -164,16 +172,25 @@ class Rescorer(Model):
         return self._rescore(self._view(image, detections) if len(detections) else None, detections)
 
     def rescore_all(
-        self, dataset: Dataset, detections: Mapping[str, Detections], feature_maps: FeatureMaps | None = None
+        self,
+        dataset: Dataset,
+        detections: Mapping[str, Detections],
+        feature_maps: FeatureMaps | None = None,
     ) -> Iterator[tuple[str, Detections]]:
         """Yields (image id, detections) in order, using all workers. Wrap it in `dict` to keep it.
 
         An image that cannot be decoded is rescored without the pixel cues, with an
         `UnreadableImageWarning`.
         """
-        source = FeatureSource(self.extractor_, self.cache, feature_maps) if self.needs_pixels else None
+        source = (
+            FeatureSource(self.extractor_, self.cache, feature_maps) if self.needs_pixels else None
+        )
         self._warn_of_strangers(list(detections.values()))
-        jobs = [(one, (one.size, detections[one.id])) for one in dataset if len(detections.get(one.id, ()))]
+        jobs = [
+            (one, (one.size, detections[one.id]))
+            for one in dataset
+            if len(detections.get(one.id, ()))
+        ]
         results = map_features(self._rescore_job, source, jobs, "rescoring", go_on_without=True)
         for sample in dataset:
             found = detections.get(sample.id) or Detections.empty()
@@ -183,7 +200,9 @@ class Rescorer(Model):
         """Unlabelled images with the training set's class names and ids, to read detections by."""
         self._require_fit()
         classes = dict.fromkeys([*self.class_ids_, *self.describer_.classes])
-        return Dataset(images, classes, images.metric, replace(images.origin, class_ids=self.class_ids_))
+        return Dataset(
+            images, classes, images.metric, replace(images.origin, class_ids=self.class_ids_)
+        )
 
     def explain(self, image: Picture, detections: Detections, index: int) -> Explanation:
         """Splits the change in one of the image's detections among the cues."""
@@ -234,13 +253,18 @@ class Rescorer(Model):
             return self.describer_.view(features.image_size, detections, features)
         return self.describer_.view(image_size(image), detections, None)
 
-    def _rescore_job(self, features: FeatureMap | None, job: tuple[tuple[int, int], Detections]) -> Detections:
+    def _rescore_job(
+        self, features: FeatureMap | None, job: tuple[tuple[int, int], Detections]
+    ) -> Detections:
         return self._rescore(self.describer_.view(*job, features), job[1])
 
     def _rescore(self, view: View | None, detections: Detections) -> Detections:
         scores, confidence = detections.scores.copy(), np.zeros(len(detections))
         if view is not None:
-            evidence, prior = Evidence(self.describer_(view, self.cues_)), self.describer_.prior(scores)
+            evidence, prior = (
+                Evidence(self.describer_(view, self.cues_)),
+                self.describer_.prior(scores),
+            )
             for label in set(detections.labels.tolist()) & self.models_.keys():
                 model, rows = self.models_[label], np.flatnonzero(detections.labels == label)
                 trust, parts = model.context(evidence, rows)
@@ -252,14 +276,18 @@ class Rescorer(Model):
         raw = self.describer_.raw("polar", view)[index]
         bins = raw.reshape(-1, view.feature_map.dimension)
         projection = self.describer_.projections.get("polar")
-        average = projection.mean if projection else model.terms["polar"].basis.landmarks.mean(axis=0)
+        average = (
+            projection.mean if projection else model.terms["polar"].basis.landmarks.mean(axis=0)
+        )
         # Row 0 is the detection as it is, and row i + 1 has bin i replaced by the average.
         blanked = np.eye(len(bins) + 1, len(bins), -1, dtype=bool).repeat(bins.shape[1], axis=1)
         variants = {cue: rows.repeat(len(blanked), axis=0) for cue, rows in vectors.items()}
         variants["polar"] = self.describer_.shortened("polar", np.where(blanked, average, raw))
         _, parts = model.context(Evidence(variants), np.arange(len(blanked)))
         drops = parts["polar"][0] - parts["polar"][1:]
-        return drops if self.describer_.paper_polar else np.append(drops, parts.get("window", [0])[0])
+        return (
+            drops if self.describer_.paper_polar else np.append(drops, parts.get("window", [0])[0])
+        )
 
     def _warn_of_strangers(self, detections: Sequence[Detections]) -> None:
         labels = {label for found in detections for label in found.labels.tolist()}
@@ -270,8 +298,14 @@ class Rescorer(Model):
                 DataWarning,
                 stacklevel=3,
             )
-        if self.describer_.prior.probabilities and any(len(f) and np.abs(f.scores - 0.5).max() > 0.5 for f in detections):
-            warnings.warn("the model was fitted on scores from 0 to 1, but these leave that range", DataWarning, stacklevel=3)
+        if self.describer_.prior.probabilities and any(
+            len(f) and np.abs(f.scores - 0.5).max() > 0.5 for f in detections
+        ):
+            warnings.warn(
+                "the model was fitted on scores from 0 to 1, but these leave that range",
+                DataWarning,
+                stacklevel=3,
+            )
 
 
 def _probabilities(log_odds: Floats) -> Floats:

@@ -84,11 +84,13 @@ def fit_scalable(training: TrainingSet, ds: tuple[float, ...], seed: int) -> Sol
     space = _space(classes, shared_samples, random)
 
     def clearly_better(new: Solution, old: Solution) -> bool:
-        margins = ([fit.held_out for fit in one.fits] for one in (old, new))
-        return Gains.of(classes, *margins, training.groups, seed).sure
+        before, after = ([fit.held_out for fit in one.fits] for one in (old, new))
+        return Gains.of(classes, before, after, training.groups, seed).sure
 
     # Each addition must earn its place, so noise in the pixels or the ambiguous set adds nothing.
-    first, *others = (_Search(classes, one, shared_samples, own_samples) for one in _spaces_to_try(space))
+    first, *others = (
+        _Search(classes, one, shared_samples, own_samples) for one in _spaces_to_try(space)
+    )
     search, best = first, first.solution(ds[0])
     for other in others:
         if clearly_better(solution := other.solution(ds[0]), best):
@@ -100,13 +102,17 @@ def fit_scalable(training: TrainingSet, ds: tuple[float, ...], seed: int) -> Sol
 
 
 def _spaces_to_try(space: Space) -> list[Space]:
-    boxes = Space({cue: features for cue, features in space.cues.items() if not CUES[cue].needs_pixels})
+    boxes = Space(
+        {cue: features for cue, features in space.cues.items() if not CUES[cue].needs_pixels}
+    )
     return [space] if len(boxes.cues) in (0, len(space.cues)) else [boxes, space]
 
 
 def _draw(classes: Sequence[Candidates], budget: int, random: np.random.Generator) -> list[Sample]:
     """Favours true and high-scoring candidates. The many easy false ones teach little each."""
-    prior, true = (np.concatenate([getattr(one, name) for one in classes]) for name in ("prior", "true"))
+    prior, true = (
+        np.concatenate([getattr(one, name) for one in classes]) for name in ("prior", "true")
+    )
     design = np.column_stack([prior, np.ones_like(prior)])
     belief = expit(design @ fit_logistic(design, true, np.full(2, _FREE)).weights)
     interest = np.sqrt(np.where(true, 1, belief)) + 1e-3
@@ -121,13 +127,19 @@ def _draw(classes: Sequence[Candidates], budget: int, random: np.random.Generato
     return [Sample(rows, 1 / part[rows]) for rows, part in zip(drawn, parts, strict=True)]
 
 
-def _space(classes: Sequence[Candidates], samples: Sequence[Sample], random: np.random.Generator) -> Space:
+def _space(
+    classes: Sequence[Candidates], samples: Sequence[Sample], random: np.random.Generator
+) -> Space:
     """Landmarks come from the drawn rows, with large classes held back."""
-    weights = np.concatenate([np.full(len(rows), max(1, len(rows)) ** -0.5) / counts**0.5 for rows, counts in samples])
+    weights = np.concatenate(
+        [np.full(len(rows), max(1, len(rows)) ** -0.5) / counts**0.5 for rows, counts in samples]
+    )
     order = np.argsort(random.exponential(size=len(weights)) / weights)
     cues = {}
     for cue in classes[0].vectors:
-        rows = np.vstack([one.vectors[cue][sample.rows] for one, sample in zip(classes, samples, strict=True)])
+        rows = np.vstack(
+            [one.vectors[cue][sample.rows] for one, sample in zip(classes, samples, strict=True)]
+        )
         cues[cue] = Nystrom.of(rows[order[: CUES[cue].landmarks]])
     return Space(cues)
 
@@ -140,7 +152,11 @@ class _Search:
     """Tunes the shared layer, and then the classes' own, on one set of cues."""
 
     def __init__(
-        self, classes: Sequence[Candidates], space: Space, shared_samples: Sequence[Sample], own_samples: Sequence[Sample]
+        self,
+        classes: Sequence[Candidates],
+        space: Space,
+        shared_samples: Sequence[Sample],
+        own_samples: Sequence[Sample],
     ) -> None:
         self._classes, self._space = classes, space
         self._tasks = list(zip(classes, own_samples, strict=True))
@@ -149,16 +165,33 @@ class _Search:
         self._own_layer, self._plain = self._tune_own()
 
     def solution(self, d: float) -> Solution:
-        fits = [one[0] for one in self._fit_own([self._own_layer], self._folds, d)] if d else self._plain
-        weights = sum(layer.variance * layer.kernel_weights for layer in (self._shared_layer, self._own_layer))
+        fits = (
+            [one[0] for one in self._fit_own([self._own_layer], self._folds, d)]
+            if d
+            else self._plain
+        )
+        weights = sum(
+            layer.variance * layer.kernel_weights for layer in (self._shared_layer, self._own_layer)
+        )
         return Solution(
             [replace(fit, converged=fit.converged and self._converged) for fit, _ in fits],
             dict(zip(self._space.cues, (weights / np.sum(weights)).tolist(), strict=True)),
-            {"shared variance": self._shared_layer.variance, "class variance": self._own_layer.variance, "d": d},
+            {
+                "shared variance": self._shared_layer.variance,
+                "class variance": self._own_layer.variance,
+                "d": d,
+            },
         )
 
     def _mean_ap(self, margins: Sequence[Floats]) -> float:
-        return float(np.mean([one.average_precision(own) for one, own in zip(self._classes, margins, strict=True)]))
+        return float(
+            np.mean(
+                [
+                    one.average_precision(own)
+                    for one, own in zip(self._classes, margins, strict=True)
+                ]
+            )
+        )
 
     def _tune_shared(self, samples: Sequence[Sample]) -> tuple[Layer, dict[int, Floats], bool]:
         problem = _SharedProblem.of(self._classes, samples, self._space)
@@ -169,7 +202,10 @@ class _Search:
         layers = [layer._replace(variance=variance) for variance in _SHARED_VARIANCES]
         path = partial(problem.fit, [one.variances(self._space) for one in layers])
         by_fold = list(map_tasks(path, self._folds, "fitting what classes share"))
-        options = [dict(zip(self._folds, (fit.weights for fit in fits), strict=True)) for fits in zip(*by_fold, strict=True)]
+        options = [
+            dict(zip(self._folds, (fit.weights for fit in fits), strict=True))
+            for fits in zip(*by_fold, strict=True)
+        ]
         margins = map_tasks(partial(_shared_margins, self._space, options), self._classes)
         best = int(np.argmax([self._mean_ap(one) for one in zip(*margins, strict=True)]))
         return layers[best], options[best], all(fits[best].converged for fits in by_fold)
@@ -184,7 +220,9 @@ class _Search:
         best = int(np.argmax([self._mean_ap([fit.held_out for fit, _ in one]) for one in options]))
         return layers[best], list(options[best])
 
-    def _fit_own(self, layers: Sequence[Layer], folds: Sequence[int], d: float = 0.0) -> list[list[tuple[ClassFit, Floats]]]:
+    def _fit_own(
+        self, layers: Sequence[Layer], folds: Sequence[int], d: float = 0.0
+    ) -> list[list[tuple[ClassFit, Floats]]]:
         fit = partial(_fit_class, self._space, self._shared, layers, folds, d)
         return list(map_tasks(fit, self._tasks, "fitting classes"))
 
@@ -199,14 +237,23 @@ class _SharedProblem:
     fold: Ints
 
     @classmethod
-    def of(cls, classes: Sequence[Candidates], samples: Sequence[Sample], space: Space) -> "_SharedProblem":
+    def of(
+        cls, classes: Sequence[Candidates], samples: Sequence[Sample], space: Space
+    ) -> "_SharedProblem":
         columns = (
-            (_with_prior(space(one.vectors, rows), one.prior[rows]), _targets(one)[rows], counts, one.fold[rows])
+            (
+                _with_prior(space(one.vectors, rows), one.prior[rows]),
+                _targets(one)[rows],
+                counts,
+                one.fold[rows],
+            )
             for one, (rows, counts) in zip(classes, samples, strict=True)
         )
         return cls(*map(np.concatenate, zip(*columns, strict=True)))
 
-    def fit(self, path: Sequence[Floats], fold: int, start: Floats | None = None) -> list[LinearFit]:
+    def fit(
+        self, path: Sequence[Floats], fold: int, start: Floats | None = None
+    ) -> list[LinearFit]:
         """One fit for each vector of variances, each starting from the last."""
         train = self.fold != fold
         design = self.design if train.all() else self.design[train]
@@ -214,7 +261,11 @@ class _SharedProblem:
         for variances in path:
             fits.append(
                 fit_logistic(
-                    design, self.targets[train], np.append(variances, [_FREE, _FREE]), counts=self.counts[train], start=start
+                    design,
+                    self.targets[train],
+                    np.append(variances, [_FREE, _FREE]),
+                    counts=self.counts[train],
+                    start=start,
                 )
             )
             start = fits[-1].weights
@@ -225,7 +276,9 @@ def _with_prior(features: Floats, prior: Floats) -> Floats:
     return np.hstack([features, prior[:, None], np.ones((len(prior), 1))], dtype=np.float32)
 
 
-def _shared_margins(space: Space, options: Sequence[dict[int, Floats]], candidates: Candidates) -> list[Floats]:
+def _shared_margins(
+    space: Space, options: Sequence[dict[int, Floats]], candidates: Candidates
+) -> list[Floats]:
     """Out-of-fold margins under each option's weights."""
     margins = np.empty((len(options), len(candidates)))
     for fold in np.unique(candidates.fold).tolist():
@@ -251,11 +304,18 @@ def _fit_class(
         landmarks = joined({cue: candidates.vectors[cue][rows] for cue in space.cues})
         pairwise = distances("euclidean", landmarks, landmarks)
         basis = KernelBasis("euclidean", landmarks, mean_width(pairwise))
+        # The folds must test the kind of model that is kept in the end.
+        d *= (
+            fit_confidence(pairwise, basis.width, true, np.arange(len(rows)), d, _ONE_CLASS_NU)
+            is not None
+        )
 
     held_out, converged = np.zeros((len(layers), len(candidates))), True
     for fold in folds:
-        train = np.flatnonzero(candidates.fold[rows] != fold)
-        confidence = fit_confidence(pairwise, basis.width, true, train, d, _ONE_CLASS_NU) if d else None
+        train: Ints = np.flatnonzero(candidates.fold[rows] != fold)
+        confidence = (
+            fit_confidence(pairwise, basis.width, true, train, d, _ONE_CLASS_NU) if d else None
+        )
         train = train if confidence is None else confidence.confident
         own = design[train]
         if confidence is not None:
@@ -267,16 +327,22 @@ def _fit_class(
         models, own_weights, start = [], [], None
         for layer in layers:
             variances = np.append(layer.variances(space), [0.1, 0.5, 0.03])
-            start, done = fit_logistic(own, targets[train], variances, counts=counts[train], offsets=offsets, start=start)
+            start, done = fit_logistic(
+                own, targets[train], variances, counts=counts[train], offsets=offsets, start=start
+            )
             converged &= done
             total = shared[fold] + start[:-1]
             total[:-2] += start[-1] * shared[fold][:-2]
-            models.append(_model(space, total, None if confidence is None else confidence.expansion(basis)))
+            models.append(
+                _model(space, total, None if confidence is None else confidence.expansion(basis))
+            )
             own_weights.append(start)
         test = np.flatnonzero(candidates.fold == fold)
         evidence = Evidence({cue: candidates.vectors[cue][test] for cue in space.cues})
         for model, margins in zip(models, held_out, strict=True):
-            margins[test] = model.margins(candidates.prior[test], model.context(evidence, np.arange(len(test)))[1])
+            margins[test] = model.margins(
+                candidates.prior[test], model.context(evidence, np.arange(len(test)))[1]
+            )
     return [
         (ClassFit(model, margins, {"d": d if model.confidence else 0.0}, converged), weights)
         for model, margins, weights in zip(models, held_out, own_weights, strict=True)

@@ -24,25 +24,44 @@ def train(
     if not taught:
         solution = Solution([], {}, {})
     elif exact:
-        solution = Solution(list(map_tasks(ExactFitter(training.describer.histograms, ds), taught, "fitting")), {"polar": 1.0}, {})
+        solution = Solution(
+            list(map_tasks(ExactFitter(training.describer.histograms, ds), taught, "fitting")),
+            {"polar": 1.0},
+            {},
+        )
     else:
         solution = fit_scalable(replace(training, classes=taught), ds, seed)
         margins = [one.prior for one in taught], [fit.held_out for fit in solution.fits]
         believable = Gains.of(taught, *margins, training.groups, seed).believable()
-        kept |= {one.name: "too little evidence of a gain" for one, ok in zip(taught, believable, strict=True) if not ok}
+        kept |= {
+            one.name: "too little evidence of a gain"
+            for one, ok in zip(taught, believable, strict=True)
+            if not ok
+        }
 
     fits = {one.name: fit for one, fit in zip(taught, solution.fits, strict=True)}
-    fits |= {one.name: ClassFit(DETECTOR_ALONE, one.prior, {}, True) for one in classes if one.name in kept}
+    fits |= {
+        one.name: ClassFit(DETECTOR_ALONE, one.prior, {}, True)
+        for one in classes
+        if one.name in kept
+    }
     curves = {one.name: one.curve(fits[one.name].held_out) for one in classes}
     scaling: dict[str, tuple[float, float]] = {}
-    for names, alike in (([name for name in curves if name not in kept], not exact), (list(kept), False)):
+    for names, alike in (
+        ([name for name in curves if name not in kept], not exact),
+        (list(kept), False),
+    ):
         scaling |= zip(names, platt_scaling([curves[name] for name in names], alike), strict=True)
-    probabilities = [expit(scaling[name][0] * curve.scores + scaling[name][1]) for name, curve in curves.items()]
+    probabilities = [
+        expit(scaling[name][0] * curve.scores + scaling[name][1]) for name, curve in curves.items()
+    ]
 
     used = solution.cue_weights if len(kept) < len(classes) else {}
     report = FitReport(
         {
-            one.name: ClassReport.of(one, fit.held_out, kept.get(one.name), fit.converged, fit.details)
+            one.name: ClassReport.of(
+                one, fit.held_out, kept.get(one.name), fit.converged, fit.details
+            )
             for one in classes
             if (fit := fits[one.name])
         },

@@ -15,7 +15,9 @@ def describe(view: View) -> Floats:
     # On a ground plane, height grows in proportion to how far below the horizon an object stands.
     height_for_footing = height - np.log(np.maximum(y1, 0.05))
     position = [x0 + x1, y0 + y1, 3 * y1]
-    return np.column_stack([*position, 0.35 * (width + height), aspect, height_for_footing, 0.4 * at_border])
+    return np.column_stack(
+        [*position, 0.35 * (width + height), aspect, height_for_footing, 0.4 * at_border]
+    )
 
 
 CUE = Cue("geometry", describe, landmarks=192)

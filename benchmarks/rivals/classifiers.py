@@ -1,0 +1,106 @@
+"""Rescoring by a plain SVM for each class."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score
+from sklearn.model_selection import GroupKFold, cross_val_predict
+from sklearn.svm import SVC
+
+import ctxdet
+from ctxdet import Dataset, Detections, Sample
+from ctxdet.arrays import Array
+from ctxdet.evaluation.matching import IGNORED, TRUE, match
+from ctxdet.features import SiftWords, extract
+from ctxdet.learn.kernels import mean_width
+
+_MOST_CANDIDATES = 4000  # as for the paper's MMC: the true ones, then the best false ones
+_COSTS = (0.1, 1, 10, 100)
+
+
+def _fitted(
+    train: Dataset,
+    test: Dataset,
+    detections: Mapping[str, Detections],
+    label: str,
+    describe: Callable[[Sample, Detections], Array],
+    kernel: Callable[[Array], Callable[[Array], Array]],
+) -> dict[str, tuple[Detections, Array]]:
+    """Each test image's candidates of the class, with the SVM's calibrated probabilities."""
+    own = {key: found[found.labels == label] for key, found in detections.items()}
+    matches = match(train, own, [label])
+    outcomes = matches.outcomes()
+    rows = np.lexsort((-matches.scores, outcomes != TRUE))
+    rows = rows[outcomes[rows] != IGNORED][:_MOST_CANDIDATES]
+    described = np.vstack([describe(one, own[one.id]) for one in train if len(own[one.id])])[rows]
+    against, true = kernel(described), outcomes[rows] == TRUE
+    gram, folds = against(described), list(GroupKFold(4).split(rows, groups=matches.image[rows]))
+    held_out = {
+        cost: cross_val_predict(
+            SVC(C=cost, kernel="precomputed"), gram, true, cv=folds, method="decision_function"
+        )
+        for cost in _COSTS
+    }
+    cost = max(_COSTS, key=lambda cost: average_precision_score(true, held_out[cost]))
+    svm, platt = (
+        SVC(C=cost, kernel="precomputed").fit(gram, true),
+        LogisticRegression().fit(held_out[cost][:, None], true),
+    )
+    tested = [one for one in test if len(own[one.id])]
+    margins = svm.decision_function(
+        against(np.vstack([describe(one, own[one.id]) for one in tested]))
+    )
+    parts = np.split(
+        platt.predict_proba(margins[:, None])[:, 1], np.cumsum([len(own[one.id]) for one in tested])
+    )
+    return {one.id: (own[one.id], part) for one, part in zip(tested, parts, strict=False)}
+
+
+def hog_plus_svm(
+    train: Dataset,
+    test: Dataset,
+    detections: Mapping[str, Detections],
+    label: str,
+    words: SiftWords,
+    directions: int,
+) -> dict[str, Detections]:
+    """The product of the detector's probability and that of an SVM on the polar descriptor."""
+
+    def describe(sample: Sample, found: Detections) -> Array:
+        return (
+            extract(words, sample.require_image())
+            .polar(found.xyxy, directions)
+            .reshape(len(found), -1)
+        )
+
+    def kernel(rows: Array) -> Callable[[Array], Array]:
+        width = mean_width(ctxdet.chi2_distance(rows))
+        return lambda others: ctxdet.chi2_kernel(others, rows, width)
+
+    results = _fitted(train, test, detections, label, describe, kernel)
+    return {
+        key: found.with_scores(found.scores * context) for key, (found, context) in results.items()
+    }
+
+
+def dpm_style(
+    train: Dataset, test: Dataset, detections: Mapping[str, Detections], label: str
+) -> dict[str, Detections]:
+    """Felzenszwalb et al. (2010), section 7.3: the score, the box and each class's best score."""
+
+    def describe(sample: Sample, found: Detections) -> Array:
+        everything = detections[sample.id]
+        best = [
+            everything.scores[everything.labels == name].max(initial=0) for name in train.classes
+        ]
+        return np.column_stack(
+            [found.scores, found.xyxy / (sample.size * 2), np.tile(best, (len(found), 1))]
+        )
+
+    def kernel(rows: Array) -> Callable[[Array], Array]:
+        scale = np.mean(np.sum(rows**2, axis=1))
+        return lambda others: ((1 + others @ rows.T / scale) / 2) ** 3
+
+    results = _fitted(train, test, detections, label, describe, kernel)
+    return {key: found.with_scores(context) for key, (found, context) in results.items()}

@@ -1,0 +1,24 @@
+"""Non-maximum suppression, hard and soft, within each class."""
+
+import numpy as np
+
+from ctxdet import Detections
+from ctxdet.boxes import iou, suppress
+
+
+def nms(found: Detections, max_iou: float) -> Detections:
+    classes = (found[found.labels == label] for label in np.unique(found.labels))
+    return Detections.concatenate(own[suppress(own.xyxy, own.scores, max_iou)] for own in classes)
+
+
+def soft_nms(found: Detections, sigma: float) -> Detections:
+    """Bodla et al. (2017), with the Gaussian decay."""
+    decay = np.exp(
+        -(iou(found.xyxy, found.xyxy) ** 2) / sigma * (found.labels[:, None] == found.labels)
+    )
+    scores, waiting = found.scores.copy(), np.ones(len(found), dtype=bool)
+    while waiting.any():
+        best = np.where(waiting, scores, -np.inf).argmax()
+        waiting[best] = False
+        scores[waiting] *= decay[best, waiting]
+    return found.with_scores(scores)

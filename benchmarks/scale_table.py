@@ -1,0 +1,70 @@
+"""Time and peak memory of each command as a dataset grows. Copies of VOC2007's train stand in."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import ctxdet
+from ctxdet.formats import voc
+from tables import print_row
+
+
+def write_copies(train, detections, count, root):
+    """Each copy's images are links, and its candidates are shaken, so that no two are the same."""
+    random, images = np.random.default_rng(0), root / "JPEGImages"
+    images.mkdir()
+    samples, found = [], {}
+    for copy in range(count):
+        for sample in train:
+            key, own = f"{copy}-{sample.id}", detections[sample.id]
+            (images / f"{key}.jpg").symlink_to(sample.image.resolve())
+            samples.append(replace(sample, id=key, image=None))
+            found[key] = ctxdet.Detections(
+                own.xyxy + random.uniform(0, 1), own.scores ** random.uniform(0.9, 1.1), own.labels
+            )
+    voc.write(ctxdet.Dataset(samples), root, "train")
+    ctxdet.write_detections(found, root / "candidates", ctxdet.Dataset(samples))
+    return len(samples), sum(map(len, found.values()))
+
+
+def run(root, line):
+    start = time.perf_counter()
+    child = subprocess.Popen(
+        [sys.executable, "-m", "ctxdet", *line.split()], cwd=root, stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0, line
+    return f"{time.perf_counter() - start:.0f} s, {usage.ru_maxrss / 2**20:.2f} GB"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("voc", help="a VOC2007 folder with a train split")
+    parser.add_argument("detections", help="its candidates")
+    parser.add_argument("--copies", type=int, nargs="+", default=[1, 10])
+    arguments = parser.parse_args()
+    train = ctxdet.read_dataset(arguments.voc, "train")
+    detections = ctxdet.read_detections(arguments.detections, train)
+    commands = [
+        "train-rescorer . --detections candidates -o rescorer",
+        "rescore rescorer . --detections candidates -o rescored",
+        "evaluate . --detections rescored",
+        "train . --classes cat,car -o localizer",
+        "detect localizer . -o found",
+    ]
+    print_row("Images", "candidates", *(line.split()[0] for line in commands), header=True)
+    for count in arguments.copies:
+        with tempfile.TemporaryDirectory() as folder:
+            sizes = write_copies(train, detections, count, Path(folder))
+            print_row(*(f"{size:,}" for size in sizes), *(run(folder, line) for line in commands))
+
+
+if __name__ == "__main__":
+    main()

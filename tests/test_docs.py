@@ -1,0 +1,69 @@
+"""The manual's examples run, in a folder where generated scenes stand in for the user's files."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import ctxdet
+from ctxdet.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_page_runs_and_its_links_lead_somewhere(page, on_disk, val, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("candidates").mkdir()
+    Path("dataset").symlink_to(on_disk / "voc")
+    for split in ("train", "val"):
+        Path("candidates", split).symlink_to(on_disk / f"voc-{split}")
+    Image.fromarray(val.dataset[0].image).save("photo.jpg")
+
+    text, names = page.read_text("utf-8"), {}
+    # Blocks marked "py" or "sh" show things that need the user's own objects or a set-up.
+    for language, block in re.findall(r"```(python|console)\n(.*?)```", text, re.DOTALL):
+        if language == "python":
+            exec(block, names)
+        for line in re.findall(r"^\$ ctxdet (.*)", block.replace("\\\n", ""), re.MULTILINE):
+            assert main(shlex.split(line)) == 0, line
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+
+
+def test_the_api_page_names_everything_public():
+    text = (ROOT / "docs" / "api.md").read_text("utf-8")
+    assert [name for name in ctxdet.__all__ if name not in text] == []
+
+
+def test_the_heat_map_example_finds_both_spots():
+    lines = subprocess.check_output(
+        [sys.executable, ROOT / "examples" / "heat_map.py"], text=True
+    ).splitlines()
+    boxes = np.array([re.findall(r"\d+", line)[:4] for line in lines], dtype=int)
+    np.testing.assert_allclose((boxes[:, :2] + boxes[:, 2:]) / 2, [(80, 70), (230, 160)], atol=2)
+
+
+def test_the_cpp_example_gives_the_same_boxes(localizer, val, tmp_path):
+    program = os.environ.get("CTXDET_EMBED_EXAMPLE") or pytest.skip("examples/embed is not built")
+    localizer.export(tmp_path / "model")
+    for sample in val.dataset[:5]:
+        Image.fromarray(sample.image).save(tmp_path / "image.ppm")
+        output = subprocess.check_output(
+            [program, tmp_path / "model", tmp_path / "image.ppm"], text=True
+        )
+        rows, expected = (
+            np.array([line.split() for line in output.splitlines()]),
+            localizer.detect(sample.image),
+        )
+        np.testing.assert_allclose(
+            rows[:, 1:6].astype(float), np.c_[expected.xyxy, expected.scores], atol=1e-4
+        )
+        assert rows[:, 6].tolist() == expected.labels.tolist()
