@@ -111,6 +111,11 @@ def synthetic_map(kind: str, shape: tuple[int, int], seed: int = 0) -> Array:
 
     random = np.random.default_rng(seed)
     noise = random.normal(size=shape)
+    if kind == "one spot":
+        y, x = np.indices(shape) / np.reshape(shape, (2, 1, 1)) - random.uniform(
+            0.3, 0.7, (2, 1, 1)
+        )
+        return np.exp(-(x**2 + y**2) / 0.03) + 0.03 * noise - 0.5
     if kind == "heat":
         smooth = gaussian_filter(noise, min(shape) / 20)
         return smooth / smooth.std() - 0.7

@@ -59,6 +59,25 @@ def test_coco_ap_from_files(race, as_coco, who):
     assert race(contenders[who], once=who == "pycocotools") == pytest.approx(ours())
 
 
+@pytest.mark.parametrize("who", ["ctxdet", "hotcoco"])
+def test_coco_ap_in_memory(race, inputs, as_coco, who):
+    import hotcoco
+
+    val, found = inputs.split("val"), inputs.candidates("val")
+    truth = hotcoco.COCO(as_coco[0])
+    results = truth.load_res(as_coco[1])
+
+    def theirs():
+        run = hotcoco.COCOeval(truth, results, "bbox")
+        run.evaluate(), run.accumulate(), run.summary_lines()
+        return run.stats[0]
+
+    def ours():
+        return ctxdet.evaluate(val, found, "coco").mean_ap
+
+    assert race(ours if who == "ctxdet" else theirs) == pytest.approx(theirs(), abs=1e-4)
+
+
 @pytest.mark.parametrize("who", ["ctxdet", "supervision"])
 def test_ap_at_iou_50_in_memory(race, inputs, who):
     import supervision

@@ -30,7 +30,7 @@ def test_best_box_on_learned_maps(race, inputs, maps, who):
 @pytest.mark.parametrize("who", RING)
 @pytest.mark.parametrize("maps", ["per pixel", "dense"])
 def test_best_box_with_ring_on_learned_maps(race, inputs, maps, who):
-    problems = inputs.learned_maps(maps)
+    problems = inputs.learned_maps(maps)[:8]  # Eq. 6 takes seconds for each
     scores = race(
         lambda: [RING[who](*pair) for pair in problems], len(problems), once=who != "ctxdet"
     )
@@ -39,7 +39,7 @@ def test_best_box_with_ring_on_learned_maps(race, inputs, maps, who):
 
 @pytest.mark.parametrize("who", ["ctxdet", "dlib"])
 @pytest.mark.parametrize("size", SHAPES)
-@pytest.mark.parametrize("kind", ["heat", "points", "noise"])
+@pytest.mark.parametrize("kind", ["one spot", "heat", "points", "noise"])
 def test_best_box(race, kind, size, who):
     problems = [synthetic_map(kind, SHAPES[size], seed) for seed in range(4)]
     scores = race(lambda: list(map(PLAIN[who], problems)), len(problems))

@@ -19,6 +19,10 @@ MAPS = {
     "sparse": lambda random, shape: random.normal(size=shape) * (random.random(shape) < 0.02),
     "checkerboard": lambda random, shape: np.indices(shape).sum(0) % 2 * 2.0 - 1,
     "range": lambda random, shape: random.normal(size=shape) * 10 ** random.uniform(-9, 9, shape),
+    "one spot": lambda random, shape: (
+        random.normal(-0.5, 0.1, shape)
+        + (np.hypot(*np.indices(shape) - random.uniform(0, shape)[:, None, None]) < 12)
+    ),
     "forbidden": lambda random, shape: np.where(
         random.random(shape) < 0.02, -1e30, random.normal(size=shape)
     ),
@@ -116,6 +120,19 @@ def test_a_budget_gives_a_real_box_and_a_true_gap(ring, budget):
     assert early.score == pytest.approx(box_score(early.box, **problem))
     assert early.gap > 0
     assert early.score - 1e-9 <= exact.score <= early.score + early.gap + 1e-9
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_bad_value_is_noticed_far_from_the_best_box(bad, dtype):
+    inside = np.full((90, 90), -1, dtype)
+    inside[40, 40] = 1
+    assert best_box(inside).box == (40, 40, 41, 41)
+    for place in ((0, 0), (40, 89), (89, 3)):
+        spoilt = inside.copy()
+        spoilt[place] = bad
+        with pytest.raises(InputError, match="finite"):
+            best_box(spoilt)
 
 
 def test_ctrl_c_interrupts():

@@ -22,6 +22,7 @@ from ctxdet.report import (
     write_report,
 )
 from ctxdet.rescore import Rescorer
+from ctxdet.rescore.probabilities import operating_point
 from ctxdet.tables import table
 
 _TRAINING_SCENES, _TEST_SCENES, _SHOWN = 200, 150, 4
@@ -76,20 +77,25 @@ def run_demo(folder: Path) -> Iterator[str]:
 def _contact_sheet(
     dataset: Dataset, results: Sequence[Mapping[str, Detections]], scored: list[Evaluation]
 ) -> Image.Image:
-    """The scenes with the surest mistakes without context, above the same scenes with it."""
+    """The scenes with the surest mistakes without context, above the same scenes with it.
+
+    Each row is drawn at its own best threshold.
+    """
     curves = scored[0].curves.values()
     scores, images = (
         np.concatenate([getattr(one, name)[~one.hits] for one in curves])
         for name in ("scores", "image")
     )
     shown = list(dict.fromkeys(images[np.argsort(-scores)].tolist()))[:_SHOWN]
-    width, height, gap = 384, 288, 24
+    width, height, gap = 384, 384 * scenes.HEIGHT // scenes.WIDTH, 28
     sheet = Image.new("RGB", (_SHOWN * (width + 4), 2 * (height + gap)), "white")
     for row, (title, found) in enumerate(
         zip(("Without context", "With context"), results, strict=True)
     ):
         ImageDraw.Draw(sheet).text((2, row * (height + gap) + 3), title, "black", font_size=16)
+        own = list(scored[row].curves.values())
+        threshold = operating_point(own, [curve.scores for curve in own]).threshold
         for column, sample in enumerate(dataset[shown]):
-            picture = draw_boxes(sample.require_image(), found[sample.id], 0.35, side=width)
+            picture = draw_boxes(sample.require_image(), found[sample.id], threshold, side=width)
             sheet.paste(picture, (column * (width + 4), row * (height + gap) + gap))
     return sheet

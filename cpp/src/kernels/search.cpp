@@ -48,6 +48,19 @@ double integrate_row(const double* values, int count, double* sums, double* mass
   return sum_of(total);
 }
 
+template <class T>
+bool any_positive(const T* values, int count) {
+  Vec<T> highest{}, zeros{};  // times 0, infinity and NaN give NaN
+  const auto step = [&](Vec<T> v) {
+    highest = max(highest, v);
+    zeros += T(0) * v;
+  };
+  int i = 0;
+  for (; i + kLanes<T> <= count; i += kLanes<T>) step(load(values + i));
+  if (i < count) step(load_first(values + i, count - i));
+  return !(max_of(highest) + sum_of(zeros) <= 0);
+}
+
 double strip_maxima(const Strip* strips) {
   double total = 0;
   for (int side = 0; side < 4; ++side) {
@@ -190,6 +203,8 @@ void sweep(const Sweep& job, Incumbent& best) {
 
 }  // namespace
 
-extern const SearchKernels search{kDoubles, integrate_row, strip_maxima, kadane, sweep};
+extern const SearchKernels search{kDoubles,      any_positive<double>, any_positive<float>,
+                                  integrate_row, strip_maxima,         kadane,
+                                  sweep};
 
 }  // namespace ctxdet::CTXDET_LEVEL

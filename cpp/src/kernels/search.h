@@ -68,6 +68,9 @@ struct Incumbent {
 
 struct SearchKernels {
   int lanes;
+  // Whether any value is positive, or is not finite.
+  bool (*any_positive_double)(const double* values, int count);
+  bool (*any_positive_float)(const float* values, int count);
   // Writes row y + 1 of a summed-area table from row y and the map's row y, and likewise that of
   // the absolute values unless `mass` is null. Both pointers are at column 0 of row y.
   // Returns the sum of the row's absolute values.

@@ -11,6 +11,7 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr int kMaxPyramidParts = 16;
+constexpr int kTooSmallToPack = 1000;  // cells
 
 // Tables with this much more mass than the best score may have rounded away digits that matter.
 constexpr double kSuspectRange = 1e7;
@@ -158,16 +159,15 @@ std::vector<Found> best_boxes(const Score& score, int count, double max_iou, con
   check(score, limits, effort);
   require(count >= 0, "the number of boxes must be at least 0");
   require(max_iou >= 0 && max_iou < 1, "max_iou must be at least 0 and below 1");
-  if (count == 1 && effort.bound == Bound::strips && is_plain(score, limits)) {
+  const auto [columns, rows] = extent_of(score.inside);
+  if (count == 1 && effort.bound == Bound::strips && is_plain(score, limits) &&
+      columns * rows > kTooSmallToPack) {
     if (const auto packed = PackedMap::of(score.inside)) {
       Score smaller;
       smaller.inside = packed->grid();
       auto boxes = search(smaller, 1, max_iou, limits, effort);
-      // Otherwise a cell of an empty line may be the best.
-      if (!boxes.empty() && boxes[0].score > 0) {
-        boxes[0].box = packed->unpack(boxes[0].box);
-        return boxes;
-      }
+      for (Found& found : boxes) found.box = packed->unpack(found.box);
+      return boxes;
     }
   }
   return search(score, count, max_iou, limits, effort);

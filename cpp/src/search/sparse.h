@@ -1,5 +1,6 @@
-// A map without its rows and columns of zeros. Features lie on a lattice, so at one cell per pixel
-// most lines are empty, and a plain box's sum does not depend on them.
+// A map without the lines that cannot matter to a plain box with a positive sum: those of zeros,
+// and those beyond its positive cells. At one cell per pixel, features leave most lines empty, and
+// a heat map is often cold but for one place.
 #pragma once
 
 #include <optional>

@@ -26,6 +26,7 @@ Colour = tuple[int, int, int]
 
 _WHITE, _BLACK = (255, 255, 255), (0, 0, 0)
 _FOR, _AGAINST = (0, 140, 255), (255, 90, 0)
+_EXPLAINED_SIDE = 900
 _SIDES = (480, 1920)  # pictures are scaled so that their long side lies between these
 
 
@@ -73,7 +74,11 @@ def draw_polar(image: ImageSource, explanation: "Explanation") -> Image.Image:
     """A detection's polar bins, blue where they speak for it and orange where against."""
     if explanation.regions is None:
         raise InputError(f"the model does not use the polar cue for {explanation.label!r}")
-    canvas, box, directions = _Canvas(image), explanation.xyxy, explanation.directions
+    canvas, box, directions = (
+        _Canvas(image, _EXPLAINED_SIDE),
+        explanation.xyxy,
+        explanation.directions,
+    )
     centre, unit = (box[:2] + box[2:]) / 2, (box[2:] - box[:2]).min()
     radii = unit * np.array(explanation.radii)
 
@@ -99,7 +104,7 @@ def draw_polar(image: ImageSource, explanation: "Explanation") -> Image.Image:
 
 def draw_ring(image: ImageSource, explanation: "RingExplanation") -> Image.Image:
     """A localizer's box and the four sides of its ring, each with its part of the score."""
-    canvas, regions = _Canvas(image), explanation.regions
+    canvas, regions = _Canvas(image, _EXPLAINED_SIDE), explanation.regions
     shapes = [box[[[0, 1], [2, 1], [2, 3], [0, 3]],] for box in regions]
     canvas.regions(shapes, list((regions[:, :2] + regions[:, 2:]) / 2), explanation.region_scores)
     canvas.outline(regions[0], _WHITE, 2)
@@ -133,6 +138,7 @@ class _Canvas:
         self._draw.text((x + 3, y + 1), text, fill=_BLACK, font=self._font)
 
     def regions(self, shapes: Sequence[Floats], places: Sequence[Floats], values: Floats) -> None:
+        self.image.paste(self.image.convert("L"))  # so that the photo's colours mean nothing
         strongest = max(np.abs(values).max(), 1e-9)
         for shape, value in zip(shapes, values, strict=True):
             fill = (*(_FOR if value > 0 else _AGAINST), int(150 * abs(value) / strongest))

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # Okabe and Ito's palette, which colour-blind readers can tell apart. Grey is for the baseline.
 _COLOURS = ("#777777", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _COLUMNS = 5
+_LEAST_IN_BIN = 10  # detections; the share of fewer is noise
 
 
 def plot_precision_recall(
@@ -50,12 +51,9 @@ def plot_calibration(evaluations: Mapping[str, Evaluation]) -> "Figure":
     for index, (title, evaluation) in enumerate(evaluations.items()):
         if found := calibration(evaluation):
             label = f"{title}: error {found.error:.3f}, Brier {found.brier:.3f}"
+            shown, colour = found.counts >= _LEAST_IN_BIN, _colour(index, len(evaluations))
             panel.plot(
-                found.scores,
-                found.true_shares,
-                ".-",
-                color=_colour(index, len(evaluations)),
-                label=label,
+                found.scores[shown], found.true_shares[shown], ".-", color=colour, label=label
             )
     _finish(panel, "all classes", "score", "share that is true")
     return figure

@@ -10,7 +10,7 @@ from ctxdet.arrays import Bools, Floats, Ints
 from ctxdet.dataset import Dataset
 from ctxdet.detections import Detections
 from ctxdet.errors import InputError
-from ctxdet.evaluation.matching import IGNORED, TRUE, Matches, match
+from ctxdet.evaluation.matching import IGNORED, TRUE, Matches, Table, match
 from ctxdet.evaluation.precision import Curve
 from ctxdet.features import FeatureMap
 from ctxdet.features.extraction import FeatureSource, map_features
@@ -153,20 +153,15 @@ def _only(matches: Matches, rows: Ints, label: int, images: Bools) -> Matches:
     """These rows and this class's objects in these images, under the label 0."""
     truths = matches.truths
     counted = np.flatnonzero((truths.label == label) & images[truths.image])
-    columns: dict[str, Any] = {
-        name: values[rows]
-        for name, values in vars(matches).items()
-        if isinstance(values, np.ndarray)
-    }
-    own: dict[str, Any] = {name: values[counted] for name, values in vars(truths).items()} | {
-        "label": 0 * counted
-    }
-    return replace(
-        matches,
-        **(columns | {"label": 0 * rows}),
-        truths=replace(truths, **own),
-        classes=(matches.classes[label],),
-    )
+
+    def taken(table: Table, kept: Ints) -> dict[str, Any]:
+        columns = {
+            name: one[kept] for name, one in vars(table).items() if isinstance(one, np.ndarray)
+        }
+        return columns | {"label": np.zeros_like(kept)}
+
+    own = replace(truths, **taken(truths, counted))
+    return replace(matches, **taken(matches, rows), truths=own, classes=(matches.classes[label],))
 
 
 @dataclass(frozen=True)

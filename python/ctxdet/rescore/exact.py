@@ -113,11 +113,9 @@ class _Problem:
         folds = self._candidates.fold[self._order]
         margins = np.empty(len(folds))
         for fold in np.unique(folds):
-            train, test = (
-                np.flatnonzero(folds[: len(self.rows)] != fold),
-                np.flatnonzero(folds == fold),
-            )
-            hinge, train, trust, _ = self._fit(train, settings)
+            others = np.flatnonzero(folds[: len(self.rows)] != fold)
+            test = np.flatnonzero(folds == fold)
+            hinge, train, trust, _ = self._fit(others, settings)
             context = self._kernel[np.ix_(test, train)] @ (
                 hinge.coefficients * trust[train]
             ).astype(np.float32)

@@ -97,7 +97,7 @@ class Rescorer(Model):
         """Learns from a detector's candidates, by image id, on images it was not trained on.
 
         Args:
-            groups: such as videos, as `Dataset.with_groups` takes them. A group's images share a fold.
+            groups: such as videos, whose images share a fold; see `Dataset.with_groups`.
             feature_maps: by image id, to use in place of running an extractor.
         """
         cues = self._cues(feature_maps is not None or any(one.image is not None for one in dataset))
