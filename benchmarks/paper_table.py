@@ -7,7 +7,6 @@ import ctxdet
 from ctxdet.parallel import map_tasks
 from ctxdet.report.text import points, with_interval
 from rivals.classifiers import hog_plus_svm
-from rivals.dlib_hog import dlib_hog
 from rivals.tas import segment, tas
 from tables import merged, print_row
 
@@ -20,9 +19,6 @@ def main() -> None:
         "voc2005", help="a folder of PASCAL 1.00 annotations with train and val splits"
     )
     parser.add_argument("--plot", type=Path, help="where to draw the precision-recall curves")
-    parser.add_argument(
-        "--dlib", type=float, metavar="C", help="train dlib's HOG detector too, which is slow"
-    )
     arguments = parser.parse_args()
     train, val = (ctxdet.read_dataset(arguments.voc2005, split) for split in ("train", "val"))
     classes, results = list(DIRECTIONS), {}
@@ -66,11 +62,6 @@ def main() -> None:
     score("default Rescorer", rescored(ctxdet.Rescorer()))
     if arguments.plot:
         ctxdet.report.save_figure(ctxdet.report.plot_precision_recall(results), arguments.plot)
-    if arguments.dlib:
-        score(
-            "dlib's HOG",
-            merged(val, (dlib_hog(train, val, name, arguments.dlib) for name in classes)),
-        )
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ def main() -> None:
         "--dinov2", action="store_true", help="add the row that needs the deep extra"
     )
     parser.add_argument("--cache", help="a folder for DINOv2's feature maps")
+    parser.add_argument("--only", nargs="+", metavar="ROW", help="the rows to compute")
     arguments = parser.parse_args()
     train, val = (ctxdet.read_dataset(arguments.voc, split) for split in ("train", "val"))
     taught, given = (
@@ -90,9 +91,9 @@ def main() -> None:
         "peak so far",
     )
     print_row(*header, header=True)
-    for name, method in methods.items():
+    for name in arguments.only or methods:
         times = []
-        detections = method()
+        detections = methods[name]()
         result, coco = (
             ctxdet.evaluate(val, detections, metric, classes) for metric in ("voc", "coco")
         )

@@ -112,6 +112,8 @@ def test_a_corrupt_image_is_named_and_costs_nothing_else(
         ("train D/voc -o D/voc", "is a folder"),
         ("train D/voc -o D/voc/Annotations/0-0.xml", "overwrite an input"),
         ("train D/voc -o D/voc/Annotations/0-0.xml/m", "not a writable folder"),
+        ("train D/coco --split train -o D/coco/annotations/instances_val.json", "looks like data"),
+        ("train D/coco/annotations/instances_train.json --split val -o T/m", "no split 'val'"),
         ("train D/voc --device cuda -o T/m", "DINOv2 features only"),
         ("train D/voc --method sift -o T/m", "Invalid value"),
         ("train D/voc", "Missing option"),

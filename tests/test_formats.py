@@ -19,6 +19,7 @@ from ctxdet import (
     write_detections,
 )
 from ctxdet.errors import DataWarning
+from ctxdet.images import load_image
 
 FORMATS = ["voc", "coco", "yolo"]
 
@@ -260,6 +261,7 @@ def test_yolo_as_ultralytics_and_roboflow_write_it(tmp_path, save, names):
             **{f"valid/images/{key}.jpg": None for key in ("a.rf.1", "empty", "missing")},
             "valid/labels/a.rf.1.txt": save("1 0.15 0.4 0.2 0.4\n0 0.1 0.1 0.5 0.2 0.3 0.9\n"),
             "valid/labels/empty.txt": "",
+            "train/images/.keep": "",
             "runs/labels/a.rf.1.txt": save(
                 "1 0.15 0.4 0.2 0.4 0.9\n1 0.15 0.4 0.2 0.4 0.8 17\n0 0.1 0.1 0.5 0.2 0.3 0.9 0.7\n"
             ),
@@ -317,7 +319,7 @@ def test_rescoring_a_coco_file_keeps_its_extra_fields(tmp_path, cats):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("comp4_det_val_kitten.txt", "b 0.5 1 1 9 9", "no class kitten.*--class-map 'kitten=cat'"),
+        ("comp4_det_val_kitten.txt", "b 0.5 1 1 9 9", "no class kitten.*--class-map 'kitten=NAME'"),
         ("comp4_det_val_cat.txt", "z 0.5 1 1 9 9", "another split"),
         ("comp4_det_val_cat.txt", "b 0.5 0.1 0.1 0.9 0.9", "normalised"),
         ("comp4_det_val_cat.txt", "\nb 0,5 1 1 9 9", r"cat.txt, line 2: '0,5' .* with a point"),
@@ -352,6 +354,108 @@ def test_names_stay_text_in_paths(tmp_path, name):
     assert all(path.is_relative_to(out) for path in tmp_path.rglob("*") if path.is_file())
     assert ctxdet.evaluate(dataset, read_detections(out / "found", dataset)).ap == {label: 1}
     assert read_dataset(out / "data").classes == (label,)
+
+
+def test_writing_a_dataset_replaces_nothing(tmp_path):
+    first, second = (
+        Dataset.from_arrays([np.full((20, 20), n, np.uint8)] * n, [[]] * n, [[]] * n)
+        for n in (2, 1)
+    )
+    for name, split in (("voc", "val"), ("coco", "train"), ("yolo", "train")):
+        first.classes = second.classes = ("cat",)
+        ctxdet.write_dataset(first, tmp_path / name, name, "train")
+        ctxdet.write_dataset(first, tmp_path / name, name, "train")
+        with pytest.raises(InputError, match="another folder"):
+            ctxdet.write_dataset(second, tmp_path / name, name, split)
+        assert [
+            np.asarray(Image.open(one.image)).max() for one in read_dataset(tmp_path / name)
+        ] == [2, 2]
+
+
+def test_results_never_replace_labels_or_mix_silently(tmp_path, cats):
+    truth = {"images": [], "annotations": [{"score": 1}, {}]}
+    put(
+        tmp_path,
+        {
+            "train/labels/b.txt": "0 0.5 0.5 0.1 0.1",
+            "run/labels/b.txt": "0 0.5 0.5 0.1 0.1 0.9",
+            "gt.json": truth,
+        },
+    )
+    found = read_detections(tmp_path / "run", cats, {0: "cat"})
+    for target in ("train", "gt.json"):
+        with pytest.raises(InputError, match="holds a dataset's labels"):
+            write_detections(found, tmp_path / target, cats, like=tmp_path / "run")
+    with pytest.raises(InputError, match=r"rows of .* are missing"):
+        write_detections({"b": found["b"][[]]}, tmp_path / "out", cats, like=tmp_path / "run")
+    write_detections(found, tmp_path / "out", cats, "voc")
+    with pytest.warns(DataWarning, match="files from before"):
+        write_detections(found, tmp_path / "out", cats, "yolo")
+    with pytest.raises(InputError, match="both devkit files and YOLO"):
+        read_detections(tmp_path / "out", cats)
+
+
+def test_an_annotation_never_takes_another_ones_image(tmp_path):
+    head = "<filename>1.png</filename><size><width>200</width><height>100</height></size>"
+    put(
+        tmp_path,
+        {f"Annotations/{key}.xml": xml(head=head) for key in ("a/1", "b/1")}
+        | {"JPEGImages/a/1.png": None},
+    )
+    with pytest.warns(DataWarning, match="1 images were not found"):
+        assert [one.image is None for one in read_dataset(tmp_path)] == [False, True]
+
+
+@pytest.mark.parametrize("orientation", [5, 6, 7, 8])
+def test_boxes_drawn_before_exif_rotation_are_turned(tmp_path, orientation):
+    stored, exif = np.zeros((100, 200), np.uint8), Image.Exif()
+    stored[20:50, 150:190], exif[0x0112] = 255, orientation
+    Image.fromarray(stored).save(tmp_path / "a.png", exif=exif)
+    put(
+        tmp_path,
+        {
+            "a.xml": xml(
+                bndbox(151, 21, 190, 50), head="<size><width>200</width><height>100</height></size>"
+            )
+        },
+    )
+    with pytest.warns(DataWarning, match="were turned"):
+        [sample] = read_dataset(tmp_path)
+    assert tuple(sample.truth.xyxy[0]) == Image.fromarray(load_image(sample.image)).getbbox()
+
+
+def test_yolo_poses_and_a_broken_image(tmp_path):
+    pose = "0 0.15 0.4 0.2 0.4 0.45 0.45 0.9 0.55 0.55 0.8"
+    files = {
+        "images/a.png": None,
+        "images/broken.png": "",
+        "labels/a.txt": pose,
+        "run/a.txt": f"{pose} 0.77",
+    }
+    put(tmp_path, files | {"data.yaml": "train: images\nnames: [cat]\nkpt_shape: [2, 3]"})
+    with pytest.warns(DataWarning, match="broken.png"):
+        dataset = read_dataset(tmp_path)
+    found = read_detections(tmp_path / "run", dataset)["a"]
+    assert boxes(dataset, "a") == found.xyxy.round(4).tolist() == [[10, 20, 50, 60]]
+    assert found.scores.tolist() == [0.77]
+
+
+def test_coco_results_by_file_name_and_beside_their_photos(tmp_path):
+    entry = {"image_id": 1, "category_id": 1, "bbox": [1, 2, 30, 40], "score": 0.5}
+    named = {"images": [{"id": 1, "file_name": "x/00.png"}], "annotations": [entry]}
+    put(
+        tmp_path,
+        {
+            "photos/00.png": None,
+            "photos/01.png": None,
+            "photos/found.json": [entry],
+            "named.json": named,
+        },
+    )
+    photos = read_dataset(tmp_path / "photos")
+    assert len(read_detections(tmp_path / "named.json", photos)["00"]) == 1
+    with pytest.warns(DataWarning, match="by number, such as 1 to 01"):
+        assert len(read_detections(tmp_path / "photos" / "found.json", photos)["01"]) == 1
 
 
 def test_writing_says_what_a_format_cannot_hold(tmp_path):

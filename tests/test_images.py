@@ -45,7 +45,7 @@ def test_exif_rotation_is_undone(tmp_path, orientation, suffix):
     Image.fromarray(stored[orientation - 1]).save(path := tmp_path / f"a.{suffix}", exif=exif)
     assert image_size(path) == (9, 6)
     np.testing.assert_allclose(load_image(path).astype(int), GREY, atol=8)
-    with Image.open(path) as image:
+    with path.open("rb") as file, Image.open(file) as image:
         assert np.array_equal(load_image(image), load_image(path))
 
 

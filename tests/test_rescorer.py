@@ -257,6 +257,22 @@ def test_a_new_cue_is_one_function(train, val, monkeypatch):
     )
     model = Rescorer(cues=["footing", "overlap"]).fit(train.dataset, train.detections)
     assert model.report_.cue_weights["footing"] > 0.1
+    monkeypatch.setitem(CUES, "footing", Cue("footing", lambda view: view.xyxy * np.nan))
+    with pytest.raises(InputError, match="cue 'footing' must be finite"):
+        model.rescore(val.dataset[0].size, val.detections["1-0"])
+    monkeypatch.delitem(CUES, "footing")
+    with pytest.raises(InputError, match="cue 'footing', which this release lacks"):
+        Rescorer.from_state(model.to_state())
+
+
+def test_mismatched_detections_are_noticed(rescorer, val):
+    sample, found = val.dataset[0], val.detections["1-0"]
+    with pytest.warns(DataWarning, match="normalised"):
+        rescorer.rescore(sample.image, Detections(found.xyxy / 320, found.scores, found.labels))
+    with pytest.raises(InputError, match="adapters"):
+        rescorer.rescore(sample.image, {"boxes": []})
+    with pytest.raises(InputError, match="another split"):
+        evaluate(val.dataset, rescorer.rescore_all(val.dataset, {0: found}))
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 import numpy as np
+from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import GroupKFold, cross_val_predict
@@ -16,7 +17,8 @@ from ctxdet.features import SiftWords, extract
 from ctxdet.learn.kernels import mean_width
 
 _MOST_CANDIDATES = 4000  # as for the paper's MMC: the true ones, then the best false ones
-_COSTS = (0.1, 1, 10, 100)
+_SCORE_WEIGHT = 4  # or the 24 other numbers drown it
+_COSTS = (0.1, 1, 10)
 
 
 def _fitted(
@@ -36,17 +38,17 @@ def _fitted(
     described = np.vstack([describe(one, own[one.id]) for one in train if len(own[one.id])])[rows]
     against, true = kernel(described), outcomes[rows] == TRUE
     gram, folds = against(described), list(GroupKFold(4).split(rows, groups=matches.image[rows]))
-    held_out = {
-        cost: cross_val_predict(
-            SVC(C=cost, kernel="precomputed"), gram, true, cv=folds, method="decision_function"
-        )
+    # With few true candidates an unweighted SVM can give up and call all false, so try both ways.
+    svms = [
+        SVC(C=cost, class_weight=weight, kernel="precomputed")
         for cost in _COSTS
-    }
-    cost = max(_COSTS, key=lambda cost: average_precision_score(true, held_out[cost]))
-    svm, platt = (
-        SVC(C=cost, kernel="precomputed").fit(gram, true),
-        LogisticRegression().fit(held_out[cost][:, None], true),
-    )
+        for weight in (None, "balanced")
+    ]
+    held_out = [
+        cross_val_predict(svm, gram, true, cv=folds, method="decision_function") for svm in svms
+    ]
+    best = np.argmax([average_precision_score(true, margins) for margins in held_out])
+    svm, platt = svms[best].fit(gram, true), LogisticRegression().fit(held_out[best][:, None], true)
     tested = [one for one in test if len(own[one.id])]
     margins = svm.decision_function(
         against(np.vstack([describe(one, own[one.id]) for one in tested]))
@@ -94,8 +96,10 @@ def dpm_style(
         best = [
             everything.scores[everything.labels == name].max(initial=0) for name in train.classes
         ]
+        # Their scores are squashed margins. A probability is too flat near 1 to stand for one.
+        own = expit(0.3 * logit(np.clip(found.scores, 1e-7, 1 - 1e-7)))
         return np.column_stack(
-            [found.scores, found.xyxy / (sample.size * 2), np.tile(best, (len(found), 1))]
+            [_SCORE_WEIGHT * own, found.xyxy / (sample.size * 2), np.tile(best, (len(found), 1))]
         )
 
     def kernel(rows: Array) -> Callable[[Array], Array]:

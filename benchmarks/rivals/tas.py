@@ -13,7 +13,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.sparse import csr_array
 from scipy.special import expit, logit, softmax
-from scipy.stats import multivariate_normal
+from scipy.stats import Covariance, multivariate_normal
 from skimage.color import rgb2lab
 from skimage.segmentation import slic
 from sklearn.mixture import GaussianMixture
@@ -120,7 +120,13 @@ class _Model:
 
     def appearance(self, graph: _Graph) -> Array:
         return np.column_stack(
-            [np.log(w) + multivariate_normal.logpdf(graph.features, m, c) for w, m, c in self.stuff]
+            [
+                np.log(w)
+                + multivariate_normal.logpdf(
+                    graph.features, m, Covariance.from_cholesky(np.linalg.cholesky(c))
+                )
+                for w, m, c in self.stuff
+            ]
         )
 
     def posterior(self, graph: _Graph) -> Array:

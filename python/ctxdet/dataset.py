@@ -87,7 +87,7 @@ class Sample:
 
     def require_image(self) -> ImageSource:
         if self.image is None:
-            raise InputError(f"the dataset has no image for {self.id!r}, and this step needs one")
+            raise ImageError(f"the dataset has no image for {self.id!r}, and this step needs one")
         return self.image
 
 
@@ -100,12 +100,14 @@ class Origin:
         files: the annotation files and lists.
         class_ids: the id that they state for each class, if they do.
         image_ids: likewise for each image.
+        keypoint_fields: how many numbers follow each box, in a pose dataset.
     """
 
     split: str | None = None
     files: tuple[Path, ...] = ()
     class_ids: Mapping[str, int | str] = field(default_factory=dict)
     image_ids: Mapping[str, int | str] = field(default_factory=dict)
+    keypoint_fields: int = 0
 
 
 class Dataset(Sequence[Sample]):
@@ -257,6 +259,12 @@ class Dataset(Sequence[Sample]):
         return f"Dataset({len(self)} images, classes={list(self.classes)})"
 
 
+def require_images(samples: Sequence[Sample]) -> None:
+    """A run goes on without some of its images, but not without all."""
+    if samples and all(sample.image is None for sample in samples):
+        raise InputError("this step needs the dataset's images, and none was found")
+
+
 def map_samples(
     function: Callable[[Sample], Result], samples: Sequence[Sample], description: str
 ) -> Iterator[tuple[Sample, Result]]:
@@ -264,6 +272,7 @@ def map_samples(
 
     A sample whose image cannot be decoded is left out, with an `UnreadableImageWarning`.
     """
+    require_images(samples)
     results = map_tasks(partial(_result_or_image_error, function), samples, description)
     for sample, result in zip(samples, results, strict=True):
         if isinstance(result, ImageError):

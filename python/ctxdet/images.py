@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from ctxdet.arrays import Array, Pixels, finite_array, real_array
 from ctxdet.errors import ImageError, InputError
@@ -15,7 +16,7 @@ ImageSource: TypeAlias = str | os.PathLike[str] | Image.Image | Array
 
 MAX_PIXELS = 160_000_000
 
-_QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
+QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
 
 
 def load_image(source: ImageSource) -> Pixels:
@@ -34,13 +35,18 @@ def load_image(source: ImageSource) -> Pixels:
 def image_size(source: ImageSource) -> tuple[int, int]:
     """The upright image's (width, height). A file is not decoded."""
     if isinstance(source, Image.Image):
-        turned = _orientation(source) in _QUARTER_TURNS
+        turned = _orientation(source) in QUARTER_TURNS
         return (source.height, source.width) if turned else source.size
     if isinstance(source, str | os.PathLike):
         with _opened(source) as image:
             return image_size(image)
     height, width = image_array(source).shape[:2]
     return width, height
+
+
+def exif_orientation(path: str | os.PathLike[str]) -> object:
+    with _opened(path) as image:
+        return _orientation(image)
 
 
 def image_array(values: Array) -> Array:
@@ -78,10 +84,12 @@ def shrink(pixels: Pixels, max_side: int) -> Pixels:
 @contextmanager
 def _opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
     try:
-        with Image.open(path) as image:
+        # Given a name, Pillow maps the file into memory, and then garbles rotated TIFFs.
+        with Path(path).open("rb") as file, Image.open(file) as image:
             yield image
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        reason = getattr(error, "strerror", None) or error
+        unknown = isinstance(error, UnidentifiedImageError)
+        reason = "its format is unknown" if unknown else getattr(error, "strerror", None) or error
         raise ImageError(f"{os.fspath(path)}: cannot read the image: {reason}") from error
 
 

@@ -98,7 +98,9 @@ def _write(
         output, dataset, [model_path, source], folder=name != "coco" and not either
     )
     if draw:
-        options.check_output(draw, dataset, [model_path], folder=True)
+        options.check_output(
+            draw, dataset, [model_path, output if name == "coco" else None], folder=True
+        )
         results = drawn_into(
             draw, results, dataset, model.threshold_ if draw_threshold is None else draw_threshold
         )

@@ -34,6 +34,13 @@ def demo(output: Path) -> None:
     "--baseline", "baseline_path", type=options.PATH, help="Earlier detections to compare with."
 )
 @click.option(
+    "--baseline-class-map",
+    multiple=True,
+    callback=options.class_pairs,
+    metavar="THEIRS=OURS,...",
+    help="[default: --class-map]",
+)
+@click.option(
     "--metric", type=options.choice("voc07", "voc", "coco"), help="[default: the dataset's own]"
 )
 @options.classes
@@ -48,6 +55,7 @@ def evaluate(
     detections_path: Path,
     class_map: dict[str, str],
     baseline_path: Path | None,
+    baseline_class_map: dict[str, str],
     metric: str | None,
     classes: list[str] | None,
     as_json: bool,
@@ -55,8 +63,11 @@ def evaluate(
     plot: Path | None,
 ) -> None:
     """Measure average precision."""
+    from ctxdet.report.plots import plot_format
     from ctxdet.report.text import as_data, as_text
 
+    if plot:
+        plot_format(plot)
     dataset = ctxdet.read_dataset(dataset_path, split)
     for path in filter(None, (report, plot)):
         options.check_output(path, dataset, [detections_path, baseline_path])
@@ -66,7 +77,10 @@ def evaluate(
     before = None
     if baseline_path:
         before = ctxdet.evaluate(
-            dataset, ctxdet.read_detections(baseline_path, dataset, class_map), metric, after.ap
+            dataset,
+            ctxdet.read_detections(baseline_path, dataset, baseline_class_map or class_map),
+            metric,
+            after.ap,
         )
     click.echo(
         json.dumps(as_data(dataset, after, before)) if as_json else as_text(dataset, after, before)

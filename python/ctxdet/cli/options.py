@@ -27,7 +27,7 @@ def comma_list(_: object, __: object, text: str | None) -> list[str] | None:
     return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
 
 
-def _class_map(_: object, __: object, texts: tuple[str, ...]) -> dict[str, str]:
+def class_pairs(_: object, __: object, texts: tuple[str, ...]) -> dict[str, str]:
     pairs = [pair.partition("=") for text in texts for pair in text.split(",") if pair.strip()]
     if not all(theirs.strip() and ours.strip() for theirs, _, ours in pairs):
         raise click.BadParameter("expected pairs such as airplane=aeroplane,3=car")
@@ -55,7 +55,7 @@ detections = together(
     click.option(
         "--class-map",
         multiple=True,
-        callback=_class_map,
+        callback=class_pairs,
         metavar="THEIRS=OURS,...",
         help="The dataset's names for the detector's class names or ids.",
     ),
@@ -133,3 +133,21 @@ def check_output(
         harmed = any(place.exists() and target.samefile(place) for place in places)
     if harmed:
         raise InputError(f"writing {path} would overwrite an input; choose another path")
+
+
+def check_model_output(path: Path, data: "Dataset", inputs: Iterable[Path | None]) -> None:
+    """Also guards the files of splits that were not read."""
+    from ctxdet.formats.folders import IMAGE_SUFFIXES
+
+    check_output(path, data, inputs)
+    if path.exists() and path.suffix.lower() in {
+        ".json",
+        ".xml",
+        ".txt",
+        ".yaml",
+        ".yml",
+        *IMAGE_SUFFIXES,
+    }:
+        raise InputError(
+            f"{path} looks like data, which a model would overwrite; choose another path"
+        )

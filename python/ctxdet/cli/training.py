@@ -62,7 +62,7 @@ def train(
     if held_out and method != "hog":
         raise InputError("--held-out goes with --method hog")
     dataset = ctxdet.read_dataset(dataset_path, split)
-    options.check_output(output, dataset, [])
+    options.check_model_output(output, dataset, [])
     if held_out:
         options.check_output(held_out, dataset, [output], folder=held_out.suffix.lower() != ".json")
     extractor = options.placed(features, network, device)
@@ -115,7 +115,7 @@ def train_rescorer(
 ) -> None:
     """Learn to rescore a detector's boxes from their context."""
     dataset = ctxdet.read_dataset(dataset_path, split)
-    options.check_output(output, dataset, [detections_path])
+    options.check_model_output(output, dataset, [detections_path])
     detections = ctxdet.read_detections(detections_path, dataset, class_map)
     extractor = options.placed(features, network, device)
     model = ctxdet.Rescorer(

@@ -81,17 +81,21 @@ def label_positions(labels: Array, classes: Sequence[str]) -> Ints:
     return np.array([position.get(label, -1) for label in labels.tolist()], dtype=np.intp)
 
 
+def check_ids(dataset: Dataset, detections: Mapping[str, Detections]) -> None:
+    if detections and dataset and not any(key in detections for key in dataset.ids):
+        raise InputError(
+            f"no image of the detections (such as {next(iter(detections))!r}) is in the dataset "
+            f"(such as {dataset[0].id!r}); are they from another split?"
+        )
+
+
 def match(
     dataset: Dataset, detections: Mapping[str, Detections], classes: Sequence[str]
 ) -> Matches:
     """Matches the detections of the dataset's images. Those of other images are left out."""
     if not len(dataset):
         raise InputError("the dataset has no images")
-    if detections and not any(key in detections for key in dataset.ids):
-        raise InputError(
-            f"no image of the detections (such as {next(iter(detections))!r}) is in the dataset "
-            f"(such as {dataset[0].id!r}); are they from another split?"
-        )
+    check_ids(dataset, detections)
     nothing = Detections.empty()
     found = [detections.get(key, nothing) for key in dataset.ids]
     image, label, xyxy, scores = _columns(found, classes, "scores")

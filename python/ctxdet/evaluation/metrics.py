@@ -45,7 +45,7 @@ class Evaluation:
 
 def evaluate(
     dataset: Dataset,
-    detections: Mapping[str, Detections],
+    detections: Mapping[str, Detections] | Iterable[tuple[str, Detections]],
     metric: str | None = None,
     classes: Iterable[str] | None = None,
 ) -> Evaluation:
@@ -56,6 +56,8 @@ def evaluate(
         classes: those to average over. By default all, or, for detections read from devkit
             files, those that have a file.
     """
+    if not isinstance(detections, Mapping):
+        detections = dict(detections)
     metric = (metric or dataset.metric).lower()
     if metric not in METRICS:
         raise InputError(f"the metric must be voc07, voc or coco, not {metric!r}")

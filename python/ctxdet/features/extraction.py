@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from ctxdet import store
 from ctxdet.arrays import Array, Pixels
-from ctxdet.dataset import Sample
+from ctxdet.dataset import Sample, require_images
 from ctxdet.errors import ImageError, InputError, warn_unreadable
 from ctxdet.features.dinov2 import Dinov2
 from ctxdet.features.feature_map import FeatureMap
@@ -61,9 +61,9 @@ class FeatureSource:
             return cls(extractor.fitted(samples, seed) if maps is None else None, cache, maps)
         return cls(extractor, cache, maps)
 
-    def input_for(self, sample: Sample) -> ImageSource | FeatureMap:
+    def input_for(self, sample: Sample) -> Sample | FeatureMap:
         if self.maps is None:
-            return sample.require_image()
+            return sample
         try:
             given = self.maps[sample.id]
         except KeyError:
@@ -91,6 +91,8 @@ def map_features(
     `UnreadableImageWarning`, and is left out; with `go_on_without`, its map is None instead.
     """
     extractor, cache = (source.extractor, source.cache) if source else (None, None)
+    if source and source.maps is None:
+        require_images([sample for sample, _ in jobs])
     inputs = ((source and source.input_for(sample), job) for sample, job in jobs)
     task = partial(_with_features, function, extractor, cache)
     for (_, job), result in zip(jobs, map_tasks(task, inputs, description, len(jobs)), strict=True):
@@ -108,8 +110,9 @@ def _with_features(
     cache: PathLike | None,
     item: tuple[Any, Job],
 ) -> Result | ImageError:
-    image, job = item
+    given, job = item
     try:
+        image = given.require_image() if isinstance(given, Sample) else given
         return function(None if image is None else extract(extractor, image, cache), job)
     except ImageError as error:
         return error

@@ -19,6 +19,7 @@ from ctxdet.formats.folders import (
     child,
     files_under,
     folded,
+    image_path,
     image_suffix,
     split_names,
     unique_aliases,
@@ -40,7 +41,7 @@ def annotation_files(root: Path) -> dict[str, Path]:
     files = (
         sorted(folder.glob("*.json") if folder else ())
         or sorted(root.glob("*/_annotations*.json"))
-        or sorted(root.glob("*.json"))
+        or [file for file in sorted(root.glob("*.json")) if b'"images"' in read_bytes(file)]
     )
     return {
         _split_of(file): file for file in files if not file.name.startswith((".", *_OTHER_TASKS))
@@ -49,7 +50,8 @@ def annotation_files(root: Path) -> dict[str, Path]:
 
 def read(root: Path, split: str | None) -> Dataset:
     files = annotation_files(root)
-    if split is not None and root.is_dir():
+    # A file's name may say nothing of its split, but if it names one, it must be this one.
+    if split is not None and (root.is_dir() or root.name.startswith("instances_")):
         wanted = set(map(folded, split_names(split)))
         chosen = [n for n in files if folded(n) == folded(split)] or [
             n for n in files if folded(n).rstrip("0123456789") in wanted
@@ -114,9 +116,10 @@ def read_results(path: Path, dataset: Dataset) -> Rows:
         class_names |= _id_table(document.get("categories", []), "name", path)
         file_names = _id_table(document.get("images", []), "file_name", path)
     rows, mender, values = Rows(class_names=class_names), Mender(), list[float]()
-    # Ids of a dataset's own files are sure. With any other dataset, names are surer.
-    rows.by_file_name = not dataset.origin.image_ids and bool(
-        file_names or (entries and isinstance(entries[0], dict) and "file_name" in entries[0])
+    # Names are surer than ids, which each tool numbers in its own way.
+    named = file_names or (entries and isinstance(entries[0], dict) and "file_name" in entries[0])
+    rows.by_file_name = bool(named) and (
+        not dataset.origin.image_ids or all(map(image_path, dataset))
     )
     for number, entry in enumerate(entries, 1):
         place = f"{path}, result {number}"
@@ -173,8 +176,11 @@ def rewrite_results(source: Path, scores: Floats, path: Path, dataset: Dataset) 
 
 def holds_truth(path: Path) -> bool:
     """Whether the file is a dataset, which results must not replace."""
-    content = read_bytes(path)
-    return b'"images"' in content and b'"score"' not in content
+    if not path.is_file() or b'"images"' not in read_bytes(path):
+        return False
+    document = read_json(path)
+    entries = document.get("annotations") or [{}] if isinstance(document, dict) else []
+    return not all(isinstance(entry, dict) and "score" in entry for entry in entries)
 
 
 def _split_of(file: Path) -> str:
@@ -211,15 +217,17 @@ def _read_file(path: Path, split: str, mender: Mender) -> Dataset:
         image_ids[key] = stated_id
         image = find_image(str(entry.get("file_name", "")))
         stated_size = numbers([entry.get("width") or 0, entry.get("height") or 0], place)
+        size = mender.size(image, stated_size, place)
         truth = Annotations(*zip(*objects.pop(key, ()), strict=True))
-        samples.append(Sample(key, image, mender.size(image, stated_size, place), truth))
+        truth.xyxy = mender.upright(truth.xyxy, image, stated_size, size, place)
+        samples.append(Sample(key, image, size, truth))
     if objects:
         raise InputError(
             f"{path}: annotations name images that are not listed: {listing(list(objects))}"
         )
     # Roboflow repeats a name for an unused parent category, so ids in use come last and win.
     categories = sorted(document.get("categories", []), key=lambda c: _key(c["id"]) in used)
-    stated = {str(category["name"]): category["id"] for category in categories}
+    stated = {names[_key(category["id"])]: category["id"] for category in categories}
     class_ids = dict(sorted(stated.items(), key=lambda item: _key(item[1]).zfill(20)))
     return Dataset(samples, origin=Origin(class_ids=class_ids, image_ids=image_ids))
 
@@ -275,7 +283,10 @@ def _id_table(entries: Any, name: str, path: Path) -> dict[str, str]:
         _fields(entry, f"{path}, {str(entry)[:40]}", "id", name)
         for entry in _entries(entries, path)
     )
-    return {_key(key): str(value) for key, value in pairs}
+    table = {_key(key): "" if value is None else str(value).strip() for key, value in pairs}
+    if unnamed := [key for key, value in table.items() if not value]:
+        raise InputError(f"{path}: the entry with id {unnamed[0]} has an empty {name}")
+    return table
 
 
 def _xyxy(bbox: Any, place: str) -> Box:

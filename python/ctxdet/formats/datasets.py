@@ -1,5 +1,6 @@
 """Datasets in any format."""
 
+import filecmp
 from pathlib import Path
 
 from ctxdet.dataset import Dataset, Origin, Sample, map_samples
@@ -39,18 +40,25 @@ def read_dataset(path: PathLike, split: str | None = None, format: str | None = 
 def write_dataset(dataset: Dataset, path: PathLike, format: str, split: str | None = None) -> None:
     """Writes the annotations and a copy of the images into a folder, beside any other splits.
 
-    A `DataWarning` says what the format cannot hold. `split` defaults to the one that was read.
+    Nothing that is there is replaced. A `DataWarning` says what the format cannot hold. `split`
+    defaults to the one that was read.
     """
     name, split = checked_format(format), split or dataset.origin.split or "train"
-    if any(
-        file.resolve().is_relative_to(Path(path).resolve()) for file in dataset.origin.files[:1]
-    ):
-        raise InputError(f"{path} holds the dataset's own files; write to another folder")
     with filling(path) as folder:
         if name == "yolo":
             yolo.write(dataset, folder, split, existing=Path(path))
         else:
             {"voc": voc.write, "coco": coco.write}[name](dataset, folder, split)
+        for new in folder.rglob("*"):
+            old = Path(path, new.relative_to(folder))
+            if (
+                old.is_file()
+                and new.name != yolo.SETTINGS
+                and not filecmp.cmp(old, new, shallow=False)
+            ):
+                raise InputError(
+                    f"{old} exists with other content; use other ids, or another folder"
+                )
 
 
 def _format_of(root: Path) -> str:

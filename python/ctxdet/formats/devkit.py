@@ -37,7 +37,9 @@ def result_files(path: Path, dataset: Dataset) -> dict[Path, str]:
         if file.suffix.lower() != ".txt" or file.name[0] == ".":
             continue
         stem = unquote(file.stem)
-        if prefix := _PREFIX.match(stem):
+        if f"_det_{dataset.origin.split}_" in stem:  # a split's name may hold underscores too
+            found[file] = stem.partition(f"_det_{dataset.origin.split}_")[2]
+        elif prefix := _PREFIX.match(stem):
             found[file] = stem[prefix.end() :]
         elif names := [name for name in known if f"_{folded(stem)}".endswith(f"_{name}")]:
             found[file] = names[0]
@@ -50,6 +52,8 @@ def read(path: Path, dataset: Dataset) -> Rows:
     files = result_files(path, dataset)
     rows, parts, mender = Rows(classes=list(files.values())), [np.empty((0, 5))], Mender()
     known = {*dataset.ids, *file_stems(dataset).values()}
+    for file in sorted(set(path.glob("[!.]*.txt")) - files.keys()):
+        mender.note("text files were skipped, since they are named after no class", file)
     owners: dict[tuple[str, str], Path] = {}
     for file, label in files.items():
         ids, values = _parse(file, known)

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from ctxdet.arrays import Floats
+from ctxdet.boxes import mirror
 from ctxdet.dataset import Annotations
 from ctxdet.errors import DataWarning, ImageError, InputError
-from ctxdet.images import image_size
+from ctxdet.images import QUARTER_TURNS, exif_orientation, image_size
 
 Box = Sequence[float]
 
@@ -36,7 +38,38 @@ class Mender:
                 raise
         if not known:
             raise InputError(f"{place}: no size is stated, and the image was not found")
+        if image is None:
+            self.note("images were not found, so only their boxes can be used", place)
         return width, height
+
+    def upright(
+        self,
+        boxes: Floats,
+        image: Path | None,
+        stated: Sequence[float],
+        size: tuple[int, int],
+        place: object,
+    ) -> Floats:
+        """Turns boxes that were drawn on a photo's stored pixels, before its EXIF rotation.
+
+        Some tools state the stored size but show the photo upright, so the boxes must say so too.
+        """
+        if image is None or not len(boxes) or size[0] == size[1] or tuple(stated) != size[::-1]:
+            return boxes
+        if (orientation := exif_orientation(image)) not in QUARTER_TURNS:
+            return boxes
+        if (boxes[:, 2:] <= np.add(size, 1)).all():
+            self.note(
+                "photos are stated in their size before EXIF rotation; check their boxes", place
+            )
+            return boxes
+        self.note("photos' boxes were drawn before EXIF rotation, and were turned", place)
+        boxes = boxes[:, [1, 0, 3, 2]]
+        if orientation in (6, 7):
+            boxes = mirror(boxes, size[0])
+        if orientation in (7, 8):
+            boxes = mirror(boxes[:, [1, 0, 3, 2]], size[1])[:, [1, 0, 3, 2]]
+        return boxes
 
     def ordered(self, box: Box, place: object) -> Box:
         x0, y0, x1, y1 = box

@@ -1,17 +1,19 @@
 """Detections in any format."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from ctxdet.arrays import Floats
 from ctxdet.dataset import Dataset
 from ctxdet.detections import Detections, DetectionSet
-from ctxdet.errors import InputError
+from ctxdet.errors import DataWarning, InputError
 from ctxdet.files import PathLike
 from ctxdet.formats import coco, devkit, yolo
 from ctxdet.formats.datasets import checked_format
-from ctxdet.formats.rows import ROW, ClassMap, group
+from ctxdet.formats.rows import ROW, ClassMap, file_stems, group, image_positions
 from ctxdet.formats.text import listing
 
 _READ = {"voc": devkit.read, "coco": coco.read_results, "yolo": yolo.read_results}
@@ -29,8 +31,12 @@ def detections_format(path: PathLike, dataset: Dataset) -> str:
         return "voc" if source.suffix.lower() == ".txt" else "coco"
     by_class, by_image = devkit.result_files(source, dataset), yolo.result_files(source)
     # A photo can be named after a class too, as in "my_cat.jpg".
-    stems = {Path(str(sample.image)).stem for sample in dataset} | set(dataset.ids)
+    stems = {*file_stems(dataset).values(), *dataset.ids}
     if by_class and not any(file.stem in stems for file in by_class):
+        if not stems.isdisjoint(by_image):
+            raise InputError(
+                f"{source} holds both devkit files and YOLO predictions; keep one kind"
+            )
         return "voc"
     inner = sorted({file.parent for file in by_image.values() if "_det_" in file.name})
     if inner or not by_image:
@@ -87,15 +93,37 @@ def write_detections(
         raise InputError(
             f"{target} holds a dataset's labels, which this would overwrite; choose another path"
         )
-    if like is None or name != detections_format(like, dataset):
+    earlier = {file: file.stat().st_ino for file in _result_files(target)}
+    if like is not None and name == detections_format(like, dataset):
+        _REWRITE[name](Path(like), _new_scores(results, Path(like), name, dataset), target, dataset)
+    else:
         _WRITE[name](
             results, target, dataset, classes or getattr(detections, "classes", None) or ()
         )
-        return
-    scores = np.full(len(_READ[name](Path(like), dataset).labels), np.nan)
+    if left := [file.name for file, inode in earlier.items() if file.stat().st_ino == inode]:
+        warnings.warn(
+            f"{target} also holds files from before, which will be read with the new ones: "
+            f"{listing(left, 3)}",
+            DataWarning,
+            stacklevel=2,
+        )
+
+
+def _result_files(folder: Path) -> list[Path]:
+    return [*folder.glob("*.txt"), *folder.glob("labels/*.txt")] if folder.is_dir() else []
+
+
+def _new_scores(
+    results: Iterable[tuple[str, Detections]], source: Path, name: str, dataset: Dataset
+) -> Floats:
+    """One for each row of `source`. Those of images that the dataset lacks are NaN."""
+    wanted = image_positions(_READ[name](source, dataset), dataset) >= 0
+    scores = np.full(len(wanted), np.nan)
     for key, found in results:
         if len(found):
             if ROW not in found.data or found.data[ROW].max() >= len(scores):
-                raise InputError(f"the detections for {key!r} were not read from {like}")
+                raise InputError(f"the detections for {key!r} were not read from {source}")
             scores[found.data[ROW]] = found.scores
-    _REWRITE[name](Path(like), scores, target, dataset)
+    if np.isnan(scores[wanted]).any():
+        raise InputError(f"some rows of {source} are missing; to write only these, leave out like=")
+    return scores

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ctxdet.arrays import Floats
+from ctxdet.arrays import Floats, Ints
 from ctxdet.dataset import Dataset
 from ctxdet.detections import Detections, DetectionSet
 from ctxdet.errors import DataWarning, InputError
@@ -35,7 +35,8 @@ class Rows:
 def group(rows: Rows, dataset: Dataset, class_map: ClassMap, source: Path) -> DetectionSet:
     """The rows as detections for each of the dataset's images."""
     found = DetectionSet()
-    positions = _image_positions(rows, dataset, source)
+    positions = image_positions(rows, dataset)
+    _check_images(rows, positions, dataset, source)
     names = _class_names(rows, dataset, class_map, source)
     if rows.classes is not None:
         found.classes = tuple(dict.fromkeys(names[label] for label in rows.classes))
@@ -62,7 +63,7 @@ def file_stems(dataset: Dataset) -> dict[str, str]:
     return stems if len(set(map(folded, stems.values()))) == len(stems) else {i: i for i in stems}
 
 
-def _image_positions(rows: Rows, dataset: Dataset, source: Path) -> np.ndarray:
+def image_positions(rows: Rows, dataset: Dataset) -> Ints:
     """Each row's image as a position in the dataset, or -1."""
     by_id = unique_aliases((folded(key), key) for key in dataset.ids)
     by_stem = unique_aliases((folded(stem), key) for key, stem in file_stems(dataset).items())
@@ -77,26 +78,47 @@ def _image_positions(rows: Rows, dataset: Dataset, source: Path) -> np.ndarray:
         if name in place and not rows.by_file_name:
             return place[name]
         alias = folded(name)
-        key = exact.get(alias) or exact.get(without_image_suffix(alias))
+        bare = without_image_suffix(alias)
+        key = (
+            exact.get(alias)
+            or exact.get(bare)
+            or exact.get(bare.rpartition("/")[2] if bare != alias else "")
+        )
         if key is None and alias.isdigit() and not rows.by_file_name:
             key = loose.get(alias.lstrip("0"))
         return -1 if key is None else place[key]
 
     positions = {name: position_of(name) for name in dict.fromkeys(rows.images)}
-    strangers = [name for name, position in positions.items() if position < 0]
-    if strangers and len(strangers) == len(positions):
+    return np.array([positions[name] for name in rows.images], dtype=np.intp)
+
+
+def _check_images(rows: Rows, positions: Ints, dataset: Dataset, source: Path) -> None:
+    placed = dict(zip(rows.images, positions.tolist(), strict=True))
+    strangers = [name for name, position in placed.items() if position < 0]
+    if strangers and len(strangers) == len(placed):
         raise InputError(
             f"{source}: none of its images ({listing(strangers, 3)}) is in the dataset "
             f"({listing(dataset.ids, 3)}); are these the detections of another split?"
         )
     if strangers:
         warnings.warn(
-            f"{source}: {len(strangers):,} of its {len(positions):,} images are not in the dataset "
+            f"{source}: {len(strangers):,} of its {len(placed):,} images are not in the dataset "
             f"and are left out ({listing(strangers, 3)}); is this the right split?",
             DataWarning,
             stacklevel=4,
         )
-    return np.array([positions[name] for name in rows.images], dtype=np.intp)
+    guessed = [
+        (n, dataset[i].id)
+        for n, i in placed.items()
+        if i >= 0 and n.isdigit() and n != dataset[i].id
+    ]
+    if guessed and not any(len(sample.truth) for sample in dataset):  # so no AP would show a slip
+        warnings.warn(
+            f"{source}: image ids were matched to file names by number, such as {guessed[0][0]} to "
+            f"{guessed[0][1]}; if they are a COCO file's ids, give that file as the dataset",
+            DataWarning,
+            stacklevel=4,
+        )
 
 
 def _class_names(rows: Rows, dataset: Dataset, class_map: ClassMap, source: Path) -> dict[str, str]:
@@ -110,10 +132,19 @@ def _class_names(rows: Rows, dataset: Dataset, class_map: ClassMap, source: Path
     used = list(dict.fromkeys(names[label] for label in dict.fromkeys(rows.labels)))
     unknown = [name for name in used if name not in dataset.classes]
     if unknown and dataset.classes:
+        example = f"{unknown[0]}=NAME"
+        if (
+            unknown == [str(len(dataset.classes))]
+            and "0" in (rows.class_names or ())
+            and "0" not in names
+        ):
+            example = ",".join(
+                f"{i}={name}" for i, name in enumerate(dataset.classes, 1)
+            )  # counted from 1
         message = (
             f"{source}: the dataset has no class {listing(unknown)} (it has "
             f"{listing(dataset.classes)}); to match them, give a class map such as "
-            f"--class-map '{unknown[0]}={dataset.classes[0]}', or class_map= in Python"
+            f"--class-map '{example}', or class_map= in Python"
         )
         if len(unknown) == len(used):
             raise InputError(message)

@@ -45,7 +45,7 @@ def read(root: Path, split: str | None) -> Dataset:
             known = f"its splits are {listing(list(lists), 8)}" if lists else "it lists no splits"
             raise InputError(f"{root} has no split {split!r}: {known}; leave it out to take all")
         root = folder
-    files = annotation_files(root)
+    files = annotated = annotation_files(root)
     if split_list:
         files = {key: files[key] for key in _listed_ids(split_list, files)}
     if not files:
@@ -56,19 +56,31 @@ def read(root: Path, split: str | None) -> Dataset:
         for key, file in files.items()
     }
     images = files_under(child(root, "JPEGImages", "PNGImages", "images") or root, IMAGE_SUFFIXES)
-    aliases = _aliases(images)
+    # <filename> is often stale, so an annotation's own name comes first, and no other may take it.
+    by_name = {folded(key): key for key in images}
+    own = {key: key if key in images else by_name.get(folded(key)) for key in annotated}
+    unclaimed = images.keys() - set(own.values())
+    spare = {
+        name: images[key]
+        for name, key in unique_aliases((_last_part(k), k) for k in unclaimed).items()
+    }
     spelling = _usual_spellings(records)
     mender, samples = Mender(), []
     for key, record in records.items():
-        # <filename> is often stale, so the annotation file's own name comes first.
-        stated = without_image_suffix(folded(record.image_name)).rpartition("/")[2]
-        image = images.get(key) or images.get(aliases.get(folded(key)) or aliases.get(stated, ""))
+        image = (
+            images.get(own[key] or "")
+            or spare.get(_last_part(key))
+            or spare.get(_last_part(record.image_name))
+        )
         size = mender.size(image, record.size, files[key])
-        objects = []
-        for box, label, difficult in record.objects:
+        boxes = np.reshape(
+            [mender.from_voc(box, files[key]) for box, *_ in record.objects], (-1, 4)
+        )
+        boxes, objects = mender.upright(boxes, image, record.size, size, files[key]), []
+        for box, (_, label, difficult) in zip(boxes.tolist(), record.objects, strict=True):
             if spelling[folded(label)] != label:
                 mender.note("class names were given their usual letter case", files[key])
-            objects.append((mender.from_voc(box, files[key]), spelling[folded(label)], difficult))
+            objects.append((box, spelling[folded(label)], difficult))
         samples.append(Sample(key, image, size, mender.annotations(objects, size, files[key])))
     mender.report(root)
     return Dataset(samples, origin=Origin(split, (*files.values(), *lists.values())))
@@ -92,6 +104,10 @@ def _split_lists(root: Path) -> dict[str, Path]:
         return {}
     lists = (child(sets, "Main") or sets).iterdir()
     return {folded(path.stem): path for path in sorted(lists) if path.suffix.lower() == ".txt"}
+
+
+def _last_part(name: str) -> str:
+    return without_image_suffix(folded(name)).rpartition("/")[2]
 
 
 def _aliases(files: dict[str, Path]) -> dict[str, str]:

@@ -15,7 +15,7 @@ import yaml
 from ctxdet.arrays import Floats
 from ctxdet.dataset import Dataset, Origin, Sample
 from ctxdet.detections import Detections
-from ctxdet.errors import InputError
+from ctxdet.errors import ImageError, InputError, warn_unreadable
 from ctxdet.files import filling, safe_name, safe_path
 from ctxdet.formats.folders import (
     IMAGE_SUFFIXES,
@@ -32,13 +32,15 @@ from ctxdet.formats.text import (
     content_lines,
     listing,
     numbers,
+    read_bytes,
     read_text,
     split_fields,
     with_new_scores,
     write_text,
 )
+from ctxdet.images import image_size
 
-_SETTINGS = "data.yaml"
+SETTINGS = "data.yaml"
 _NAMES = "names.yaml"  # beside predictions, where the dataset does not number the classes
 _NOT_SPLITS = ("path", "names", "nc", "download", "kpt_shape", "flip_idx", "roboflow", "channels")
 
@@ -47,7 +49,7 @@ def settings_file(root: Path) -> Path | None:
     if root.is_file():
         return root if root.suffix.lower() in (".yaml", ".yml") else None
     others = [*root.glob("*.yaml")] if child(root, "images", "labels", "train") else []
-    return child(root, _SETTINGS, "data.yml", "dataset.yaml") or (
+    return child(root, SETTINGS, "data.yml", "dataset.yaml") or (
         others[0] if len(others) == 1 else None
     )
 
@@ -55,9 +57,9 @@ def settings_file(root: Path) -> Path | None:
 def read(root: Path, split: str | None) -> Dataset:
     path = settings_file(root)
     if path is None:
-        raise InputError(f"{root} has no {_SETTINGS}")
+        raise InputError(f"{root} has no {SETTINGS}")
     settings = _read_settings(path)
-    names = _names(settings, path)
+    names, keypoints = _names(settings, path), _keypoint_fields(settings, path)
     splits = [key for key, value in settings.items() if value and key not in _NOT_SPLITS]
     chosen: list[str]
     if split is None:  # Roboflow names a test folder even where there is none
@@ -69,7 +71,11 @@ def read(root: Path, split: str | None) -> Dataset:
             f"{path} has no split {split or 'train'!r}: it has {listing(splits) or 'none'}"
         )
     images = list(
-        dict.fromkeys(i for key in chosen for i in _images(path, settings, key, split is None))
+        dict.fromkeys(
+            i
+            for key in chosen
+            for i in _images(path, settings, key, split is None and key == "test")
+        )
     )
     if not images:
         raise InputError(f"{path}: no images were found for {listing(chosen)}")
@@ -80,37 +86,45 @@ def read(root: Path, split: str | None) -> Dataset:
         keys = [image.relative_to(top).with_suffix("").as_posix() for image in images]
     mender, samples, files = Mender(), [], [path]
     for key, image in zip(keys, images, strict=True):
-        size = mender.size(image, (0, 0), image)
+        try:
+            size = image_size(image)
+        except ImageError as error:
+            warn_unreadable(error)
+            continue
         objects = []
         if labels := _label_file(image):
             files.append(labels)
             for number, line in content_lines(read_text(labels)):
-                place = f"{labels}, line {number}"
-                label, box = _parse_label(line, place, "kpt_shape" in settings)
+                place, fields = f"{labels}, line {number}", split_fields(line)
+                label, box = _parse_shape(fields[:5] if keypoints else fields, place)
                 if label not in names:
                     raise InputError(f"{place}: class {label} is not among the names in {path}")
-                objects.append(
-                    (
-                        np.multiply(mender.ordered(box, place), size * 2).tolist(),
-                        names[label],
-                        False,
-                    )
-                )
+                pixels = np.multiply(mender.ordered(box, place), size * 2).tolist()
+                objects.append((pixels, names[label], False))
         samples.append(Sample(key, image, size, mender.annotations(objects, size, labels)))
     if len(files) == 1:
         mender.note("dataset has no label file at all, so it holds no objects", images[0])
     mender.report(path)
     class_ids = {name: int(label) for label, name in names.items()}
-    return Dataset(samples, class_ids, "coco", Origin(split, tuple(files), class_ids))
+    return Dataset(
+        samples,
+        class_ids,
+        "coco",
+        Origin(split, tuple(files), class_ids, keypoint_fields=keypoints),
+    )
 
 
 def write(dataset: Dataset, root: Path, split: str, existing: Path) -> None:
-    settings = _read_settings(existing / _SETTINGS) if (existing / _SETTINGS).exists() else {}
-    earlier = _names(settings, existing / _SETTINGS) if settings else {}
+    settings = _read_settings(existing / SETTINGS) if (existing / SETTINGS).exists() else {}
+    earlier = _names(settings, existing / SETTINGS) if settings else {}
     ids = {name: int(label) for label, name in earlier.items()}
     for name in dataset.classes:
         ids.setdefault(name, 1 + max(ids.values(), default=-1))
     stems, folder = file_stems(dataset), safe_name(split)
+    if files_under(existing / "images" / folder, IMAGE_SUFFIXES).keys() - set(stems.values()):
+        raise InputError(
+            f"{existing} already holds other images as {split!r}; write to another folder"
+        )
     for sample in dataset:
         sample.require_image()  # the format keeps an image's size nowhere else
         name, truth = safe_path(stems[sample.id]), sample.truth[~sample.truth.crowd]
@@ -118,7 +132,7 @@ def write(dataset: Dataset, root: Path, split: str, existing: Path) -> None:
         lines = _lines([ids[label] for label in truth.labels.tolist()], truth.xyxy, sample.size)
         write_text(root / "labels" / folder / f"{name}.txt", "".join(f"{line}\n" for line in lines))
     settings |= {split: f"images/{folder}", "names": {number: name for name, number in ids.items()}}
-    write_text(root / _SETTINGS, yaml.safe_dump(settings, allow_unicode=True))
+    write_text(root / SETTINGS, yaml.safe_dump(settings, allow_unicode=True))
     warn_of_losses(
         "YOLO",
         {
@@ -144,7 +158,7 @@ def read_results(path: Path, dataset: Dataset) -> Rows:
     for key, file in result_files(path).items():
         for number, line in content_lines(read_text(file)):
             place = f"{file}, line {number}"
-            fields = split_fields(line)
+            fields = _prediction_fields(line, dataset)
             end = len(fields) - _score_from_end(fields, place)
             label, box = _parse_shape(fields[:end], place)
             rows.images.append(key)
@@ -178,7 +192,8 @@ def rewrite_results(source: Path, scores: Floats, path: Path, dataset: Dataset) 
         for file in result_files(source).values():
             text = read_text(file)
             positions = (
-                _score_from_end(split_fields(line), file) for _, line in content_lines(text)
+                _score_from_end(_prediction_fields(line, dataset), file)
+                for _, line in content_lines(text)
             )
             write_text(
                 folder / file.relative_to(source), with_new_scores(text, remaining, positions)
@@ -189,9 +204,26 @@ def rewrite_results(source: Path, scores: Floats, path: Path, dataset: Dataset) 
 
 def holds_truth(path: Path) -> bool:
     """Whether the folder holds labels, which predictions of the same names must not replace."""
-    lines = (line for file in path.glob("*.txt") for _, line in content_lines(read_text(file)))
-    fields = split_fields(next(lines, ""))
-    return len(fields) == 5 or (len(fields) % 2 == 1 and "." in fields[-1])
+    for file in (*path.glob("*.txt"), *path.glob("[Ll]abels/**/*.txt")):
+        fields = read_bytes(file).decode("utf-8-sig", "replace").strip().partition("\n")[0].split()
+        unscored = len(fields) == 5 or (len(fields) % 2 == 1 and "." in fields[-1])
+        if unscored and fields[0].isdecimal() and "_det_" not in file.name:
+            return True
+    return False
+
+
+def _prediction_fields(line: str, dataset: Dataset) -> list[str]:
+    """Without a pose model's keypoints, which stand between the box and the confidence."""
+    fields, keypoints = split_fields(line), dataset.origin.keypoint_fields
+    return fields[:5] + fields[5 + keypoints :] if len(fields) > 5 + keypoints else fields
+
+
+def _keypoint_fields(settings: dict[str, Any], path: Path) -> int:
+    shape = settings.get("kpt_shape", [0, 0])
+    if not isinstance(shape, list) or len(shape) != 2:
+        raise InputError(f"{path}: kpt_shape must be [keypoints, numbers for each]")
+    count, size = numbers(shape, path)
+    return max(0, int(min(count * size, 10**6)))
 
 
 def _dataset_ids(dataset: Dataset) -> dict[str, int]:
@@ -225,7 +257,9 @@ def _names(settings: dict[str, Any], path: Path) -> dict[str, str]:
         if isinstance(names, dict)
         else ()
     )
-    if not pairs or not all(str(key).isdecimal() and isinstance(name, str) for key, name in pairs):
+    if not pairs or not all(
+        str(key).isdecimal() and isinstance(name, str) and name for key, name in pairs
+    ):
         raise InputError(f"{path}: names must be a list of class names, or a map from id to name")
     return {str(key): name for key, name in sorted((int(key), name) for key, name in pairs)}
 
@@ -268,11 +302,6 @@ def _label_file(image: Path) -> Path | None:
     return next((file for file in files if file.is_file()), None)
 
 
-def _parse_label(line: str, place: str, keypoints: bool) -> tuple[str, Box]:
-    fields = split_fields(line)
-    return _parse_shape(fields[:5] if keypoints else fields, place)
-
-
 def _parse_shape(fields: list[str], place: str) -> tuple[str, Box]:
     """A class id and a box or polygon, as the id and the box around the shape."""
     if len(fields) < 5 or len(fields) % 2 == 0:
@@ -299,7 +328,10 @@ def _score_from_end(fields: list[str], place: object) -> int:
         return 1
     if len(fields) >= 7 and len(fields) % 2 == 1 and last.is_integer():
         return 2
-    raise InputError(f"{place}: there is no confidence; save predictions with save_conf=True")
+    raise InputError(
+        f"{place}: expected a class, a box and a confidence, not these {len(fields)} fields; "
+        "save predictions with save_conf=True"
+    )
 
 
 def _lines(labels: list[int], xyxy: Floats, size: tuple[int, int]) -> list[str]:

@@ -143,14 +143,14 @@ class _Canvas:
         for shape, value in zip(shapes, values, strict=True):
             fill = (*(_FOR if value > 0 else _AGAINST), int(150 * abs(value) / strongest))
             self._draw.polygon(self._points(shape), fill=fill, outline=(*_WHITE, 160))
-        for index in np.argsort(-np.abs(values))[:10]:  # more would hide the picture
-            x, y = self._points(places[index])
-            if (
-                0 <= x <= self.image.width
-                and 0 <= y <= self.image.height
-                and abs(values[index]) >= 0.005
-            ):
+        room, taken = np.array([4, 1.5]) * self._font.size, np.empty((0, 2))
+        for index in np.argsort(-np.abs(values))[:12]:  # more would hide the picture
+            point = self._scale * places[index]
+            visible = (point >= 0).all() and (point <= self.image.size).all()
+            free = (abs(taken - point) > room).any(axis=1).all()
+            if visible and free and abs(values[index]) >= 0.005:
                 self.caption(places[index], f"{values[index]:+.2f}", _WHITE, centred=True)
+                taken = np.vstack([taken, point])
 
     def _points(self, values: Floats) -> list[float]:
         return np.clip(self._scale * np.ravel(values), -2e4, 2e4).tolist()

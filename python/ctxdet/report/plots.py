@@ -61,11 +61,14 @@ def plot_calibration(evaluations: Mapping[str, Evaluation]) -> "Figure":
 
 def save_figure(figure: "Figure", path: PathLike) -> None:
     """Writes the format that the path's suffix names, atomically."""
-    kind = Path(path).suffix[1:].lower()
-    if kind not in figure.canvas.get_supported_filetypes():
-        raise InputError(f"{path}: a plot's name must end in .png, .svg, .pdf or the like")
     with replacing(path) as scratch:
-        figure.savefig(scratch, format=kind, dpi=110)
+        figure.savefig(scratch, format=plot_format(path), dpi=110)
+
+
+def plot_format(path: PathLike) -> str:
+    if (kind := Path(path).suffix[1:].lower()) not in ("png", "svg", "pdf"):
+        raise InputError(f"{path}: a plot's name must end in .png, .svg or .pdf")
+    return kind
 
 
 def _panels(count: int, side: float = 2.9) -> tuple["Figure", list["Axes"]]:

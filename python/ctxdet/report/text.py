@@ -20,10 +20,11 @@ def with_interval(estimate: Estimate, sign: str = "") -> str:
 def as_data(
     dataset: Dataset, evaluation: Evaluation, baseline: Evaluation | None
 ) -> dict[str, Any]:
+    data = evaluation.to_dict() | {"left_out": _left_out(dataset, evaluation)}
     if baseline is None:
-        return evaluation.to_dict()
+        return data
     gain = compare(dataset, baseline, evaluation).mean
-    return evaluation.to_dict() | {"baseline": baseline.to_dict(), "gain_at_iou_50": gain._asdict()}
+    return data | {"baseline": baseline.to_dict(), "gain_at_iou_50": gain._asdict()}
 
 
 def as_text(dataset: Dataset, evaluation: Evaluation, baseline: Evaluation | None) -> str:
@@ -41,8 +42,12 @@ def as_text(dataset: Dataset, evaluation: Evaluation, baseline: Evaluation | Non
         lines.append(
             "  ".join(f"{name} {points(value)}" for name, value in evaluation.summary.items())
         )
-    if left_out := [name for name in dataset.classes if name not in evaluation.ap]:
+    if left_out := _left_out(dataset, evaluation):
         lines.append(
-            f"Not in the mean (no results asked for or filed, or no objects): {', '.join(left_out)}"
+            f"Not in the mean (no result file, no objects, or not asked for): {', '.join(left_out)}"
         )
     return "\n".join(lines)
+
+
+def _left_out(dataset: Dataset, evaluation: Evaluation) -> list[str]:
+    return [name for name in dataset.classes if name not in evaluation.ap]

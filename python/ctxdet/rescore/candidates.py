@@ -178,7 +178,9 @@ class _Describe:
     cues: Sequence[str]
 
     def __call__(self, features: FeatureMap | None, job: _Job) -> tuple[Vectors, _MapKind]:
-        vectors = self.describer(self.describer.view(job.size, job.found, features), self.cues)
+        vectors = self.describer.describe(
+            self.describer.view(job.size, job.found, features), self.cues
+        )
         kind = (
             (None, False) if features is None else (features.dimension, bool(features.vocabulary))
         )

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from ctxdet.arrays import Floats
+from ctxdet.arrays import Floats, finite_array
 from ctxdet.detections import Detections
 from ctxdet.errors import InputError
 from ctxdet.evaluation.matching import label_positions
@@ -83,7 +83,7 @@ class Describer:
             self.radii,
         )
 
-    def __call__(self, view: View, cues: Iterable[str]) -> Vectors:
+    def describe(self, view: View, cues: Iterable[str]) -> Vectors:
         """Cues that need pixels are left out if the view has none."""
         usable = [name for name in cues if view.features is not None or not CUES[name].needs_pixels]
         return {name: self.shortened(name, self.raw(name, view)) for name in usable}
@@ -91,7 +91,12 @@ class Describer:
     def raw(self, name: str, view: View) -> Floats:
         if name == "polar" and self.paper_polar:
             return polar.bins(view).reshape(len(view.xyxy), -1)
-        return CUES[name].describe(view).astype(np.float32, copy=False)
+        rows = finite_array(CUES[name].describe(view), f"the rows of the cue {name!r}", 2)
+        if len(rows) != len(view.xyxy):
+            raise InputError(
+                f"the cue {name!r} gave {len(rows)} rows for {len(view.xyxy)} candidates"
+            )
+        return rows.astype(np.float32, copy=False)
 
     def shortened(self, name: str, rows: Floats) -> Floats:
         return self.projections[name](rows) if name in self.projections else rows

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from scipy.special import expit
@@ -12,7 +12,7 @@ from ctxdet.arrays import Floats
 from ctxdet.dataset import Dataset
 from ctxdet.detections import Detections
 from ctxdet.errors import ConvergenceWarning, DataWarning, InputError
-from ctxdet.evaluation.matching import match
+from ctxdet.evaluation.matching import check_ids, match
 from ctxdet.evaluation.sanity import check_fit
 from ctxdet.features import Extractor, FeatureMap, SiftWords, extract
 from ctxdet.features.extraction import FeatureMaps, FeatureSource, map_features
@@ -146,6 +146,12 @@ class Rescorer(Model):
             )
         return self
 
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        if unknown := set(state["cues_"]) - CUES.keys():
+            raise InputError(f"it uses the cue {min(unknown)!r}, which this release lacks")
+        return super().from_state(state)
+
     def summary(self) -> str:
         self._require_fit()
         return str(self.report_)
@@ -168,7 +174,7 @@ class Rescorer(Model):
                 needs no pixels.
         """
         self._require_fit()
-        self._warn_of_strangers([detections])
+        self._check([detections])
         return self._rescore(self._view(image, detections) if len(detections) else None, detections)
 
     def rescore_all(
@@ -185,7 +191,8 @@ class Rescorer(Model):
         source = (
             FeatureSource(self.extractor_, self.cache, feature_maps) if self.needs_pixels else None
         )
-        self._warn_of_strangers(list(detections.values()))
+        check_ids(dataset, detections)
+        self._check(list(detections.values()))
         jobs = [
             (one, (one.size, detections[one.id]))
             for one in dataset
@@ -211,7 +218,9 @@ class Rescorer(Model):
         if (model := self.models_.get(label := str(one.labels[0]))) is None:
             raise InputError(f"the model does not rescore the class {label!r}")
         view = self._view(image, detections)
-        vectors = {cue: rows[[index]] for cue, rows in self.describer_(view, self.cues_).items()}
+        vectors = {
+            cue: rows[[index]] for cue, rows in self.describer_.describe(view, self.cues_).items()
+        }
         confidence, parts = model.context(Evidence(vectors), np.arange(1))
         prior = self.describer_.prior(one.scores)
         return Explanation(
@@ -261,10 +270,8 @@ class Rescorer(Model):
     def _rescore(self, view: View | None, detections: Detections) -> Detections:
         scores, confidence = detections.scores.copy(), np.zeros(len(detections))
         if view is not None:
-            evidence, prior = (
-                Evidence(self.describer_(view, self.cues_)),
-                self.describer_.prior(scores),
-            )
+            evidence = Evidence(self.describer_.describe(view, self.cues_))
+            prior = self.describer_.prior(scores)
             for label in set(detections.labels.tolist()) & self.models_.keys():
                 model, rows = self.models_[label], np.flatnonzero(detections.labels == label)
                 trust, parts = model.context(evidence, rows)
@@ -289,7 +296,17 @@ class Rescorer(Model):
             drops if self.describer_.paper_polar else np.append(drops, parts.get("window", [0])[0])
         )
 
-    def _warn_of_strangers(self, detections: Sequence[Detections]) -> None:
+    def _check(self, detections: Sequence[Detections]) -> None:
+        if not all(isinstance(found, Detections) for found in detections):
+            raise InputError(
+                "expected ctxdet.Detections; ctxdet.adapters converts other libraries' results"
+            )
+        if 0 < max((found.xyxy.max() for found in detections if len(found) > 1), default=0) <= 2:
+            warnings.warn(
+                "the boxes seem to be normalised; multiply them by the image's size",
+                DataWarning,
+                stacklevel=3,
+            )
         labels = {label for found in detections for label in found.labels.tolist()}
         if strangers := sorted(labels - set(self.describer_.classes)):
             warnings.warn(

@@ -20,7 +20,7 @@ class View:
     Attributes:
         labels: positions in the model's classes; `class_count` stands for any other class.
         beliefs: the detector's scores, from 0 to 1 whatever its own scale.
-        priors: the same as log-odds, standardised.
+        odds: the same as log-odds, standardised.
         features: None where no cue needs pixels.
     """
 
@@ -29,14 +29,14 @@ class View:
     labels: Ints
     class_count: int
     beliefs: Floats
-    priors: Floats
+    odds: Floats
     features: FeatureMap | None
     directions: int
     radii: tuple[float, ...]
 
     @property
     def feature_map(self) -> FeatureMap:
-        assert self.features is not None
+        assert self.features is not None, "a cue that reads the feature map must set needs_pixels"
         return self.features
 
     @cached_property

@@ -15,8 +15,8 @@ def describe(view: View) -> Floats:
 
 
 def _describe_rows(view: View, rows: slice, shared: Floats, iou: Floats) -> Floats:
-    beliefs, priors = view.beliefs.astype(np.float32), view.priors.astype(np.float32)
-    rank = np.argsort(np.argsort(-view.priors, kind="stable"))
+    beliefs, odds = view.beliefs.astype(np.float32), view.odds.astype(np.float32)
+    rank = np.argsort(np.argsort(-view.odds, kind="stable"))
     same, stronger = view.labels[rows, None] == view.labels, rank[rows, None] > rank
     rivals, followers = same & stronger, same & ~stronger
     inside, around = shared / view.areas[rows, None], shared / view.areas
@@ -33,7 +33,7 @@ def _describe_rows(view: View, rows: slice, shared: Floats, iou: Floats) -> Floa
         return (overlap * among * beliefs).max(axis=1)
 
     columns = [
-        priors[rows],
+        odds[rows],
         2 * beliefs[rows],
         3 * nearest_iou,
         2 * most(iou, rivals),
@@ -41,7 +41,7 @@ def _describe_rows(view: View, rows: slice, shared: Floats, iou: Floats) -> Floa
         most(around, rivals),
         (inside * rivals).max(axis=1),
         (around * rivals).max(axis=1),
-        np.minimum(priors[nearest] - priors[rows], 2) * nearest_iou,
+        np.minimum(odds[nearest] - odds[rows], 2) * nearest_iou,
         np.log1p(rival_iou**2 @ beliefs),
         np.log1p(2 * follower_iou**2 @ beliefs),
         0.5 * np.log1p((follower_iou**2).sum(axis=1)),
@@ -54,7 +54,7 @@ def _describe_rows(view: View, rows: slice, shared: Floats, iou: Floats) -> Floa
         0.5 * np.log1p(rivals.sum(axis=1)),
         0.3 * np.log1p(same.sum(axis=1)),
         0.4 * np.log1p(same @ beliefs),
-        0.5 * np.where(same, priors, -np.inf).max(axis=1),
+        0.5 * np.where(same, odds, -np.inf).max(axis=1),
         0.2 * np.log(view.areas[rows] / (view.size[0] * view.size[1]) + 1e-4),
         0.6 * np.tanh((sizes[rows] - peers @ sizes) / 2),
         3 * np.abs(footings[rows] - peers @ footings),
