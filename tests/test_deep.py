@@ -48,10 +48,12 @@ def test_an_unknown_device_is_named():
         Dinov2(device="abacus")(np.zeros((9, 9, 3), np.uint8))
 
 
-def test_the_detr_example_runs(on_disk):
+def test_the_detr_example_runs(train, tmp_path):
     pytest.importorskip("timm")
+    # DETR sees no cars in these drawings, so let it find whatever it does see.
+    names = transformers.AutoConfig.from_pretrained("facebook/detr-resnet-50").label2id
+    for split in ("train", "val"):
+        ctxdet.write_dataset(ctxdet.Dataset(train.dataset[:3], names), tmp_path, "coco", split)
     example = Path(__file__).parents[1] / "examples" / "rescore_detr.py"
-    output = subprocess.check_output(
-        [sys.executable, example, on_disk / "voc", "--images", "5"], text=True
-    )
+    output = subprocess.check_output([sys.executable, example, tmp_path], text=True)
     assert "DETR rescored: mean AP" in output

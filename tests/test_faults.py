@@ -251,7 +251,7 @@ except ctxdet.InputError:
 FAILURES = {
     "full disk": "signal.signal(signal.SIGXFSZ, signal.SIG_IGN); resource.setrlimit(resource.RLIMIT_FSIZE, (900, 900))",
     "killed": "signal.signal(signal.SIGXFSZ, signal.SIG_DFL); resource.setrlimit(resource.RLIMIT_FSIZE, (900, 900)); resource.setrlimit(resource.RLIMIT_CORE, (0, 0))",
-    "Ctrl-C": "os.replace = lambda *_: signal.raise_signal(signal.SIGINT)",
+    "Ctrl-C": "signal.signal(signal.SIGINT, signal.default_int_handler); os.replace = lambda *_: signal.raise_signal(signal.SIGINT)",
 }
 
 

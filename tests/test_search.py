@@ -1,4 +1,5 @@
 import _thread
+import signal
 import threading
 
 import numpy as np
@@ -135,11 +136,14 @@ def test_a_bad_value_is_noticed_far_from_the_best_box(bad, dtype):
             best_box(spoilt)
 
 
-def test_ctrl_c_interrupts():
+def test_ctrl_c_interrupts(request):
+    # A job in the background inherits an ignored SIGINT.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     inside, context = np.random.default_rng(0).normal(size=(2, 1500, 1500))
     threading.Timer(0.3, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
-        best_box(inside, context, bound="paper")
+        best_box(inside, context, bound="paper", max_splits=10**8)
 
 
 def test_a_heat_map_needs_a_threshold():
