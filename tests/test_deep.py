@@ -52,8 +52,9 @@ def test_the_detr_example_runs(train, tmp_path):
     pytest.importorskip("timm")
     # DETR sees no cars in these drawings, so let it find whatever it does see.
     names = transformers.AutoConfig.from_pretrained("facebook/detr-resnet-50").label2id
+    samples = [sample for sample in train.dataset if len(sample.truth)][:3]
     for split in ("train", "val"):
-        ctxdet.write_dataset(ctxdet.Dataset(train.dataset[:3], names), tmp_path, "coco", split)
+        ctxdet.write_dataset(ctxdet.Dataset(samples, names), tmp_path, "coco", split)
     example = Path(__file__).parents[1] / "examples" / "rescore_detr.py"
     output = subprocess.check_output([sys.executable, example, tmp_path], text=True)
     assert "DETR rescored: mean AP" in output

@@ -28,13 +28,19 @@ def _fitted(
     label: str,
     describe: Callable[[Sample, Detections], Array],
     kernel: Callable[[Array], Callable[[Array], Array]],
+    weak: int = 0,
 ) -> dict[str, tuple[Detections, Array]]:
-    """Each test image's candidates of the class, with the SVM's calibrated probabilities."""
+    """Each test image's candidates of the class, with the SVM's calibrated probabilities.
+
+    Training also takes `weak` candidates at random from those past the limit.
+    """
     own = {key: found[found.labels == label] for key, found in detections.items()}
     matches = match(train, own, [label])
     outcomes = matches.outcomes()
     rows = np.lexsort((-matches.scores, outcomes != TRUE))
-    rows = rows[outcomes[rows] != IGNORED][:_MOST_CANDIDATES]
+    rows = rows[outcomes[rows] != IGNORED]
+    rest = np.random.default_rng(0).permutation(rows[_MOST_CANDIDATES:])
+    rows = np.append(rows[:_MOST_CANDIDATES], rest[:weak])
     described = np.vstack([describe(one, own[one.id]) for one in train if len(own[one.id])])[rows]
     against, true = kernel(described), outcomes[rows] == TRUE
     gram, folds = against(described), list(GroupKFold(4).split(rows, groups=matches.image[rows]))
@@ -106,5 +112,6 @@ def dpm_style(
         scale = np.mean(np.sum(rows**2, axis=1))
         return lambda others: ((1 + others @ rows.T / scale) / 2) ** 3
 
-    results = _fitted(train, test, detections, label, describe, kernel)
+    # A cubic can turn upwards at scores that it has not seen.
+    results = _fitted(train, test, detections, label, describe, kernel, weak=1500)
     return {key: found.with_scores(context) for key, (found, context) in results.items()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -38,9 +38,9 @@ def plot_precision_recall(
                 curve.recall[corners],
                 curve.precision[corners],
                 color=colour,
-                label=f"{title} {100 * ap:.1f}",
+                label=f"{title}: {100 * ap:.1f}",
             )
-        _finish(panel, name, "recall", "precision")
+        _finish(panel, name, "recall", "precision", "lower left")
     return figure
 
 
@@ -55,7 +55,7 @@ def plot_calibration(evaluations: Mapping[str, Evaluation]) -> "Figure":
             panel.plot(
                 found.scores[shown], found.true_shares[shown], ".-", color=colour, label=label
             )
-    _finish(panel, "all classes", "score", "share that is true")
+    _finish(panel, "all classes", "score", "share that is true", "upper left")
     return figure
 
 
@@ -84,9 +84,15 @@ def _colour(index: int, count: int) -> str:
     return _COLOURS[(index + (count == 1)) % len(_COLOURS)]
 
 
-def _finish(panel: "Axes", title: str, x_label: str, y_label: str) -> None:
+def _finish(
+    panel: "Axes",
+    title: str,
+    x_label: str,
+    y_label: str,
+    corner: Literal["lower left", "upper left"],
+) -> None:
     panel.set(xlim=(0, 1), ylim=(0, 1.02), xlabel=x_label, ylabel=y_label)
     panel.set_title(title, parse_math=False)  # a "$" in a class name is not TeX
     panel.spines[["top", "right"]].set_visible(False)
-    for text in panel.legend(fontsize=8, frameon=False, loc="best").get_texts():
+    for text in panel.legend(fontsize=8, edgecolor="none", framealpha=0.7, loc=corner).get_texts():
         text.set_parse_math(False)
