@@ -13,8 +13,8 @@ from tables import print_row, timed
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("voc2005", help="a folder of PASCAL annotations with train and val splits")
-    parser.add_argument("--images", type=int, default=50, help="for each class; dlib is slow")
-    parser.add_argument("--costs", type=float, nargs="+", default=[1, 10], help="dlib's C")
+    parser.add_argument("--images", type=int, default=40, help="for each class; dlib is slow")
+    parser.add_argument("--costs", type=float, nargs="+", default=[3, 30], help="dlib's C")
     arguments = parser.parse_args()
     train, val = (ctxdet.read_dataset(arguments.voc2005, split) for split in ("train", "val"))
     order = np.random.default_rng(0).permutation(len(train)).tolist()

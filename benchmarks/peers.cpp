@@ -114,6 +114,7 @@ void* dlib_train_hog(const std::uint8_t* const* pixels, const int* shapes, int i
   for (const int* box = boxes; box < boxes + 6 * box_count; box += 6) {
     (box[5] ? ignored : objects)[box[0]].emplace_back(box[1], box[2], box[3] - 1, box[4] - 1);
   }
+  dlib::add_image_left_right_flips(images, objects, ignored);
   Scanner scanner;
   scanner.set_detection_window_size(width, height);
   dlib::structural_object_detection_trainer<Scanner> trainer(scanner);
@@ -122,10 +123,9 @@ void* dlib_train_hog(const std::uint8_t* const* pixels, const int* shapes, int i
   trainer.set_epsilon(0.05);
   // dlib refuses boxes that its one window cannot match, so they become regions to ignore.
   const auto unmatched = dlib::remove_unobtainable_rectangles(trainer, images, objects);
-  for (int i = 0; i < image_count; ++i) {
+  for (std::size_t i = 0; i < images.size(); ++i) {
     ignored[i].insert(ignored[i].end(), unmatched[i].begin(), unmatched[i].end());
   }
-  dlib::add_image_left_right_flips(images, objects, ignored);
   return new Detector(trainer.train(images, objects, ignored));
 }
 

@@ -14,9 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::ctxdet.errors.DataWarning")
 def as_coco(inputs, tmp_path_factory):
     folder, val = tmp_path_factory.mktemp("coco"), inputs.split("val")
     ctxdet.write_dataset(val, folder, "coco")
-    ctxdet.write_detections(
-        inputs.candidates("val"), folder / "results.json", ctxdet.read_dataset(folder)
-    )
+    ctxdet.write_detections(inputs.candidates("val"), folder / "results.json", val)
     return str(folder / "annotations" / "instances_val.json"), str(folder / "results.json")
 
 

@@ -388,6 +388,8 @@ def test_results_never_replace_labels_or_mix_silently(tmp_path, cats):
             write_detections(found, tmp_path / target, cats, like=tmp_path / "run")
     with pytest.raises(InputError, match=r"rows of .* are missing"):
         write_detections({"b": found["b"][[]]}, tmp_path / "out", cats, like=tmp_path / "run")
+    with pytest.raises(InputError, match="no image 'z'"):
+        write_detections({"z": found["b"]}, tmp_path / "out", cats)
     write_detections(found, tmp_path / "out", cats, "voc")
     with pytest.warns(DataWarning, match="files from before"):
         write_detections(found, tmp_path / "out", cats, "yolo")

@@ -61,9 +61,9 @@ class Planner {
         left_count_(
             int(std::ranges::count_if(fans_[0].slopes, [](double slope) { return slope < 0; }))),
         runs(2 * circles_ * edges_ * 2 + 2),
-        offsets(std::size_t(shape.rows) * (edges_ + 2 * circles_ + 2)),
-        reaches_(shape.rows),
-        shifts_(shape.rows) {
+        offsets(std::size_t(shape.rows) * (edges_ + 2 * circles_ + 2) + kCurveSlack),
+        reaches_(shape.rows + kCurveSlack),
+        shifts_(shape.rows + kCurveSlack) {
     std::vector<std::vector<Contribution>> bins(layout.bins());
     for (int half = 0; half < 2; ++half) {
       // Adds the part of the disc `circle` that lies between two boundaries.
@@ -104,7 +104,7 @@ class Planner {
  private:
   // How many of a line's cells have their centres before `position`.
   static int cells_before(double position, int cells) {
-    // Rounds up by truncating from the far end, which vectorises on every processor.
+    // Truncating from the far end rounds up.
     return cells - int(std::min(std::max(cells + 0.5 - position, 0.0), double(cells)));
   }
 
@@ -123,27 +123,24 @@ class Planner {
     const int step = half == 0 ? 1 : -1;
     const Fan& fan = fans_[half];
     const double nearest = step * (first_row + 0.5 - centre_y);
+    const double rows_per_pixel = 1 / cell_height_;
     const auto rows_within = [&](double distance) {
-      return cells_before(distance / cell_height_ - nearest + 0.5, row_count);
+      return cells_before(distance * rows_per_pixel + (0.5 - nearest), row_count);
     };
     const int farthest = rows_within(layout_.radii.back() * unit);
     for (int i = 0; i < farthest; ++i) reaches_[i] = (nearest + i) * cell_height_;
-    // Lists one curve, which lies `shift(i)` pixels right of the centre in row i.
-    const auto list = [&](int count, auto shift) {
-      std::int32_t* offset = &offsets[used_];
-      const int columns = shape_.columns;
-      const double centre = centre_x_, scale = 1 / cell_width_;
-      for (int i = 0; i < count; ++i) {
-        offset[i] = (first_row + step * i) * (columns + 1) +
-                    cells_before(centre + scale * shift(i), columns);
-      }
+    // Lists one curve, which lies `factor * shifts[i]` pixels right of the centre in row i.
+    const auto list = [&](int count, const std::vector<double>& shifts, double factor) {
+      const int stride = shape_.columns + 1;
+      kernel_.trace({shifts.data(), factor / cell_width_, centre_x_, shape_.columns,
+                     first_row * stride, step * stride},
+                    count, &offsets[used_]);
       return std::exchange(used_, used_ + count);
     };
 
     for (int edge = 0; edge < edges_; ++edge) {
       const double slope = fan.slopes[edge], height = unit * fan.sines[edge];
-      const int first = list(rows_within(layout_.radii.back() * height),
-                             [&](int i) { return slope * reaches_[i]; });
+      const int first = list(rows_within(layout_.radii.back() * height), reaches_, slope);
       Run run{first, first, -1};
       for (int circle = 0; circle < circles_; ++circle) {
         run.end = first + rows_within(layout_.radii[circle] * height);
@@ -154,11 +151,9 @@ class Planner {
     for (int circle = 0; circle < circles_; ++circle) {
       const double radius = layout_.radii[circle] * unit;
       const int count = rows_within(radius);
-      for (int i = 0; i < count; ++i) {
-        shifts_[i] = std::sqrt(std::max(0.0, (radius - reaches_[i]) * (radius + reaches_[i])));
-      }
+      kernel_.half_chords(radius, reaches_.data(), count, shifts_.data());
       for (const int side : {-1, 1}) {
-        const int first = list(count, [&](int i) { return side * shifts_[i]; });
+        const int first = list(count, shifts_, side);
         Run run{first + count, first + count, -1};
         for (int edge = left_count_ - (side < 0); edge >= 0 && edge < edges_; edge += side) {
           run.first = first + rows_within(layout_.radii[circle] * (unit * fan.sines[edge]));
@@ -184,6 +179,7 @@ class Planner {
     }
   }
 
+  const PolarKernels& kernel_ = *kernels().polar;
   MapShape shape_;
   double cell_width_, cell_height_;
   const PolarLayout& layout_;

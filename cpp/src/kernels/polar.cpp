@@ -5,6 +5,24 @@
 namespace ctxdet::CTXDET_LEVEL {
 namespace {
 
+void half_chords(double radius, const double* distances, int count, double* chords) {
+  for (int i = 0; i < count; i += kDoubles) {
+    const Doubles distance = load(distances + i);
+    store(chords + i, sqrt(max((radius - distance) * (radius + distance), Doubles{})));
+  }
+}
+
+void trace(const Curve& curve, int count, std::int32_t* offsets) {
+  using Offsets = Vec<std::int32_t, kDoubles>;
+  const auto [shifts, factor, centre, columns, first, step] = curve;
+  Offsets ends = first + columns + step * __builtin_convertvector(iota<double>(), Offsets);
+  for (int i = 0; i < count; i += kDoubles, ends += kDoubles * step) {
+    const Doubles after = (columns + 0.5 - centre) - factor * load(shifts + i);
+    const Doubles cells_after = clamp(after, Doubles{}, splat<double>(columns));
+    store(offsets + i, ends - __builtin_convertvector(cells_after, Offsets));
+  }
+}
+
 // Fills `Vectors` vectors of every run's sum, from number `at` on.
 template <int Vectors, class T>
 void sum_runs(const PolarJob<T>& job, int at) {
@@ -52,12 +70,18 @@ void describe(const PolarJob<T>& job) {
     const int dimension = job.dimension;
     const float scale = bin[dimension] > 0 ? 1.0f / bin[dimension] : 0;
     float* __restrict mean = job.descriptor + std::ptrdiff_t(b) * dimension;
-    for (int d = 0; d < dimension; ++d) mean[d] = scale * bin[d];
+    if (dimension < kFloats) {
+      for (int d = 0; d < dimension; ++d) mean[d] = scale * bin[d];
+      continue;
+    }
+    const auto convert = [&](int d) { store(mean + d, scale * load_floats(bin + d)); };
+    for (int d = 0; d + kFloats < dimension; d += kFloats) convert(d);
+    convert(dimension - kFloats);  // overlaps the one before, which beats a scalar tail
   }
 }
 
 }  // namespace
 
-extern const PolarKernels polar{describe<std::uint16_t>, describe<float>};
+extern const PolarKernels polar{half_chords, trace, describe<std::uint16_t>, describe<float>};
 
 }  // namespace ctxdet::CTXDET_LEVEL

@@ -34,7 +34,21 @@ struct PolarJob {
   float* descriptor;
 };
 
+// In row i it lies at `centre + factor * shifts[i]` cells. That row's entries start at offset
+// `first + i * step`.
+struct Curve {
+  const double* shifts;
+  double factor, centre;
+  int columns, first, step;
+};
+
+// Loops along a curve may run this far past its end.
+inline constexpr int kCurveSlack = 8;
+
 struct PolarKernels {
+  void (*half_chords)(double radius, const double* distances, int count, double* chords);
+  // Writes, for each row, the offset of the entry that sums the cells left of the curve.
+  void (*trace)(const Curve& curve, int count, std::int32_t* offsets);
   // Counts wrap around, which is harmless while every bin's true count fits.
   void (*of_counts)(const PolarJob<std::uint16_t>& job);
   void (*of_floats)(const PolarJob<float>& job);

@@ -118,6 +118,26 @@ inline V abs(V value) {
   return max(value, -value);
 }
 
+inline Floats load_floats(const float* source) { return load(source); }
+
+inline Floats load_floats(const std::uint16_t* source) {
+#if defined(__AVX512F__)
+  const Ints wide = Ints(_mm512_maskz_cvtepu16_epi32(-1, load_as<__m256i>(source)));
+#else
+  const Ints wide = __builtin_convertvector((load_as<Vec<std::uint16_t, kFloats>>(source)), Ints);
+#endif
+  return __builtin_convertvector(wide, Floats);
+}
+
+inline Doubles sqrt(Doubles value) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_sqrt_pd(-1, value);
+#else
+  for (int lane = 0; lane < kDoubles; ++lane) value[lane] = __builtin_sqrt(value[lane]);
+  return value;
+#endif
+}
+
 inline Floats sqrt(Floats value) {
 #if defined(__AVX512F__)
   return _mm512_maskz_sqrt_ps(-1, value);

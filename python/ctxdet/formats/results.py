@@ -1,7 +1,7 @@
 """Detections in any format."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -87,7 +87,9 @@ def write_detections(
         classes: classes that get a devkit file even if nothing was found.
     """
     target = Path(path)
-    results = detections.items() if isinstance(detections, Mapping) else detections
+    results = _of_known_images(
+        detections.items() if isinstance(detections, Mapping) else detections, dataset
+    )
     name = output_format(path, dataset, format, like)
     if target.exists() and name in _HOLDS_TRUTH and _HOLDS_TRUTH[name](target):
         raise InputError(
@@ -107,6 +109,17 @@ def write_detections(
             DataWarning,
             stacklevel=2,
         )
+
+
+def _of_known_images(
+    results: Iterable[tuple[str, Detections]], dataset: Dataset
+) -> Iterator[tuple[str, Detections]]:
+    for key, found in results:
+        if key not in dataset:
+            raise InputError(
+                f"the dataset has no image {key!r}; its ids are {listing(dataset.ids, 3)}"
+            )
+        yield key, found
 
 
 def _result_files(folder: Path) -> list[Path]:
