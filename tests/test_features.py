@@ -166,6 +166,15 @@ def test_polar_bins_stay_histograms_when_cells_lie_on_their_borders(side, direct
     assert described.min() >= 0
 
 
+@pytest.mark.parametrize("columns", [85, 86])  # a row's counts fit in 8 bits, and do not
+def test_polar_counts_do_not_overflow(columns):
+    features = FeatureMap(np.zeros((9, columns, 3), int), (columns, 9), 2)
+    box = (0.2, -70.3, columns, 80)
+    assert features.polar([box], 4)[0] == pytest.approx(
+        oracles.polar_descriptor(features, box, 4, (0.5, 1, 2))
+    )
+
+
 def test_hog_cells_see_an_edge_and_the_scan_is_a_correlation():
     pixels = np.zeros((64, 96), np.uint8)
     pixels[:, 44:] = 200

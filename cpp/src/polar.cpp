@@ -199,21 +199,21 @@ class Planner {
   int used_ = 0;
 };
 
-template <class T, class Map>
+template <class T, class Entry, class Map>
 void describe_all(const Map& map, Planner& planner, std::span<const RealBox> boxes,
-                  void (*describe)(const PolarJob<T>&), float* descriptors) {
+                  void (*describe)(const PolarJob<T, Entry>&), float* descriptors) {
   const auto [rows, columns, dimension] = shape_of(map);
   const int depth = round_up(dimension + 1, kEntryBytes / sizeof(T));
-  require(double(rows) * (columns + 1) * depth * sizeof(T) <= kMaxTableBytes,
+  require(double(rows) * (columns + 1) * depth * sizeof(Entry) <= kMaxTableBytes,
           "the feature map is too large: cells times dimension must stay under a billion");
-  const Scratch<T> table(std::size_t(rows) * (columns + 1) * depth);
-  T* entry = table.data();
+  const Scratch<Entry> table(std::size_t(rows) * (columns + 1) * depth);
+  Entry* entry = table.data();
   for (int y = 0; y < rows; ++y, entry += depth) {
-    std::fill_n(entry, depth, T{0});
+    std::fill_n(entry, depth, Entry{0});
     for (int x = 0; x < columns; ++x) {
       std::copy_n(entry, depth, entry + depth);
       entry += depth;
-      entry[dimension] += T(add_cell(map, y, x, entry));
+      entry[dimension] += Entry(add_cell(map, y, x, entry));
     }
   }
 
@@ -259,7 +259,12 @@ void polar_descriptors(const FeatureMap& map, double image_width, double image_h
   const PolarKernels& polar = *kernels().polar;
   const auto* words = std::get_if<WordMap>(&map);
   if (words && words->words.size() <= UINT16_MAX) {
-    describe_all(*words, planner, boxes, polar.of_counts, descriptors);
+    // Walking the table waits on memory, so the narrower its entries the better.
+    if (shape.columns * words->words.channels <= UINT8_MAX) {
+      describe_all(*words, planner, boxes, polar.of_small_counts, descriptors);
+    } else {
+      describe_all(*words, planner, boxes, polar.of_counts, descriptors);
+    }
   } else {
     std::visit(
         [&](const auto& m) { describe_all(m, planner, boxes, polar.of_floats, descriptors); }, map);

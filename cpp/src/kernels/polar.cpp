@@ -23,11 +23,27 @@ void trace(const Curve& curve, int count, std::int32_t* offsets) {
   }
 }
 
+template <class T>
+inline Vec<T> load_entry(const T* entry) {
+  return load(entry);
+}
+
+inline Vec<std::uint16_t> load_entry(const std::uint8_t* entry) {
+#if defined(__AVX512F__)
+  return Vec<std::uint16_t>(_mm512_cvtepu8_epi16(load_as<__m256i>(entry)));
+#elif defined(__AVX2__)
+  return Vec<std::uint16_t>(_mm256_cvtepu8_epi16(load_as<__m128i>(entry)));
+#else
+  using Bytes = Vec<std::uint8_t, kLanes<std::uint16_t> >;
+  return __builtin_convertvector(load_as<Bytes>(entry), Vec<std::uint16_t>);
+#endif
+}
+
 // Fills `Vectors` vectors of every run's sum, from number `at` on.
-template <int Vectors, class T>
-void sum_runs(const PolarJob<T>& job, int at) {
+template <int Vectors, class T, class Entry>
+void sum_runs(const PolarJob<T, Entry>& job, int at) {
   constexpr int kStep = kLanes<T>;
-  const T* table = job.table + at;
+  const Entry* table = job.table + at;
   T* sums = job.sums + at;
   const std::ptrdiff_t depth = job.depth;
   for (int r = 0; r < job.run_count; ++r) {
@@ -37,15 +53,15 @@ void sum_runs(const PolarJob<T>& job, int at) {
       for (int v = 0; v < Vectors; ++v) total[v] = load(sums + run.base * depth + v * kStep);
     }
     for (int i = run.first; i < run.end; ++i) {
-      const T* entry = table + job.offsets[i] * depth;
-      for (int v = 0; v < Vectors; ++v) total[v] += load(entry + v * kStep);
+      const Entry* entry = table + job.offsets[i] * depth;
+      for (int v = 0; v < Vectors; ++v) total[v] += load_entry(entry + v * kStep);
     }
     for (int v = 0; v < Vectors; ++v) store(sums + r * depth + v * kStep, total[v]);
   }
 }
 
-template <int Vectors, class T>
-void sum_bin(const PolarJob<T>& job, int first, int end, int at, T* bin) {
+template <int Vectors, class T, class Entry>
+void sum_bin(const PolarJob<T, Entry>& job, int first, int end, int at, T* bin) {
   Vec<T> total[Vectors] = {};
   for (int i = first; i < end; ++i) {
     const auto [run, sign] = job.contributions[i];
@@ -55,8 +71,8 @@ void sum_bin(const PolarJob<T>& job, int first, int end, int at, T* bin) {
   for (int v = 0; v < Vectors; ++v) store(bin + at + v * kLanes<T>, total[v]);
 }
 
-template <class T>
-void describe(const PolarJob<T>& job) {
+template <class T, class Entry>
+void describe(const PolarJob<T, Entry>& job) {
   constexpr int kStep = kLanes<T>;
   const int wide = job.depth / (4 * kStep) * (4 * kStep);
   for (int at = 0; at < wide; at += 4 * kStep) sum_runs<4>(job, at);
@@ -82,6 +98,6 @@ void describe(const PolarJob<T>& job) {
 
 }  // namespace
 
-extern const PolarKernels polar{half_chords, trace, describe<std::uint16_t>, describe<float>};
+extern const PolarKernels polar{half_chords, trace, describe, describe, describe};
 
 }  // namespace ctxdet::CTXDET_LEVEL

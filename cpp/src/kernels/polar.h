@@ -5,7 +5,7 @@
 
 namespace ctxdet {
 
-// Entries of a table are padded to a multiple of this many bytes.
+// Sums are padded to a multiple of this many bytes, and entries to the same count.
 inline constexpr int kEntryBytes = 64;
 
 // A sum of table entries: `offsets[first]` to `offsets[end - 1]`, on top of an earlier run's sum.
@@ -20,9 +20,9 @@ struct Contribution {
   int sign;
 };
 
-template <class T>
+template <class T, class Entry = T>
 struct PolarJob {
-  const T* table;
+  const Entry* table;
   int depth, dimension;  // an entry holds `dimension` sums, then their cells' count, then padding
   const std::int32_t* offsets;
   const Run* runs;
@@ -51,6 +51,7 @@ struct PolarKernels {
   void (*trace)(const Curve& curve, int count, std::int32_t* offsets);
   // Counts wrap around, which is harmless while every bin's true count fits.
   void (*of_counts)(const PolarJob<std::uint16_t>& job);
+  void (*of_small_counts)(const PolarJob<std::uint16_t, std::uint8_t>& job);
   void (*of_floats)(const PolarJob<float>& job);
 };
 
