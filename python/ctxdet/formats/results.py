@@ -114,8 +114,9 @@ def write_detections(
 def _of_known_images(
     results: Iterable[tuple[str, Detections]], dataset: Dataset
 ) -> Iterator[tuple[str, Detections]]:
+    ids = set(dataset.ids)
     for key, found in results:
-        if key not in dataset:
+        if key not in ids:
             raise InputError(
                 f"the dataset has no image {key!r}; its ids are {listing(dataset.ids, 3)}"
             )
