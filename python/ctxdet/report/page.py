@@ -134,7 +134,8 @@ def _earlier_scores(matches: Matches, baseline: Matches) -> np.ndarray:
 
 def _render(gallery: _Gallery, dataset: Dataset, matches: Matches) -> str:
     outcomes, figures = matches.outcomes(), []
-    for row in gallery.rows[:_PICTURES].tolist():
+    firsts = np.unique(matches.image[gallery.rows], return_index=True)[1]  # one from each image
+    for row in gallery.rows[np.sort(firsts)[:_PICTURES]].tolist():
         sample, label = dataset[int(matches.image[row])], matches.classes[matches.label[row]]
         before = "" if gallery.earlier is None else f"{gallery.earlier[row]:.2f} → "
         text = f"{label} {before}{matches.scores[row]:.2f}"
