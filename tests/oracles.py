@@ -33,6 +33,16 @@ def box_score(box, inside, context=None, theta=2**-0.5, pyramid=(), truths=(), l
     return math.fsum(terms)
 
 
+def best_sum(values):
+    """Kadane's algorithm between every pair of rows."""
+    values = values if len(values) < values.shape[1] else values.T
+    best = -np.inf
+    for top in range(len(values)):
+        bands = np.pad(values[top:].cumsum(0).cumsum(1), ((0, 0), (1, 0)))
+        best = max(best, (bands[:, 1:] - np.minimum.accumulate(bands, axis=1)[:, :-1]).max())
+    return best
+
+
 class AllBoxes:
     """Every box of a map, as arrays indexed [pair of y edges, pair of x edges]."""
 

@@ -64,6 +64,7 @@ usually = lambda value, other: st.one_of(*[st.just(value)] * 5, other)  # noqa: 
 
 BINDINGS = {
     "any_negative": (_core.any_negative, image),
+    "search_plain": (_core.search_plain, image, st.none() | reals),
     "to_grey": (_core.to_grey, image),
     "dense_sift": (_core.dense_sift, arrays(None, None), integers, integers, st.booleans()),
     "extract_descriptors": (_core.extract_descriptors, image, integers, some(integers)),
@@ -133,6 +134,7 @@ BINDINGS = {
         *(
             _core.search,
             flat,
+            usually(0, reals),
             st.none() | flat,
             reals,
             usually([], some(st.tuples(integers, some(flat)))),

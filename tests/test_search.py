@@ -4,10 +4,11 @@ import threading
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter
 
 from ctxdet import InputError, best_box, best_boxes
 from ctxdet.errors import DataWarning
-from oracles import AllBoxes, box_score, iou
+from oracles import AllBoxes, best_sum, box_score, iou
 
 pytestmark = pytest.mark.filterwarnings("ignore:the map has no negative value")
 
@@ -23,6 +24,10 @@ MAPS = {
     "one spot": lambda random, shape: (
         random.normal(-0.5, 0.1, shape)
         + (np.hypot(*np.indices(shape) - random.uniform(0, shape)[:, None, None]) < 12)
+    ),
+    "heat": lambda random, shape: gaussian_filter(random.normal(size=shape), 7) * 25 - 0.7,
+    "lattice": lambda random, shape: (
+        random.normal(size=shape) * (np.indices(shape) % 3 == 0).all(0)
     ),
     "forbidden": lambda random, shape: np.where(
         random.random(shape) < 0.02, -1e30, random.normal(size=shape)
@@ -89,18 +94,27 @@ def test_maps_too_large_to_sweep_match_brute_force(kind):
         assert_greedy_optimum(random_problem(random, kind, shape), k=1 + seed % 2)
 
 
-@pytest.mark.parametrize("kind", sorted(set(MAPS) - {"forbidden"}))
-@pytest.mark.parametrize("shape", [(150, 210), (230, 170)])
-def test_large_plain_maps_match_kadane(kind, shape):
-    inside = MAPS[kind](np.random.default_rng(1), shape)
-    table = np.pad(inside.astype(float).cumsum(0).cumsum(1), ((1, 0), (1, 0)))
-    best = -np.inf
-    for top in range(shape[0]):
-        bands = table[top + 1 :] - table[top]
-        best = max(best, (bands[:, 1:] - np.minimum.accumulate(bands, axis=1)[:, :-1]).max())
-    found = best_box(inside)
-    assert found.score == pytest.approx(best)
-    assert box_score(found.box, inside) == pytest.approx(best)
+@pytest.mark.parametrize("kind", MAPS)
+def test_plain_maps_of_all_sizes_match_kadane(kind):
+    for seed in range(24):
+        random = np.random.default_rng(seed)
+        shape = random.integers(*[(1, 70), (140, 230), ((1, 900), (30, 1100))][seed % 3], 2)
+        inside = MAPS[kind](random, tuple(random.permutation(shape)))
+        inside = inside.astype(random.choice([np.float32, np.float64]))
+        threshold = random.choice([None, None, 0.25, -0.125])
+        values = inside.astype(float) - (threshold or 0)
+        best = pytest.approx(best_sum(np.maximum(values, -1e6) if kind == "forbidden" else values))
+        found = best_box(inside, threshold=threshold)
+        assert found.score == best
+        assert box_score(found.box, values) == best
+        assert best_boxes(inside, 1, threshold=threshold) == [found]
+
+
+def test_a_threshold_is_taken_from_inside_alone():
+    inside, context = np.random.default_rng(0).random((2, 50, 60))
+    assert best_boxes(inside, 3, context=context - 0.6, threshold=0.55) == best_boxes(
+        inside - 0.55, 3, context=context - 0.6
+    )
 
 
 @pytest.mark.parametrize("kind", ["negative", "noise", "checkerboard", "ties"])
@@ -185,6 +199,7 @@ def test_strided_and_read_only_maps_give_the_same_box():
         ({"min_size": 1.5}, "whole number"),
         ({"mask": np.ones((2, 2))}, "no box"),
         ({"theta": -1}, "theta"),
+        ({"threshold": np.nan}, "threshold must be finite"),
         ({"aspect": (2, 1)}, "aspect"),
         ({"bound": "tight"}, "bound"),
         ({"pyramid": [np.ones((2, 1, 2, 2))]}, "pyramid level"),

@@ -77,6 +77,10 @@ def best_box(
     down, cut to the map, less the box. `min_size` is a side, or (width, height). See `Options`
     for the rest.
     """
+    usual = context is None and theta is PAPER_THETA and type(min_size) is int and min_size == 1
+    if usual and len(options) == ("threshold" in options):
+        if found := _core.search_plain(inside, options.get("threshold")):
+            return tuple.__new__(Found, found)
     boxes = _search(inside, context, theta, min_size, 1, 0.0, -math.inf, **options)
     if not boxes:
         rows, columns = np.shape(inside)
@@ -132,7 +136,8 @@ def _search(
     levels = [_pyramid_level(level, values.shape) for level in pyramid]
     try:
         results = _core.search(
-            values if threshold is None else np.subtract(values, threshold, dtype=np.float64),
+            values,
+            0.0 if threshold is None else threshold,
             ring,
             theta,
             [(len(level), list(level.reshape(-1, *values.shape))) for level in levels],

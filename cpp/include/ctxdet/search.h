@@ -1,7 +1,7 @@
 // Exact search for the best box of a score map: efficient subwindow search (Lampert, Blaschko and
 // Hofmann, 2008) with the context ring of Blaschko and Lampert (2009).
 //
-//   score(box) = sum of `inside` over the box
+//   score(box) = sum of `inside` less `threshold` over the box
 //              + sum of `context` over its ring
 //              + sum of each pyramid map over its part of the box
 //              + loss_weight * (1 - best IoU with `truths`), if there are any
@@ -40,6 +40,7 @@ struct Score {
   std::vector<PyramidLevel> pyramid;
   std::vector<RealBox> truths;
   double loss_weight = 1;
+  double threshold = 0;
 };
 
 // Which boxes are legal.

@@ -7,7 +7,8 @@ extern const Chi2Kernels chi2;
 extern const GradientKernels gradients;
 extern const PolarKernels polar;
 extern const SearchKernels search;
+extern const TileKernels tiles;
 
-extern const Kernels table{&assign, &chi2, &gradients, &polar, &search};
+extern const Kernels table{&assign, &chi2, &gradients, &polar, &search, &tiles};
 
 }  // namespace ctxdet::CTXDET_LEVEL

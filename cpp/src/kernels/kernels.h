@@ -6,6 +6,7 @@
 #include "kernels/gradients.h"
 #include "kernels/polar.h"
 #include "kernels/search.h"
+#include "kernels/tiles.h"
 
 namespace ctxdet {
 
@@ -15,6 +16,7 @@ struct Kernels {
   const GradientKernels* gradients;
   const PolarKernels* polar;
   const SearchKernels* search;
+  const TileKernels* tiles;
 };
 
 // Those of the level in use.

@@ -5,24 +5,6 @@
 namespace ctxdet::CTXDET_LEVEL {
 namespace {
 
-// Running sums of the lanes on top of `carry`, which then holds the last of them in every lane.
-inline Doubles running_sums(Doubles v, Doubles& carry) {
-  const Doubles zero{};
-#if defined(__AVX512F__)
-  v += __builtin_shufflevector(v, zero, 8, 0, 1, 2, 3, 4, 5, 6);
-  v += __builtin_shufflevector(v, zero, 8, 8, 0, 1, 2, 3, 4, 5);
-  v += __builtin_shufflevector(v, zero, 8, 8, 8, 8, 0, 1, 2, 3);
-#elif defined(__AVX2__)
-  v += __builtin_shufflevector(v, zero, 4, 0, 1, 2);
-  v += __builtin_shufflevector(v, zero, 4, 4, 0, 1);
-#else
-  v += __builtin_shufflevector(v, zero, 2, 0);
-#endif
-  const Doubles sums = v + carry;
-  carry += v[kDoubles - 1];
-  return sums;
-}
-
 inline void pad(double* line, int last) {
   const Doubles end = splat(line[last]);
   for (int i = 0; i < kTablePad; i += kDoubles) {
@@ -32,33 +14,22 @@ inline void pad(double* line, int last) {
   line[-kTablePad] = 0;
 }
 
-double integrate_row(const double* values, int count, double* sums, double* mass,
+double integrate_row(const double* values, int count, double* sums, double* positive,
                      std::ptrdiff_t stride) {
-  Doubles sum_carry{}, mass_carry{}, total{};
+  Doubles sum_carry{}, positive_carry{}, total{};
   const auto step = [&](int x, Doubles v) {
     store(sums + stride + x + 1, load(sums + x + 1) + running_sums(v, sum_carry));
     total += abs(v);
-    if (mass) store(mass + stride + x + 1, load(mass + x + 1) + running_sums(abs(v), mass_carry));
+    if (!positive) return;
+    store(positive + stride + x + 1,
+          load(positive + x + 1) + running_sums(max(v, Doubles{}), positive_carry));
   };
   int x = 0;
   for (; x + kDoubles <= count; x += kDoubles) step(x, load(values + x));
   if (x < count) step(x, load_first(values + x, count - x));
   pad(sums + stride, count);
-  if (mass) pad(mass + stride, count);
+  if (positive) pad(positive + stride, count);
   return sum_of(total);
-}
-
-template <class T>
-bool any_positive(const T* values, int count) {
-  Vec<T> highest{}, zeros{};  // times 0, infinity and NaN give NaN
-  const auto step = [&](Vec<T> v) {
-    highest = max(highest, v);
-    zeros += T(0) * v;
-  };
-  int i = 0;
-  for (; i + kLanes<T> <= count; i += kLanes<T>) step(load(values + i));
-  if (i < count) step(load_first(values + i, count - i));
-  return !(max_of(highest) + sum_of(zeros) <= 0);
 }
 
 double strip_maxima(const Strip* strips) {
@@ -72,35 +43,6 @@ double strip_maxima(const Strip* strips) {
     total += max_of(iota<double>() < double(count - i) ? tail : best);
   }
   return total;
-}
-
-double kadane(const double* table, std::ptrdiff_t stride, int lines, int start, int last,
-              double to_beat, int* pair) {
-  for (int end = start + 1; end <= last; end += kDoubles) {
-    Doubles lowest[kKadaneStarts] = {}, best[kKadaneStarts];
-    for (Doubles& value : best) value = splat(-kInfinity);
-    const double* line = table;
-    for (int y = 1; y < lines; ++y) {
-      line += stride;
-      const Doubles right = load(line + end);
-      for (int k = 0; k < kKadaneStarts; ++k) {
-        const Doubles sum = right - line[start + k];
-        best[k] = max(best[k], sum - lowest[k]);
-        lowest[k] = min(lowest[k], sum);
-      }
-    }
-    for (int k = 0; k < kKadaneStarts; ++k) {
-      for (unsigned bits = above(best[k], splat(to_beat)); bits; bits &= bits - 1) {
-        const int lane = __builtin_ctz(bits);
-        if (start + k < end + lane && end + lane <= last && best[k][lane] > to_beat) {
-          to_beat = best[k][lane];
-          pair[0] = start + k;
-          pair[1] = end + lane;
-        }
-      }
-    }
-  }
-  return to_beat;
 }
 
 void fill_profiles(const Sweep& job, const int* offsets, int left) {
@@ -203,8 +145,6 @@ void sweep(const Sweep& job, Incumbent& best) {
 
 }  // namespace
 
-extern const SearchKernels search{kDoubles,      any_positive<double>, any_positive<float>,
-                                  integrate_row, strip_maxima,         kadane,
-                                  sweep};
+extern const SearchKernels search{kDoubles, integrate_row, strip_maxima, sweep};
 
 }  // namespace ctxdet::CTXDET_LEVEL

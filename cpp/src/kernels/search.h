@@ -68,23 +68,14 @@ struct Incumbent {
 
 struct SearchKernels {
   int lanes;
-  // Whether any value is positive, or is not finite.
-  bool (*any_positive_double)(const double* values, int count);
-  bool (*any_positive_float)(const float* values, int count);
   // Writes row y + 1 of a summed-area table from row y and the map's row y, and likewise that of
-  // the absolute values unless `mass` is null. Both pointers are at column 0 of row y.
+  // the positive values unless `positive` is null. Both pointers are at column 0 of row y.
   // Returns the sum of the row's absolute values.
-  double (*integrate_row)(const double* values, int count, double* sums, double* mass,
+  double (*integrate_row)(const double* values, int count, double* sums, double* positive,
                           std::ptrdiff_t stride);
   // The sum of the four strips' maxima.
   double (*strip_maxima)(const Strip* strips);
-  // Kadane's algorithm down the lines of a table, between each of `kKadaneStarts` indices from
-  // `start` and every later one. Returns the best sum of a box that is not empty.
-  double (*kadane)(const double* table, std::ptrdiff_t stride, int lines, int start, int last,
-                   double to_beat, int* pair);
   void (*sweep)(const Sweep& sweep, Incumbent& best);
 };
-
-inline constexpr int kKadaneStarts = 4;
 
 }  // namespace ctxdet

@@ -118,6 +118,23 @@ inline V abs(V value) {
   return max(value, -value);
 }
 
+// The first lanes.
+inline Doubles as_doubles(Doubles values) { return values; }
+inline Doubles as_doubles(Floats values) {
+  return __builtin_convertvector((load_as<Vec<float, kDoubles>>(&values)), Doubles);
+}
+
+inline Doubles load_doubles(const double* source) { return load(source); }
+inline Doubles load_doubles(const float* source) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_cvtps_pd(-1, load_as<__m256>(source));
+#elif defined(__AVX2__)
+  return _mm256_cvtps_pd(load_as<__m128>(source));
+#else
+  return Doubles{source[0], source[1]};
+#endif
+}
+
 inline Floats load_floats(const float* source) { return load(source); }
 
 inline Floats load_floats(const std::uint16_t* source) {
@@ -195,6 +212,60 @@ inline auto max_of(V value) {
 template <class V>
 inline auto min_of(V value) {
   return reduce(value, [](auto a, auto b) { return min(a, b); });
+}
+
+// Running sums of the lanes on top of `carry`, which then holds the last of them in every lane.
+inline Doubles running_sums(Doubles v, Doubles& carry) {
+  const Doubles zero{};
+#if defined(__AVX512F__)
+  v += __builtin_shufflevector(v, zero, 8, 0, 1, 2, 3, 4, 5, 6);
+  v += __builtin_shufflevector(v, zero, 8, 8, 0, 1, 2, 3, 4, 5);
+  v += __builtin_shufflevector(v, zero, 8, 8, 8, 8, 0, 1, 2, 3);
+#elif defined(__AVX2__)
+  v += __builtin_shufflevector(v, zero, 4, 0, 1, 2);
+  v += __builtin_shufflevector(v, zero, 4, 4, 0, 1);
+#else
+  v += __builtin_shufflevector(v, zero, 2, 0);
+#endif
+  const Doubles sums = v + carry;
+  carry += v[kDoubles - 1];
+  return sums;
+}
+
+// The even lanes of `a` and then of `b`, or with `Odd` the odd ones.
+template <int Odd>
+inline Doubles alternate(Doubles a, Doubles b) {
+#if defined(__AVX512F__)
+  return __builtin_shufflevector(a, b, Odd, Odd + 2, Odd + 4, Odd + 6, Odd + 8, Odd + 10, Odd + 12,
+                                 Odd + 14);
+#elif defined(__AVX2__)
+  return __builtin_shufflevector(a, b, Odd, Odd + 2, Odd + 4, Odd + 6);
+#else
+  return __builtin_shufflevector(a, b, Odd, Odd + 2);
+#endif
+}
+
+// Lane i is the sum of the i-th run of `Count` numbers in `Count` vectors.
+template <int Count = kDoubles>
+inline Doubles sums_of(const Doubles* vectors) {
+  if constexpr (Count == 1) {
+    return vectors[0];
+  } else {
+    const Doubles a = sums_of<Count / 2>(vectors), b = sums_of<Count / 2>(vectors + Count / 2);
+    return alternate<0>(a, b) + alternate<1>(a, b);
+  }
+}
+
+inline void transpose(Doubles (&rows)[kDoubles]) {
+#pragma GCC unroll 3
+  for (int size = 1; size < kDoubles; size *= 2) {
+    Doubles dealt[kDoubles];
+    for (int i = 0; i < kDoubles / 2; ++i) {
+      dealt[i] = alternate<0>(rows[2 * i], rows[2 * i + 1]);
+      dealt[i + kDoubles / 2] = alternate<1>(rows[2 * i], rows[2 * i + 1]);
+    }
+    for (int i = 0; i < kDoubles; ++i) rows[i] = dealt[i];
+  }
 }
 
 }  // namespace

@@ -40,8 +40,21 @@ inline Box core(const BoxSet& set) {
   return {x0, y0, std::max(x0, set[kX].end.low), std::max(y0, set[kY].end.low)};
 }
 
-inline BoxSet all_boxes(int columns, int rows) {
-  return {{{{0, columns - 1}, {1, columns}}, {{0, rows - 1}, {1, rows}}}};
+inline BoxSet boxes_within(const Box& area) {
+  return {{{{area.x0, area.x1 - 1}, {area.x0 + 1, area.x1}},
+           {{area.y0, area.y1 - 1}, {area.y0 + 1, area.y1}}}};
+}
+
+inline bool is_single(const BoxSet& set) {
+  return set[kX].longest() == set[kX].shortest() && set[kY].longest() == set[kY].shortest();
+}
+
+// Narrows the edges to those of some length from `least` to `most`. False if there is none.
+inline bool limit_length(Edges& edges, int least, int most) {
+  auto& [start, end] = edges;
+  start = {std::max(start.low, end.low - most), std::min(start.high, end.high - least)};
+  end = {std::max(end.low, start.low + least), std::min(end.high, start.high + most)};
+  return least <= most && start.low <= start.high && end.low <= end.high;
 }
 
 inline BoxSet only(const Box& box) {

@@ -1,31 +1,28 @@
 #include "search/objective.h"
 
-#include <limits>
-#include <type_traits>
-
 #include "search/bounds.h"
 
 namespace ctxdet {
 namespace {
 
-constexpr double kNoFloor = -std::numeric_limits<double>::infinity();
-
 struct Addend {
   const ScoreMap* map;
   double sign;
+  double level = 0;
 };
 
 // Builds the table of a signed sum of maps.
 class TableBuilder {
  public:
-  TableBuilder(std::array<int, 2> extent, bool with_mass, double floor)
-      : columns_(extent[kX]), rows_(extent[kY]), with_mass_(with_mass), floor_(floor) {}
+  TableBuilder(std::array<int, 2> extent, bool with_positive, double floor)
+      : columns_(extent[kX]), rows_(extent[kY]), with_positive_(with_positive), floor_(floor) {}
 
   // No legal box covers a cell of `mask`, so dropping its positive value only tightens bounds.
   SumTable build(const std::vector<Addend>& addends, const Grid<const bool>* mask = nullptr) const {
-    SumTable table(rows_, columns_, with_mass_);
+    SumTable table(rows_, columns_, with_positive_);
     const auto* as_given = std::get_if<Grid<const double>>(addends[0].map);
-    if (as_given && addends.size() == 1 && addends[0].sign == 1 && floor_ == kNoFloor && !mask) {
+    if (as_given && addends.size() == 1 && addends[0].sign == 1 && addends[0].level == 0 &&
+        floor_ == kNoFloor && !mask) {
       for (int y = 0; y < rows_; ++y) table.append_row(as_given->row(y));
       return table;
     }
@@ -33,7 +30,10 @@ class TableBuilder {
     for (int y = 0; y < rows_; ++y) {
       std::fill_n(row.data(), columns_, 0.0);
       for (const Addend& addend : addends) {
-        std::visit([&](const auto& map) { add(map.row(y), addend.sign, row.data()); }, *addend.map);
+        Cells{addend.map, addend.level, floor_}.along(
+            y, 0, columns_, [sums = row.data(), sign = addend.sign](int x, double cell) {
+              sums[x] += sign * cell;
+            });
       }
       for (int x = 0; mask && x < columns_; ++x) {
         if (mask->row(y)[x]) row[x] = std::min(row[x], 0 * row[x]);
@@ -54,23 +54,10 @@ class TableBuilder {
   }
 
  private:
-  template <class T>
-  void add(const T* values, double sign, double* row) const {
-    const double floor = floor_;
-    for (int x = 0; x < columns_; ++x) row[x] += sign * std::max<double>(values[x], floor);
-  }
-
   int columns_, rows_;
-  bool with_mass_;
+  bool with_positive_;
   double floor_;
 };
-
-bool limit_length(Edges& edges, int least, int most) {
-  auto& [start, end] = edges;
-  start = {std::max(start.low, end.low - most), std::min(start.high, end.high - least)};
-  end = {std::max(end.low, start.low + least), std::min(end.high, start.high + most)};
-  return least <= most && start.low <= start.high && end.low <= end.high;
-}
 
 bool limits_aspect(const Limits& limits) {
   return limits.min_aspect > 0 || std::isfinite(limits.max_aspect);
@@ -78,8 +65,17 @@ bool limits_aspect(const Limits& limits) {
 
 }  // namespace
 
-std::array<int, 2> extent_of(const ScoreMap& map) {
-  return std::visit([](const auto& grid) { return std::array{grid.columns, grid.rows}; }, map);
+double loss_bound(const Score& score, const BoxSet& set) {
+  if (score.truths.empty()) return 0;
+  double overlap = 0;
+  for (const RealBox& truth : score.truths) overlap = std::max(overlap, least_iou(set, truth));
+  return score.loss_weight * (1 - overlap);
+}
+
+Box rectangle(const Box& box, const std::array<Reach, 2>& reach, std::array<int, 2> extent) {
+  const BoxSet set = only(box);
+  return largest({reach[kX].over(set[kX], box.x1 - box.x0, extent[kX]),
+                  reach[kY].over(set[kY], box.y1 - box.y0, extent[kY])});
 }
 
 bool is_plain(const Score& score, const Limits& limits) {
@@ -98,7 +94,7 @@ Objective::Objective(const Score& score_, const Limits& limits_, Bound bound, bo
 
   // A ring is its outer box less the box. Folding all that spans the box into the same tables
   // lets their values cancel before they are bounded. Eq. 6 does not fold.
-  std::vector<Addend> whole_box{{&score.inside, 1}};
+  std::vector<Addend> whole_box{{&score.inside, 1, score.threshold}};
   if (score.context) {
     const Reach grown{.theta = score.theta};
     terms.push_back({builder.build({{&*score.context, 1}}), {grown, grown}});
@@ -118,8 +114,6 @@ Objective::Objective(const Score& score_, const Limits& limits_, Bound bound, bo
     whole_box.clear();
   }
 }
-
-bool Objective::plain() const { return taken.empty() && is_plain(score, limits); }
 
 double Objective::total_mass() const {
   double mass = 0;
@@ -156,14 +150,14 @@ bool Objective::narrow(BoxSet& set) const {
 // Pulls each edge in to where it can go from the core without covering a masked cell.
 bool Objective::avoid_mask(BoxSet& set) const {
   const Box shared = core(set);
-  if (masked->sum(shared) > 0) return false;
+  if (sum_over(*masked, shared) > 0) return false;
   const auto furthest = [&](int Box::* edge, int limit) {
     Box box = shared;
     int clear = shared.*edge;
     while (clear != limit) {
       const int step = limit > clear ? 1 : -1;
       box.*edge = limit - (limit - clear) / 2;
-      if (masked->sum(box) > 0) {
+      if (sum_over(*masked, box) > 0) {
         limit = box.*edge - step;
       } else {
         clear = box.*edge;
@@ -183,17 +177,10 @@ bool Objective::avoid_mask(BoxSet& set) const {
   return set[kX].longest() >= limits.min_width && set[kY].longest() >= limits.min_height;
 }
 
-double Objective::loss_bound(const BoxSet& set) const {
-  if (score.truths.empty()) return 0;
-  double overlap = 0;
-  for (const RealBox& truth : score.truths) overlap = std::max(overlap, least_iou(set, truth));
-  return score.loss_weight * (1 - overlap);
-}
-
 double Objective::bound(const BoxSet& set) {
   const std::array shortest{std::max(set[kX].shortest(), limits.min_width),
                             std::max(set[kY].shortest(), limits.min_height)};
-  double total = loss_bound(set);
+  double total = loss_bound(score, set);
   for (auto& [table, reach] : terms) {
     const BoxSet rectangles{reach[kX].over(set[kX], shortest[kX], extent[kX]),
                             reach[kY].over(set[kY], shortest[kY], extent[kY])};
@@ -206,15 +193,9 @@ double Objective::bound(const BoxSet& set) {
 }
 
 double Objective::score_of(const Box& box) const {
-  double total = loss_bound(only(box));
-  for (const auto& [table, reach] : terms) total += table.sum(rectangle(box, reach));
+  double total = loss_bound(score, only(box));
+  for (const auto& [table, reach] : terms) total += sum_over(table, rectangle(box, reach, extent));
   return total;
-}
-
-Box Objective::rectangle(const Box& box, const std::array<Reach, 2>& reach) const {
-  const BoxSet set = only(box);
-  return largest({reach[kX].over(set[kX], box.x1 - box.x0, extent[kX]),
-                  reach[kY].over(set[kY], box.y1 - box.y0, extent[kY])});
 }
 
 }  // namespace ctxdet

@@ -6,6 +6,7 @@
 
 #include "ctxdet/search.h"
 #include "search/reach.h"
+#include "search/score_cells.h"
 #include "search/sum_table.h"
 
 namespace ctxdet {
@@ -24,17 +25,13 @@ class Objective {
   bool narrow(BoxSet& set) const;
   // No box of a narrowed set scores higher.
   double bound(const BoxSet& set);
-  double loss_bound(const BoxSet& set) const;
   double score_of(const Box& box) const;
-  Box rectangle(const Box& box, const std::array<Reach, 2>& reach) const;
   // The heights that are legal for a width.
   Interval heights(int width) const;
 
   // Rules out the boxes that overlap this one by more than `max_iou`.
   void take(const Box& box);
 
-  // Whether any box is legal and scores the plain sum of one table.
-  bool plain() const;
   double total_mass() const;
 
   const Score& score;
@@ -51,10 +48,13 @@ class Objective {
   Bound bound_;
 };
 
+// No box of the set has a higher loss.
+double loss_bound(const Score& score, const BoxSet& set);
+
+// What a term of this reach sums over, for one box.
+Box rectangle(const Box& box, const std::array<Reach, 2>& reach, std::array<int, 2> extent);
+
 // Whether the score is one map's sum and every box is legal, whatever its score.
 bool is_plain(const Score& score, const Limits& limits);
-
-// (columns, rows)
-std::array<int, 2> extent_of(const ScoreMap& map);
 
 }  // namespace ctxdet

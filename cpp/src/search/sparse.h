@@ -1,6 +1,5 @@
-// A map without the lines that cannot matter to a plain box with a positive sum: those of zeros,
-// and those beyond its positive cells. At one cell per pixel, features leave most lines empty, and
-// a heat map is often cold but for one place.
+// A map without its lines of zeros, which cannot matter to a plain box with a positive sum. At one
+// cell per pixel, features leave most lines empty.
 #pragma once
 
 #include <optional>

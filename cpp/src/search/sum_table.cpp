@@ -2,25 +2,25 @@
 
 namespace ctxdet {
 
-SumTable::SumTable(int rows, int columns, bool with_mass)
+SumTable::SumTable(int rows, int columns, bool with_positive)
     : rows_(rows),
       columns_(columns),
-      with_mass_(with_mass),
+      with_positive_(with_positive),
       // An odd number of cache lines spreads a column over all the cache's sets.
       stride_(round_up(columns + 3 * kTablePad, kTablePad) | kTablePad),
       column_stride_(round_up(rows + 1 + kTablePad, kTablePad)),
       sums_((rows + 1) * stride_),
-      mass_(with_mass ? (rows + 1) * stride_ : 0),
-      transposed_(with_mass ? (columns + 1) * column_stride_ : 0),
-      copied_(with_mass ? columns + 1 : 0) {
+      positive_(with_positive ? (rows + 1) * stride_ : 0),
+      transposed_(with_positive ? (columns + 1) * column_stride_ : 0),
+      copied_(with_positive ? columns + 1 : 0) {
   std::fill_n(sums_.data(), stride_, 0.0);
-  if (with_mass) std::fill_n(mass_.data(), stride_, 0.0);
+  if (with_positive) std::fill_n(positive_.data(), stride_, 0.0);
 }
 
 void SumTable::append_row(const double* values) {
   const std::ptrdiff_t row = kOrigin + filled_++ * stride_;
-  total_mass_ += kernels().search->integrate_row(values, columns_, &sums_[row],
-                                                 with_mass_ ? &mass_[row] : nullptr, stride_);
+  total_mass_ += kernels().search->integrate_row(
+      values, columns_, &sums_[row], with_positive_ ? &positive_[row] : nullptr, stride_);
 }
 
 const double* SumTable::copy_column(int x) {
