@@ -91,6 +91,31 @@ BINDINGS = {
     ),
     "chi2": (_core.chi2_distances, arrays(None, 40), arrays(None, 40), integers),
     "exponentiate": (_core.exponentiate, arrays(None, None), reals),
+    "overlap_features": (
+        _core.overlap_features,
+        arrays(5, 4),
+        *[arrays(5)] * 3,
+        st.tuples(reals, reals),
+    ),
+    "class_features": (_core.class_features, arrays(5, 4), *[arrays(5)] * 3, integers),
+    "gaussian_sums": (
+        lambda *a: _core.GaussianSums(*a[:3]).evaluate(*a[3:]),
+        *(arrays(7, 3), reals, arrays(None, 7), arrays(5, 3), usually([0] * 5, arrays(5))),
+    ),
+    "nearest_truths": (
+        _core.nearest_truths,
+        arrays(5, 4),
+        arrays(5),
+        arrays(3, 4),
+        arrays(3),
+        st.booleans(),
+    ),
+    "label_positions": (
+        _core.label_positions,
+        arrays(None)
+        | some(st.text(max_size=2)).map(lambda texts: np.array(texts, dtype=str)[::-1]),
+        some(st.text(max_size=2)),
+    ),
     "hog_levels": (_core.hog_levels, image, reals, reals, integers, integers, integers),
     "hog_responses": (_core.hog_responses, arrays(None, None, 32), arrays(None, None, 32)),
     "joint_features": (

@@ -46,6 +46,12 @@ std::span<const BasicBox<T>> boxes_of(const Array<T>& array) {
   return {reinterpret_cast<const BasicBox<T>*>(grid.data), std::size_t(grid.rows)};
 }
 
+template <class T>
+std::span<const T> span_of(const Array<T>& array) {
+  const auto grid = grid_of(array, 1, 1);
+  return {grid.data, grid.size()};
+}
+
 template <class Work>
 auto without_gil(Work work) {
   const py::gil_scoped_release released;
@@ -74,7 +80,9 @@ inline void check_signals() {
 void bind_chi2(py::module_& module);
 void bind_hog(py::module_& module);
 void bind_localizer(py::module_& module);
+void bind_matching(py::module_& module);
 void bind_pooling(py::module_& module);
+void bind_rescoring(py::module_& module);
 void bind_search(py::module_& module);
 void bind_words(py::module_& module);
 

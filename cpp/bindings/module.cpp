@@ -20,7 +20,9 @@ PYBIND11_MODULE(_core, module) {
   bind_chi2(module);
   bind_hog(module);
   bind_localizer(module);
+  bind_matching(module);
   bind_pooling(module);
+  bind_rescoring(module);
   bind_search(module);
   bind_words(module);
 }

@@ -1,6 +1,5 @@
 #include "ctxdet/chi2.h"
 
-#include <Eigen/Core>
 #include <algorithm>
 #include <atomic>
 #include <future>
@@ -69,15 +68,7 @@ void chi2_distances(Grid<const float> x, Grid<const float> y, float* distances, 
 
 void exponentiate(std::span<float> distances, float width) {
   require(width > 0, "the kernel's width must be positive");
-  // In pieces with a padded end, so that every value takes the same vector path.
-  using Piece = Eigen::Array<float, 64, 1>;
-  Piece piece = Piece::Zero();
-  for (std::size_t first = 0; first < distances.size(); first += piece.size()) {
-    const std::size_t count = std::min<std::size_t>(piece.size(), distances.size() - first);
-    std::copy_n(&distances[first], count, piece.data());
-    piece = (piece * (-1 / width)).max(-80.0f).exp();
-    std::copy_n(piece.data(), count, &distances[first]);
-  }
+  kernels().gaussian->exponentiate(distances.data(), distances.size(), -1 / width);
 }
 
 }  // namespace ctxdet

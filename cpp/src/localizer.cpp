@@ -6,6 +6,7 @@
 #include <optional>
 #include <sstream>
 
+#include "areas.h"
 #include "ctxdet/scene.h"
 #include "ctxdet/sift.h"
 #include "export_reader.h"
@@ -50,11 +51,7 @@ struct ClassModel {
 };
 
 double iou(const RealBox& a, const RealBox& b) {
-  const auto area = [](const RealBox& box) {
-    return std::max(0.0, box.x1 - box.x0) * std::max(0.0, box.y1 - box.y0);
-  };
-  const double shared = area(
-      {std::max(a.x0, b.x0), std::max(a.y0, b.y0), std::min(a.x1, b.x1), std::min(a.y1, b.y1)});
+  const double shared = shared_area(a, b);
   return shared / (area(a) + area(b) - shared);
 }
 

@@ -29,6 +29,10 @@ def label_column(labels: ArrayLike, count: int) -> Array:
     return column(np.full(count, array) if array.ndim == 0 else array, "labels", count, str)
 
 
+def _score_column(scores: ArrayLike, count: int) -> Floats:
+    return column(finite_array(scores, "scores", 1), "scores", count, float)
+
+
 class Detections:
     """Parallel arrays with one row for each box.
 
@@ -50,9 +54,18 @@ class Detections:
     ) -> None:
         self.xyxy: Floats = box_array(xyxy)
         count = len(self.xyxy)
-        self.scores: Floats = column(finite_array(scores, "scores", 1), "scores", count, float)
+        self.scores: Floats = _score_column(scores, count)
         self.labels: Array = label_column(labels, count)
         self.data = {name: column(values, name, count) for name, values in (data or {}).items()}
+
+    @classmethod
+    def unchecked(
+        cls, xyxy: Floats, scores: Floats, labels: Array, data: dict[str, Array]
+    ) -> "Detections":
+        """From arrays that are already as the attributes must be, such as rows of checked ones."""
+        found = cls.__new__(cls)
+        found.xyxy, found.scores, found.labels, found.data = xyxy, scores, labels, data
+        return found
 
     @classmethod
     def empty(cls) -> "Detections":
@@ -74,7 +87,10 @@ class Detections:
 
     def with_scores(self, scores: ArrayLike, **data: ArrayLike) -> "Detections":
         """The same boxes in the same order, with new scores and any further columns."""
-        return Detections(self.xyxy, scores, self.labels, {**self.data, **data})
+        count, more = len(self), {name: column(one, name, len(self)) for name, one in data.items()}
+        return Detections.unchecked(
+            self.xyxy, _score_column(scores, count), self.labels, self.data | more
+        )
 
     def __len__(self) -> int:
         return len(self.xyxy)
@@ -83,7 +99,7 @@ class Detections:
         """The rows chosen by a number, a slice, a list of numbers or a boolean mask."""
         rows = np.atleast_1d(np.arange(len(self))[index])  # type: ignore[index]
         data = {name: values[rows] for name, values in self.data.items()}
-        return Detections(self.xyxy[rows], self.scores[rows], self.labels[rows], data)
+        return Detections.unchecked(self.xyxy[rows], self.scores[rows], self.labels[rows], data)
 
     def __eq__(self, other: object) -> bool:
         """Whether boxes, scores and labels are equal. `data` does not count."""

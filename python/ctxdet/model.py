@@ -1,7 +1,7 @@
 """What all models share: scikit-learn's conventions, saving and loading."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Any, Self, TypeVar, cast
 
 from sklearn.base import BaseEstimator
@@ -20,9 +20,11 @@ def fitting(fit: _Method) -> _Method:
     """Runs `fit` with BLAS on one thread, since its sums depend on how they are shared out."""
 
     @wraps(fit)
-    def pinned(*args: Any, **kwargs: Any) -> Any:
+    def pinned(model: "Model", *args: Any, **kwargs: Any) -> Any:
         with single_threaded_blas():
-            return fit(*args, **kwargs)
+            fitted = fit(model, *args, **kwargs)
+        model.__dict__ = model.__getstate__()  # forgets what was derived from an earlier fit
+        return fitted
 
     return cast(_Method, pinned)
 
@@ -54,6 +56,14 @@ class Model(BaseEstimator):
         model = cls(**{name: value for name, value in state.items() if not name.endswith("_")})
         model.__dict__.update(state)
         return model
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without cached properties, which hold the core's objects."""
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if not isinstance(getattr(type(self), name, None), cached_property)
+        }
 
     def _require_fit(self) -> None:
         # check_is_fitted builds the estimator's tags, which takes as long as a small search.

@@ -78,9 +78,9 @@ def best_box(
     for the rest.
     """
     usual = context is None and theta is PAPER_THETA and type(min_size) is int and min_size == 1
-    if usual and len(options) == ("threshold" in options):
-        if found := _core.search_plain(inside, options.get("threshold")):
-            return tuple.__new__(Found, found)
+    usual = usual and len(options) == ("threshold" in options)
+    if usual and (found := _core.search_plain(inside, options.get("threshold"))):
+        return tuple.__new__(Found, found)
     boxes = _search(inside, context, theta, min_size, 1, 0.0, -math.inf, **options)
     if not boxes:
         rows, columns = np.shape(inside)

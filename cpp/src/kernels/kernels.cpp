@@ -4,11 +4,13 @@ namespace ctxdet::CTXDET_LEVEL {
 
 extern const AssignKernels assign;
 extern const Chi2Kernels chi2;
+extern const GaussianKernels gaussian;
 extern const GradientKernels gradients;
+extern const PairKernels pairs;
 extern const PolarKernels polar;
 extern const SearchKernels search;
 extern const TileKernels tiles;
 
-extern const Kernels table{&assign, &chi2, &gradients, &polar, &search, &tiles};
+extern const Kernels table{&assign, &chi2, &gaussian, &gradients, &pairs, &polar, &search, &tiles};
 
 }  // namespace ctxdet::CTXDET_LEVEL

@@ -3,7 +3,9 @@
 
 #include "kernels/assign.h"
 #include "kernels/chi2.h"
+#include "kernels/gaussian.h"
 #include "kernels/gradients.h"
+#include "kernels/pairs.h"
 #include "kernels/polar.h"
 #include "kernels/search.h"
 #include "kernels/tiles.h"
@@ -13,7 +15,9 @@ namespace ctxdet {
 struct Kernels {
   const AssignKernels* assign;
   const Chi2Kernels* chi2;
+  const GaussianKernels* gaussian;
   const GradientKernels* gradients;
+  const PairKernels* pairs;
   const PolarKernels* polar;
   const SearchKernels* search;
   const TileKernels* tiles;

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 
-#include "ctxdet/box.h"
+#include "areas.h"
 
 namespace ctxdet {
 
@@ -63,13 +63,8 @@ inline BoxSet only(const Box& box) {
 
 // No box of the set has a lower IoU with `box`.
 inline double least_iou(const BoxSet& set, const RealBox& box) {
-  const auto area = [](const auto& b) { return double(b.x1 - b.x0) * (b.y1 - b.y0); };
-  const auto shared = [&](const Box& b) {
-    return std::max(0.0, std::min<double>(b.x1, box.x1) - std::max<double>(b.x0, box.x0)) *
-           std::max(0.0, std::min<double>(b.y1, box.y1) - std::max<double>(b.y0, box.y0));
-  };
   const Box outer = largest(set);
-  return shared(core(set)) / (area(outer) + area(box) - shared(outer));
+  return shared_area(core(set), box) / (area(outer) + area(box) - shared_area(outer, box));
 }
 
 }  // namespace ctxdet

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ctxdet import _core
 from ctxdet.arrays import Array, Bools, Floats, Ints
-from ctxdet.boxes import areas
 from ctxdet.dataset import Annotations, Dataset
 from ctxdet.detections import Detections
 from ctxdet.errors import InputError
@@ -75,12 +75,6 @@ def ranking(scores: Floats) -> Ints:
     return np.argsort(-scores, kind="stable")
 
 
-def label_positions(labels: Array, classes: Sequence[str]) -> Ints:
-    """Each label's position in `classes`, or -1."""
-    position = {name: index for index, name in enumerate(classes)}
-    return np.array([position.get(label, -1) for label in labels.tolist()], dtype=np.intp)
-
-
 def check_ids(dataset: Dataset, detections: Mapping[str, Detections]) -> None:
     if detections and dataset and not any(key in detections for key in dataset.ids):
         raise InputError(
@@ -122,25 +116,11 @@ def nearest_truths(
     """
     span = 2 + max(boxes.label.max(initial=0), truths.label.max(initial=0))
     truth_keys, keys = (table.image * span + table.label + 1 for table in (truths, boxes))
-    order = np.flatnonzero(eligible & (truths.label >= 0))
-    order = order[np.argsort(truth_keys[order], kind="stable")]
-    starts = np.searchsorted(truth_keys[order], keys, "left")
-    counts = np.searchsorted(truth_keys[order], keys, "right") - starts
-
-    nearest, best = np.full(len(keys), -1), np.zeros(len(keys))
-    box_areas, truth_areas = areas(boxes.xyxy), areas(truths.xyxy)
-    rows = np.flatnonzero(counts)
-    for step in range(counts.max(initial=0)):  # every box meets its next truth
-        rows = rows[counts[rows] > step]
-        rivals = order[starts[rows] + step]
-        own, other = boxes.xyxy[rows], truths.xyxy[rivals]
-        sides = np.minimum(own[:, 2:], other[:, 2:]) - np.maximum(own[:, :2], other[:, :2])
-        shared = np.maximum(sides[:, 0], 0) * np.maximum(sides[:, 1], 0)
-        whole = box_areas[rows] + (0 if within else truth_areas[rivals] - shared)
-        overlap = np.divide(shared, whole, out=np.zeros(len(rows)), where=whole > 0)
-        better = overlap > best[rows]
-        nearest[rows[better]], best[rows[better]] = rivals[better], overlap[better]
-    return nearest, best
+    rows = np.flatnonzero(eligible & (truths.label >= 0))
+    nearest, overlap = _core.nearest_truths(
+        boxes.xyxy, keys, truths.xyxy[rows], truth_keys[rows], within
+    )
+    return np.append(rows, -1)[nearest], overlap
 
 
 def _columns(
@@ -151,4 +131,4 @@ def _columns(
         for name in ("labels", "xyxy", *names)
     )
     image = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-    return [image, label_positions(labels, classes), *columns]
+    return [image, _core.label_positions(labels, classes), *columns]

@@ -1,10 +1,11 @@
 """Running any extractor on any image, through an optional cache on disk."""
 
 import hashlib
+import itertools
 import json
 import os
 import zipfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -80,22 +81,25 @@ class FeatureSource:
 def map_features(
     function: Callable[[Any, Job], Result],
     source: FeatureSource | None,
-    jobs: Sequence[tuple[Sample, Job]],
+    samples: Sequence[Sample],
+    jobs: Iterable[Job],
     description: str,
     *,
     go_on_without: bool = False,
 ) -> Iterator[tuple[Job, Result]]:
     """Yields (job, `function(the sample's feature map, job)`) in order, using all workers.
 
+    `jobs` has one for each sample, and is read only a little ahead.
     The map is None without a `source`. An image that cannot be decoded gets an
     `UnreadableImageWarning`, and is left out; with `go_on_without`, its map is None instead.
     """
     extractor, cache = (source.extractor, source.cache) if source else (None, None)
     if source and source.maps is None:
-        require_images([sample for sample, _ in jobs])
-    inputs = ((source and source.input_for(sample), job) for sample, job in jobs)
+        require_images(samples)
+    ahead, behind = itertools.tee(jobs)
+    inputs = zip((source and source.input_for(one) for one in samples), ahead, strict=True)
     task = partial(_with_features, function, extractor, cache)
-    for (_, job), result in zip(jobs, map_tasks(task, inputs, description, len(jobs)), strict=True):
+    for job, result in zip(behind, map_tasks(task, inputs, description, len(samples)), strict=True):
         if not isinstance(result, ImageError):
             yield job, result
             continue

@@ -4,6 +4,8 @@ import numpy as np
 
 from ctxdet.arrays import Ints
 
+NO_FOLD = -1  # in place of the fold to leave out: train on all
+
 
 def assign_folds(groups: Ints, fold_count: int, seed: int) -> Ints:
     """Each image's fold. Whole groups go to the emptiest fold, the largest first."""

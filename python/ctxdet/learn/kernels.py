@@ -1,5 +1,6 @@
 """Kernels, and explicit features that stand in for them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ctxdet import _core
-from ctxdet.arrays import Floats, real_array
+from ctxdet.arrays import Floats, Ints, real_array
 from ctxdet.parallel import thread_count
 from ctxdet.store import stored
 
@@ -68,6 +69,13 @@ class KernelBasis:
     def __call__(self, rows: Floats) -> Floats:
         rows = rows.astype(np.float32, copy=False)
         return exponentiate(distances(self.kind, rows, self.landmarks), self.width)
+
+    def sums(self, coefficients: Floats) -> Callable[[Floats, Ints], Floats]:
+        """A function of rows and, for each, which row of `coefficients` weighs the basis."""
+        if self.kind == "euclidean":
+            return _core.GaussianSums(self.landmarks, self.width, coefficients).evaluate
+        # Unlike a matrix product, this rounds a row the same way whatever rows are beside it.
+        return lambda rows, own: np.einsum("ij,ij->i", self(rows), coefficients[own], dtype=float)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from ctxdet.arrays import Floats, Ints
 from ctxdet.boxes import areas, clip, intersections, iou, mirror, suppress
 from ctxdet.dataset import Dataset, Sample, map_samples
 from ctxdet.images import load_image
+from ctxdet.learn.folds import NO_FOLD
 from ctxdet.learn.linear import fit_logistic
 from ctxdet.localize.hog_scan import CELL, DEPTH, MARGIN, HogPyramid, Template
 from ctxdet.parallel import map_tasks
@@ -25,7 +26,6 @@ _KEPT_NEGATIVES = 5000  # from earlier rounds
 _HARD_MARGIN = -4.5
 _VARIANCE = 0.03  # of each weight
 _POSITIVE_COUNT = 3.0
-_ALL = -1  # in place of a fold: leave none out
 
 
 _Finder = Callable[[Sequence["_Shape"], int, Sample], list[tuple[Floats, Ints]]]
@@ -96,7 +96,7 @@ def train_templates(
             _hardest(shape, old).merged(new)
             for shape, old, new in zip(shapes, negatives, mined, strict=True)
         ]
-        folds = [*range(fold.max() + 1), _ALL] if count == _MINING_IMAGES[-1] else [_ALL]
+        folds = [*range(fold.max() + 1), NO_FOLD] if count == _MINING_IMAGES[-1] else [NO_FOLD]
         tasks = list(zip(shapes, positives, negatives, strict=True))
         fitted = list(map_tasks(partial(_fit, fold, folds), tasks, "fitting templates"))
         shapes = [

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from ctxdet import _core
 from ctxdet.dataset import Dataset
@@ -93,7 +93,6 @@ class Localizer(Model):
         self.basis_, self.extractor_ = kernel.basis, source.extractor
         self.threshold_ = 0.5 if self.refine else 0.0
         self.classes_ = classes
-        self.__dict__.pop("_detector", None)
         if not self.converged_:
             warnings.warn(
                 "some classes did not converge; see summary()", ConvergenceWarning, stacklevel=3
@@ -144,7 +143,7 @@ class Localizer(Model):
         """
         self._require_fit()
         source = FeatureSource(self.extractor_, self.cache, feature_maps)
-        return map_features(self._detect, source, [(one, one.id) for one in dataset], "detecting")
+        return map_features(self._detect, source, dataset, dataset.ids, "detecting")
 
     def explain(
         self, image: ImageSource | FeatureMap, detections: Detections, index: int
@@ -176,11 +175,6 @@ class Localizer(Model):
             features.values, features.vocabulary, features.image_size
         )
         return Detections(rows[:, :4], rows[:, 4], [self.classes_[label] for label in labels])
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: value for name, value in super().__getstate__().items() if name != "_detector"
-        }
 
     def _check_settings(self) -> None:
         if self.kernel_weights not in STARTING_WEIGHTS:

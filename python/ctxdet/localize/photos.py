@@ -28,8 +28,8 @@ def prepare(
     random = np.random.default_rng(seed)
     dataset = _bounded(dataset, classes, random)
     held_out = assign_folds(dataset.group_numbers(), _FOLDS, seed) == 0
-    jobs = [(sample, index) for index, sample in enumerate(dataset)]
-    scenes = {index: Scene(found) for index, found in map_features(_same, source, jobs, "features")}
+    maps = map_features(_same, source, dataset, range(len(dataset)), "features")
+    scenes = {index: Scene(found) for index, found in maps}
     if not scenes:
         raise InputError("no image of the dataset could be read")
     if len({scene.map.dimension for scene in scenes.values()}) > 1:
@@ -38,11 +38,13 @@ def prepare(
 
     # SIFT is cheap and changes under a flip, so mirrors double the objects to learn from.
     if source.maps is None and isinstance(source.extractor, SiftWords):
-        shown = [
-            jobs[index] for index in scenes if np.isin(dataset[index].truth.labels, classes).any()
-        ]
+        shown = [index for index in scenes if np.isin(dataset[index].truth.labels, classes).any()]
         flipped = map_features(
-            _same, FeatureSource(partial(_of_mirror, source.extractor)), shown, "mirrors"
+            _same,
+            FeatureSource(partial(_of_mirror, source.extractor)),
+            [dataset[i] for i in shown],
+            shown,
+            "mirrors",
         )
         entries += [
             (Scene(found), _mirrored(dataset[index]), index, True) for index, found in flipped

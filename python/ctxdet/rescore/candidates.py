@@ -194,8 +194,10 @@ def _described(
     cues: Sequence[str],
     source: FeatureSource | None,
 ) -> Iterator[tuple[_Job, Vectors, _MapKind]]:
-    pairs = [(dataset[job.image], job) for job in jobs]
-    for job, result in map_features(_Describe(describer, cues), source, pairs, "describing"):
+    samples = [dataset[job.image] for job in jobs]
+    for job, result in map_features(
+        _Describe(describer, cues), source, samples, jobs, "describing"
+    ):
         yield job, *result
 
 

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
+from ctxdet import _core
 from ctxdet.arrays import Floats, finite_array
 from ctxdet.detections import Detections
 from ctxdet.errors import InputError
-from ctxdet.evaluation.matching import label_positions
 from ctxdet.features import FeatureMap
 from ctxdet.rescore.cues import CUES, View, polar
 from ctxdet.rescore.prior import Prior
@@ -70,7 +70,7 @@ class Describer:
             raise InputError(
                 f"the model's features have dimension {self.dimension}, not {features.dimension}"
             )
-        labels = label_positions(found.labels, self.classes)
+        labels = _core.label_positions(found.labels, self.classes)
         return View(
             size,
             np.clip(found.xyxy, -1e6, 1e6),

@@ -2,16 +2,13 @@
 
     margin = alpha * prior(score) + confidence * (sum over cues of f_cue) + bias
 
-With the prior log s, exp(margin) is the posterior of Eq. 9 and 10.
+With the prior log s, exp(margin) is the posterior of Eq. 9 and 10. `Ensemble` evaluates it.
 """
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from ctxdet.arrays import Floats, Ints
+from ctxdet.arrays import Floats
 from ctxdet.learn.kernels import KernelBasis
-from ctxdet.rescore.describer import Vectors, joined
 from ctxdet.store import stored
 
 
@@ -23,25 +20,6 @@ class Expansion:
     basis: KernelBasis
     coefficients: Floats
     constant: float
-
-    def of_basis(self, values: Floats) -> Floats:
-        # Unlike a matrix product, this rounds a row the same way whatever rows are beside it.
-        return np.einsum("ij,j->i", values, self.coefficients, dtype=float) + self.constant
-
-
-class Evidence:
-    """Some candidates' vectors. Classes may share a basis, which is then evaluated only once."""
-
-    def __init__(self, vectors: Vectors) -> None:
-        self.vectors = vectors
-        self._shared: dict[str, Floats] = {}
-
-    def values(self, cue: str, basis: KernelBasis, rows: Ints, shared: bool) -> Floats:
-        if not shared:
-            return basis(self.vectors[cue][rows])
-        if cue not in self._shared:
-            self._shared[cue] = basis(self.vectors[cue])
-        return self._shared[cue][rows]
 
 
 @stored("mmc")
@@ -58,22 +36,6 @@ class MMC:
     terms: dict[str, Expansion]
     confidence: Expansion | None = None
     shares_bases: bool = False
-
-    def context(self, evidence: Evidence, rows: Ints) -> tuple[Floats, Vectors]:
-        """The confidence in these candidates' context, and each cue's part of the margin."""
-        confidence = np.ones(len(rows))
-        if self.confidence is not None and self.terms.keys() <= evidence.vectors.keys():
-            vectors = joined({cue: evidence.vectors[cue][rows] for cue in self.terms})
-            confidence = np.maximum(0, self.confidence.of_basis(self.confidence.basis(vectors)))
-        return confidence, {
-            cue: confidence
-            * term.of_basis(evidence.values(cue, term.basis, rows, self.shares_bases))
-            for cue, term in self.terms.items()
-            if cue in evidence.vectors
-        }
-
-    def margins(self, prior: Floats, context: Vectors) -> Floats:
-        return self.alpha * prior + sum(context.values()) + self.bias
 
     def scaled(self, slope: float, intercept: float) -> "MMC":
         """The model whose margin is `slope` times this one's, plus `intercept`."""

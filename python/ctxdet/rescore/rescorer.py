@@ -1,14 +1,16 @@
 """The public face of rescoring."""
 
 import warnings
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
 from scipy.special import expit
 
-from ctxdet.arrays import Floats
+from ctxdet import _core
+from ctxdet.arrays import Floats, Ints
 from ctxdet.dataset import Dataset
 from ctxdet.detections import Detections
 from ctxdet.errors import ConvergenceWarning, DataWarning, InputError
@@ -22,8 +24,9 @@ from ctxdet.model import Model, fitting
 from ctxdet.rescore.candidates import gather
 from ctxdet.rescore.cues import CUES, View
 from ctxdet.rescore.describer import Describer, Vectors
+from ctxdet.rescore.ensemble import Ensemble
 from ctxdet.rescore.explanation import Explanation
-from ctxdet.rescore.mmc import MMC, Evidence
+from ctxdet.rescore.mmc import MMC
 from ctxdet.rescore.prior import Prior
 from ctxdet.rescore.training import train
 from ctxdet.store import stored
@@ -192,16 +195,15 @@ class Rescorer(Model):
             FeatureSource(self.extractor_, self.cache, feature_maps) if self.needs_pixels else None
         )
         check_ids(dataset, detections)
-        self._check(list(detections.values()))
-        jobs = [
-            (one, (one.size, detections[one.id]))
-            for one in dataset
-            if len(detections.get(one.id, ()))
-        ]
-        results = map_features(self._rescore_job, source, jobs, "rescoring", go_on_without=True)
-        for sample in dataset:
-            found = detections.get(sample.id) or Detections.empty()
-            yield sample.id, next(results)[1] if len(found) else self._rescore(None, found)
+        self._check(detections.values())
+        filled = {one.id: one for one in dataset if len(detections.get(one.id, ()))}
+        jobs = ((one.size, detections[key]) for key, one in filled.items())
+        results = map_features(
+            self._rescore_job, source, list(filled.values()), jobs, "rescoring", go_on_without=True
+        )
+        nothing = Detections.empty()
+        for key in dataset.ids:
+            yield key, next(results)[1] if key in filled else self._rescore(None, nothing)
 
     def named(self, images: Dataset) -> Dataset:
         """Unlabelled images with the training set's class names and ids, to read detections by."""
@@ -221,16 +223,18 @@ class Rescorer(Model):
         vectors = {
             cue: rows[[index]] for cue, rows in self.describer_.describe(view, self.cues_).items()
         }
-        confidence, parts = model.context(Evidence(vectors), np.arange(1))
+        owner = self._owners(one)
+        confidence, parts = self._ensemble.context(vectors, owner)
+        parts = {cue: part for cue, part in parts.items() if cue in model.terms}
         prior = self.describer_.prior(one.scores)
         return Explanation(
             label,
             one.xyxy[0],
             float(one.scores[0]),
-            float(_probabilities(model.margins(prior, {}))[0]),
-            float(_probabilities(model.margins(prior, parts))[0]),
+            float(_probabilities(self._ensemble.margins(prior, {}, owner))[0]),
+            float(_probabilities(self._ensemble.margins(prior, parts, owner))[0]),
             {cue: float(part[0]) for cue, part in parts.items()},
-            float(confidence[0]),
+            float(confidence[0]) if parts else 1.0,
             self._regions(model, view, index, vectors) if "polar" in parts else None,
             view.directions,
             view.radii,
@@ -262,6 +266,13 @@ class Rescorer(Model):
             return self.describer_.view(features.image_size, detections, features)
         return self.describer_.view(image_size(image), detections, None)
 
+    @cached_property
+    def _ensemble(self) -> Ensemble:
+        return Ensemble(list(self.models_.values()))
+
+    def _owners(self, detections: Detections) -> Ints:
+        return _core.label_positions(detections.labels, list(self.models_))
+
     def _rescore_job(
         self, features: FeatureMap | None, job: tuple[tuple[int, int], Detections]
     ) -> Detections:
@@ -270,13 +281,13 @@ class Rescorer(Model):
     def _rescore(self, view: View | None, detections: Detections) -> Detections:
         scores, confidence = detections.scores.copy(), np.zeros(len(detections))
         if view is not None:
-            evidence = Evidence(self.describer_.describe(view, self.cues_))
-            prior = self.describer_.prior(scores)
-            for label in set(detections.labels.tolist()) & self.models_.keys():
-                model, rows = self.models_[label], np.flatnonzero(detections.labels == label)
-                trust, parts = model.context(evidence, rows)
-                scores[rows] = _probabilities(model.margins(prior[rows], parts))
-                confidence[rows] = trust if parts else 0
+            owners, vectors = self._owners(detections), self.describer_.describe(view, self.cues_)
+            rows = slice(None) if owners.min() >= 0 else np.flatnonzero(owners >= 0)
+            confidence[rows], parts = self._ensemble.context(
+                {cue: values[rows] for cue, values in vectors.items()}, owners[rows]
+            )
+            prior = self.describer_.prior(scores[rows])
+            scores[rows] = _probabilities(self._ensemble.margins(prior, parts, owners[rows]))
         return detections.with_scores(scores, context_confidence=confidence)
 
     def _regions(self, model: MMC, view: View, index: int, vectors: Vectors) -> Floats:
@@ -290,24 +301,29 @@ class Rescorer(Model):
         blanked = np.eye(len(bins) + 1, len(bins), -1, dtype=bool).repeat(bins.shape[1], axis=1)
         variants = {cue: rows.repeat(len(blanked), axis=0) for cue, rows in vectors.items()}
         variants["polar"] = self.describer_.shortened("polar", np.where(blanked, average, raw))
-        _, parts = model.context(Evidence(variants), np.arange(len(blanked)))
+        _, parts = Ensemble([model]).context(variants, np.zeros(len(blanked), dtype=int))
         drops = parts["polar"][0] - parts["polar"][1:]
         return (
             drops if self.describer_.paper_polar else np.append(drops, parts.get("window", [0])[0])
         )
 
-    def _check(self, detections: Sequence[Detections]) -> None:
-        if not all(isinstance(found, Detections) for found in detections):
-            raise InputError(
-                "expected ctxdet.Detections; ctxdet.adapters converts other libraries' results"
-            )
-        if 0 < max((found.xyxy.max() for found in detections if len(found) > 1), default=0) <= 2:
+    def _check(self, detections: Iterable[Detections]) -> None:
+        farthest, labels, beyond_one = 0.0, set(), False
+        for found in detections:
+            if not isinstance(found, Detections):
+                raise InputError(
+                    "expected ctxdet.Detections; ctxdet.adapters converts other libraries' results"
+                )
+            if len(found) > 1 and farthest <= 2:
+                farthest = max(farthest, found.xyxy.max())
+            labels.update(found.labels.tolist())
+            beyond_one |= bool(np.abs(found.scores - 0.5).max(initial=0) > 0.5)
+        if 0 < farthest <= 2:
             warnings.warn(
                 "the boxes seem to be normalised; multiply them by the image's size",
                 DataWarning,
                 stacklevel=3,
             )
-        labels = {label for found in detections for label in found.labels.tolist()}
         if strangers := sorted(labels - set(self.describer_.classes)):
             warnings.warn(
                 f"the model was not fitted on the class {', '.join(strangers[:5])} (it knows "
@@ -315,9 +331,7 @@ class Rescorer(Model):
                 DataWarning,
                 stacklevel=3,
             )
-        if self.describer_.prior.probabilities and any(
-            len(f) and np.abs(f.scores - 0.5).max() > 0.5 for f in detections
-        ):
+        if self.describer_.prior.probabilities and beyond_one:
             warnings.warn(
                 "the model was fitted on scores from 0 to 1, but these leave that range",
                 DataWarning,

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import expit
 
 from ctxdet.arrays import Floats, Ints
+from ctxdet.learn.folds import NO_FOLD
 from ctxdet.learn.kernels import KernelBasis, Nystrom, distances, mean_width
 from ctxdet.learn.linear import LinearFit, fit_logistic
 from ctxdet.learn.mkl import updated_weights
@@ -22,7 +23,8 @@ from ctxdet.rescore.candidates import Candidates, TrainingSet
 from ctxdet.rescore.confidence import fit_confidence
 from ctxdet.rescore.cues import CUES
 from ctxdet.rescore.describer import Vectors, joined
-from ctxdet.rescore.mmc import MMC, Evidence, Expansion
+from ctxdet.rescore.ensemble import Ensemble
+from ctxdet.rescore.mmc import MMC, Expansion
 from ctxdet.rescore.outcome import ClassFit, Gains, Solution
 
 _SHARED_ROWS = 40_000
@@ -32,7 +34,6 @@ _CLASS_VARIANCES = (0.04, 0.2, 1.0)
 _MKL_ROUNDS = 3
 _TIGHTNESS = 0.3  # the target's share that rewards tight boxes, for COCO's stricter thresholds
 _ONE_CLASS_NU = 0.5
-_ALL = -1  # in place of a fold: leave none out
 _FREE = 100.0  # the variance of a weight that is not to be held back
 
 
@@ -160,7 +161,7 @@ class _Search:
     ) -> None:
         self._classes, self._space = classes, space
         self._tasks = list(zip(classes, own_samples, strict=True))
-        self._folds = [*np.unique(np.concatenate([one.fold for one in classes])).tolist(), _ALL]
+        self._folds = [*np.unique(np.concatenate([one.fold for one in classes])).tolist(), NO_FOLD]
         self._shared_layer, self._shared, self._converged = self._tune_shared(shared_samples)
         self._own_layer, self._plain = self._tune_own()
 
@@ -197,7 +198,7 @@ class _Search:
         problem = _SharedProblem.of(self._classes, samples, self._space)
         layer, weights = Layer(_SHARED_VARIANCES[1], np.ones(len(self._space.cues))), None
         for _ in range(_MKL_ROUNDS):
-            [(weights, _)] = problem.fit([layer.variances(self._space)], _ALL, weights)
+            [(weights, _)] = problem.fit([layer.variances(self._space)], NO_FOLD, weights)
             layer = layer._replace(kernel_weights=self._space.reweighted([weights]))
         layers = [layer._replace(variance=variance) for variance in _SHARED_VARIANCES]
         path = partial(problem.fit, [one.variances(self._space) for one in layers])
@@ -213,7 +214,7 @@ class _Search:
     def _tune_own(self) -> tuple[Layer, list[tuple[ClassFit, Floats]]]:
         layer = Layer(_CLASS_VARIANCES[1], np.ones(len(self._space.cues)))
         for _ in range(_MKL_ROUNDS):
-            weights = [weights for [(_, weights)] in self._fit_own([layer], [_ALL])]
+            weights = [weights for [(_, weights)] in self._fit_own([layer], [NO_FOLD])]
             layer = layer._replace(kernel_weights=self._space.reweighted(weights))
         layers = [layer._replace(variance=variance) for variance in _CLASS_VARIANCES]
         options = list(zip(*self._fit_own(layers, self._folds), strict=True))
@@ -296,7 +297,7 @@ def _fit_class(
     d: float,
     task: tuple[Candidates, Sample],
 ) -> list[tuple[ClassFit, Floats]]:
-    """For each layer, the class's fit and its own weights. The last fold must be `_ALL`."""
+    """For each layer, the class's fit and its own weights. The last fold must be `NO_FOLD`."""
     candidates, (rows, counts) = task
     design = _with_prior(space(candidates.vectors, rows), candidates.prior[rows])
     targets, true = _targets(candidates)[rows], candidates.true[rows]
@@ -338,11 +339,12 @@ def _fit_class(
             )
             own_weights.append(start)
         test = np.flatnonzero(candidates.fold == fold)
-        evidence = Evidence({cue: candidates.vectors[cue][test] for cue in space.cues})
+        vectors = {cue: candidates.vectors[cue][test] for cue in space.cues}
+        owners = np.zeros(len(test), dtype=int)
         for model, margins in zip(models, held_out, strict=True):
-            margins[test] = model.margins(
-                candidates.prior[test], model.context(evidence, np.arange(len(test)))[1]
-            )
+            alone = Ensemble([model])
+            parts = alone.context(vectors, owners).parts
+            margins[test] = alone.margins(candidates.prior[test], parts, owners)
     return [
         (ClassFit(model, margins, {"d": d if model.confidence else 0.0}, converged), weights)
         for model, margins, weights in zip(models, held_out, own_weights, strict=True)

@@ -1,16 +1,13 @@
 """What a cue is, and what it gets to see."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from ctxdet.arrays import Floats, Ints
-from ctxdet.boxes import areas, intersections
 from ctxdet.features import FeatureMap
-
-_PAIRS_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,20 +40,6 @@ class View:
     def map_xyxy(self) -> Floats:
         """The boxes in the feature map's pixels, which are a resized image's for some detectors."""
         return self.xyxy * (np.divide(self.feature_map.image_size, self.size).tolist() * 2)
-
-    @cached_property
-    def areas(self) -> Floats:
-        return np.maximum(areas(self.xyxy), 1e-3).astype(np.float32)
-
-    def overlaps(self) -> Iterator[tuple[slice, Floats, Floats]]:
-        """Yields (rows, shared area, IoU) of a few candidates with all, and 0 with themselves."""
-        count, boxes = len(self.xyxy), self.xyxy.astype(np.float32)
-        for start in range(0, count, step := max(1, _PAIRS_AT_ONCE // count)):
-            rows = slice(start, start + step)
-            shared = intersections(boxes[rows], boxes)
-            np.fill_diagonal(shared[:, start:], 0)
-            union = np.add.outer(self.areas[rows], self.areas) - shared
-            yield rows, shared, shared / np.maximum(union, 1e-3)
 
     def comparable(self, regions: Floats) -> Floats:
         """(n, regions, dimension) sums or means as flat rows of unit vectors, one for each region.

@@ -1,0 +1,40 @@
+#include "arrays.h"
+#include "ctxdet/gaussian.h"
+#include "ctxdet/overlap.h"
+
+namespace ctxdet::bindings {
+
+void bind_rescoring(py::module_& module) {
+  module.def("overlap_features", [](const Array<double>& xyxy, const Array<int>& labels,
+                                    const Array<double>& beliefs, const Array<double>& odds,
+                                    std::array<double, 2> size) {
+    const Candidates all{boxes_of(xyxy), span_of(labels), span_of(beliefs), span_of(odds)};
+    return computed<float>({xyxy.shape(0), kOverlapFeatures},
+                           [&](float* out) { overlap_features(all, size[0], size[1], out); });
+  });
+
+  module.def(
+      "class_features", [](const Array<double>& xyxy, const Array<int>& labels,
+                           const Array<double>& beliefs, const Array<double>& odds, int classes) {
+        const Candidates all{boxes_of(xyxy), span_of(labels), span_of(beliefs), span_of(odds)};
+        if (classes < 1 || classes > 1'000'000)
+          throw py::value_error("there must be 1 to 1,000,000 classes");
+        return computed<float>({xyxy.shape(0), 2 * classes},
+                               [&](float* out) { class_features(all, classes, out); });
+      });
+
+  py::class_<GaussianSums>(module, "GaussianSums")
+      .def(py::init(
+          [](const Array<float>& landmarks, float width, const Array<float>& coefficients) {
+            return GaussianSums(grid_of(landmarks), width, grid_of(coefficients));
+          }))
+      .def("evaluate",
+           [](const GaussianSums& sums, const Array<float>& rows, const Array<int>& functions) {
+             const auto grid = grid_of(rows);
+             const auto numbers = span_of(functions);
+             return computed<double>({grid.rows},
+                                     [&](double* out) { sums.evaluate(grid, numbers, out); });
+           });
+}
+
+}  // namespace ctxdet::bindings

@@ -1,0 +1,30 @@
+// What each of an image's candidates can tell from the others: the rescorer's box cues that compare
+// all pairs. Saved models depend on these numbers.
+#pragma once
+
+#include <span>
+
+#include "ctxdet/box.h"
+
+namespace ctxdet {
+
+// All spans have one length. Of two equal odds, the earlier candidate is the stronger.
+struct Candidates {
+  std::span<const RealBox> boxes;
+  std::span<const int> labels;
+  std::span<const double> beliefs;  // from 0 to 1
+  std::span<const double> odds;     // standardised log-odds
+};
+
+inline constexpr int kOverlapFeatures = 26;
+
+// Writes kOverlapFeatures numbers for each candidate, on how it overlaps stronger and weaker ones
+// of its own class and of others, and on how its size and footing differ from its class's.
+void overlap_features(const Candidates& candidates, double image_width, double image_height,
+                      float* features);
+
+// Writes 2 x `class_count` numbers for each candidate: each class's highest belief, and then its
+// highest belief times IoU with the candidate. Those of the candidate's own class are 0.
+void class_features(const Candidates& candidates, int class_count, float* features);
+
+}  // namespace ctxdet

@@ -1,0 +1,21 @@
+// The areas that IoU is made of.
+#pragma once
+
+#include <algorithm>
+
+#include "ctxdet/box.h"
+
+namespace ctxdet {
+
+template <class T>
+double area(const BasicBox<T>& box) {
+  return double(box.x1 - box.x0) * (box.y1 - box.y0);
+}
+
+template <class A, class B>
+double shared_area(const BasicBox<A>& a, const BasicBox<B>& b) {
+  return std::max(0.0, std::min<double>(a.x1, b.x1) - std::max<double>(a.x0, b.x0)) *
+         std::max(0.0, std::min<double>(a.y1, b.y1) - std::max<double>(a.y0, b.y0));
+}
+
+}  // namespace ctxdet
