@@ -330,7 +330,7 @@ def test_rescoring_a_coco_file_keeps_its_extra_fields(tmp_path, cats):
         ("b.txt", "0 0.5 0.5 0.1 0.1 4", "save_conf=True"),
         ("b.txt", "0 50 50 10 10 0.9", "from 0 to 1"),
         ("b.txt", "0 0.5 0.5 0.1 0.1 0.9", "no class 0"),
-        ("x.json", '[{"image_id": 7}]', "result 1: it has no category_id, bbox, score"),
+        ("x.json", '[{"image_id": 7}]', "results entry 1: .* missing .*category_id"),
         ("x.json", "[" * 200_000, "nested too deeply"),
         ("x.json", "[{", "line 1 column 3"),
     ],

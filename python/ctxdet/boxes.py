@@ -28,6 +28,13 @@ def areas(boxes: Floats) -> Floats:
     return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
 
 
+def to_xywh(boxes: Floats) -> Floats:
+    sized = boxes.copy()
+    for axis in (0, 1):  # NumPy is far quicker along one column than across two
+        sized[:, axis + 2] -= boxes[:, axis]
+    return sized
+
+
 def intersections(first: Floats, second: Floats) -> Floats:
     """The area that each box of `first` (rows) shares with each of `second` (columns)."""
     width, height = (

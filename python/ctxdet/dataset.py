@@ -1,5 +1,6 @@
 """Images with their true boxes."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -56,6 +57,18 @@ class Annotations:
     def ignored(self) -> Bools:
         """Which objects a detector is neither asked to find nor blamed for finding."""
         return self.difficult | self.crowd
+
+    def split(self, owners: Ints, count: int) -> Iterator["Annotations"]:
+        """The objects of each of `count` images, given each object's image."""
+        order = np.argsort(owners, kind="stable")
+        columns = [(name, getattr(self, name)[order]) for name in self.__slots__]
+        for start, end in itertools.pairwise(
+            np.searchsorted(owners[order], range(count + 1)).tolist()
+        ):
+            part = Annotations.__new__(Annotations)
+            for name, values in columns:
+                setattr(part, name, values[start:end])
+            yield part
 
     def __len__(self) -> int:
         return len(self.xyxy)

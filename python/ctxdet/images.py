@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -85,7 +84,7 @@ def shrink(pixels: Pixels, max_side: int) -> Pixels:
 def _opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
     try:
         # Given a name, Pillow maps the file into memory, and then garbles rotated TIFFs.
-        with Path(path).open("rb") as file, Image.open(file) as image:
+        with open(path, "rb") as file, Image.open(file) as image:  # noqa: PTH123 (Path() is slow)
             yield image
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         unknown = isinstance(error, UnidentifiedImageError)

@@ -1,13 +1,16 @@
 """The commands that run a model over images."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import ctxdet
 from ctxdet.cli import options
 from ctxdet.errors import InputError
+
+if TYPE_CHECKING:
+    from ctxdet.formats.rows import Rows
 
 _model = click.argument("model_path", metavar="MODEL", type=options.PATH)
 _shared = options.together(
@@ -50,14 +53,14 @@ def rescore(
     **rest: Any,
 ) -> None:
     """Give a detector's boxes better scores. The output has the input's format by default."""
+    from ctxdet.formats.results import streamed_detections
+
     model = _load(model_path, "rescore_all", rest)
     dataset = ctxdet.read_dataset(dataset_path, split)
     if not dataset.classes:  # bare images: the detections' ids then mean what they did in training
         dataset = model.named(dataset)
-    detections = ctxdet.read_detections(detections_path, dataset, class_map)
-    _write(
-        model.rescore_all(dataset, detections), model, dataset, model_path, detections_path, **rest
-    )
+    with streamed_detections(detections_path, dataset, class_map) as (detections, rows):
+        _write(model.rescore_all(dataset, detections), model, dataset, model_path, rows, **rest)
 
 
 def _load(path: Path, method: str, arguments: dict[str, Any]) -> Any:
@@ -78,26 +81,20 @@ def _write(
     model: Any,
     dataset: "ctxdet.Dataset",
     model_path: Path,
-    source: Path | None,
+    source: "Rows | None",
     format_name: str | None,
     output: Path,
     draw: Path | None,
     draw_threshold: float | None,
 ) -> None:
-    from ctxdet.formats.results import output_format
-    from ctxdet.report.drawing import drawn_into
+    from ctxdet.formats.results import output_format, writes_folder
 
-    name = output_format(output, dataset, format_name, source)
-    either = (
-        name == "voc"
-        and source is not None
-        and source.is_file()
-        and output.suffix.lower() == ".txt"
-    )
-    options.check_output(
-        output, dataset, [model_path, source], folder=name != "coco" and not either
-    )
+    name = output_format(output, format_name, None if source is None else source.format)
+    inputs = [model_path, None if source is None else source.path]
+    options.check_output(output, dataset, inputs, folder=writes_folder(output, name, source))
     if draw:
+        from ctxdet.report.drawing import drawn_into
+
         options.check_output(
             draw, dataset, [model_path, output if name == "coco" else None], folder=True
         )

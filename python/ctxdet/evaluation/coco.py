@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ctxdet.arrays import Floats
+from ctxdet.boxes import to_xywh
 from ctxdet.dataset import Dataset
 from ctxdet.evaluation.matching import Matches
 
@@ -25,14 +25,16 @@ def coco_metrics(dataset: Dataset, matches: Matches) -> tuple[dict[str, float], 
         categories=[{"id": i, "name": name} for i, name in enumerate(matches.classes, 1)],
         image_ids=image_ids[truths.image[known]],
         category_ids=truths.label[known] + 1,
-        boxes=_xywh(truths.xyxy[known]),
+        boxes=to_xywh(truths.xyxy[known]),
         area=truths.area[known],
         iscrowd=(truths.crowd | truths.difficult)[known],
     )
     results = np.column_stack(
-        [image_ids[matches.image], _xywh(matches.xyxy), matches.scores, matches.label + 1]
+        [image_ids[matches.image], to_xywh(matches.xyxy), matches.scores, matches.label + 1]
     )
-    evaluator = COCOeval(ground, ground.load_res(results[scored]), "bbox")
+    evaluator = COCOeval(
+        ground, ground.load_res(results if scored.all() else results[scored]), "bbox"
+    )
     evaluator.evaluate()
     evaluator.accumulate()
     evaluator.summary_lines()  # computes the figures; `summarize` would print them too
@@ -41,7 +43,3 @@ def coco_metrics(dataset: Dataset, matches: Matches) -> tuple[dict[str, float], 
     by_class = evaluator.eval["precision"][:, :, :, 0, -1].mean(axis=(0, 1)).tolist()
     ap = {name: value for name, value in zip(matches.classes, by_class, strict=True) if value >= 0}
     return ap, {name: value for name, value in evaluator.get_results().items() if value >= 0}
-
-
-def _xywh(xyxy: Floats) -> Floats:
-    return np.hstack([xyxy[:, :2], xyxy[:, 2:] - xyxy[:, :2]])

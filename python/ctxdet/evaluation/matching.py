@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
@@ -127,8 +128,7 @@ def _columns(
     parts: Sequence[Detections | Annotations], classes: Sequence[str], *names: str
 ) -> list[Array]:
     labels, *columns = (
-        np.concatenate([getattr(part, name) for part in parts])
-        for name in ("labels", "xyxy", *names)
+        np.concatenate(list(map(attrgetter(name), parts))) for name in ("labels", "xyxy", *names)
     )
-    image = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+    image = np.repeat(np.arange(len(parts)), [len(part.xyxy) for part in parts])
     return [image, _core.label_positions(labels, classes), *columns]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from ctxdet.dataset import Dataset
@@ -25,14 +26,20 @@ class Evaluation:
     metric: "voc07", "voc" or "coco".
     ap: from 0 to 1, for each evaluated class that has objects to find.
     summary: COCO's further figures, such as "AP50"; empty for the VOC metrics.
-    curves: precision and recall at IoU 0.5, by class.
     """
 
     metric: str
     ap: dict[str, float]
     summary: dict[str, float]
-    curves: dict[str, Curve] = field(repr=False)
     matches: Matches = field(repr=False)
+    image_count: int = field(repr=False)
+
+    @cached_property
+    def curves(self) -> dict[str, Curve]:
+        """Precision and recall at IoU 0.5, by class."""
+        named = enumerate(self.matches.classes)
+        curves = {name: Curve.of(self.matches, label, self.image_count) for label, name in named}
+        return {name: curve for name, curve in curves.items() if curve.objects.any()}
 
     @property
     def mean_ap(self) -> float:
@@ -65,13 +72,13 @@ def evaluate(
         classes = [name for name in dataset.classes if name in claimed] or None
     names = dataset.select_classes(classes)
     matches = match(dataset, detections, names)
-    curves = {name: Curve.of(matches, label, len(dataset)) for label, name in enumerate(names)}
-    curves = {name: curve for name, curve in curves.items() if curve.objects.any()}
-    if not curves:
+    if not (matches.truths.label[~(matches.truths.difficult | matches.truths.crowd)] >= 0).any():
         raise InputError("the dataset has no labelled objects of these classes to evaluate on")
     check_fit(dataset, detections, matches)
     if metric == "coco":
-        ap, summary = coco_metrics(dataset, matches)
-    else:
-        ap, summary = {name: curve.average_precision(metric) for name, curve in curves.items()}, {}
-    return Evaluation(metric, ap, summary, curves, matches)
+        return Evaluation(metric, *coco_metrics(dataset, matches), matches, len(dataset))
+    result = Evaluation(metric, {}, {}, matches, len(dataset))
+    result.ap.update(
+        {name: curve.average_precision(metric) for name, curve in result.curves.items()}
+    )
+    return result

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ctxdet.arrays import Floats, Ints
 from ctxdet.dataset import Dataset
 from ctxdet.detections import Detections
 from ctxdet.errors import DataWarning, InputError
-from ctxdet.evaluation.matching import MATCH_IOU, Matches, Table, nearest_truths, ranking
+from ctxdet.evaluation.matching import MATCH_IOU, Matches, Table, nearest_truths
 
 _ENOUGH = 10  # confident detections, before a pattern in them counts as evidence
 
@@ -33,10 +34,16 @@ def check_fit(dataset: Dataset, detections: Mapping[str, Detections], matches: M
         warnings.warn(suspicion, DataWarning, stacklevel=3)
 
 
+def _highest(scores: Floats, count: int) -> Ints:
+    return (
+        np.argpartition(-scores, count)[:count] if count < len(scores) else np.arange(len(scores))
+    )
+
+
 def _suspicion(matches: Matches) -> str | None:
     truths = matches.truths
     known = np.flatnonzero(matches.label >= 0)
-    rows = known[ranking(matches.scores[known])[: len(truths.label)]]
+    rows = known[_highest(matches.scores[known], len(truths.label))]
     nearest, overlap = nearest_truths(
         Table(matches.image[rows], 0 * rows, matches.xyxy[rows]),
         Table(truths.image, 0 * truths.label, truths.xyxy),

@@ -3,37 +3,40 @@
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
 
-from ctxdet.arrays import Floats
+from ctxdet.arrays import Array, Floats
 from ctxdet.dataset import Dataset
 from ctxdet.detections import Detections
 from ctxdet.errors import InputError
 from ctxdet.files import filling, replacing, safe_name
 from ctxdet.formats.folders import folded
 from ctxdet.formats.mending import Mender
-from ctxdet.formats.rows import Rows, file_stems
+from ctxdet.formats.names import file_stems
+from ctxdet.formats.rows import Rows
 from ctxdet.formats.text import (
     content_lines,
     numbers,
-    read_text,
+    plain_table,
     split_fields,
+    text_pieces,
     with_new_scores,
-    write_text,
 )
 
 _PREFIX = re.compile(r"(?:.*?_)?det_[^_]+_(?=.)", re.IGNORECASE)
+_LINE = np.dtype([("id", object), ("values", float, 5)])
 
 
 def result_files(path: Path, dataset: Dataset) -> dict[Path, str]:
     """The result files at `path`, with the class that each is named after."""
     known = sorted(map(folded, dataset.classes), key=len, reverse=True)
     found = {}
-    for file in [path] if path.is_file() else sorted(path.iterdir()):
+    endings = tuple(f"_{name}" for name in known)
+    for file in [path] if path.is_file() else sorted(path.iterdir(), key=str):
         if file.suffix.lower() != ".txt" or file.name[0] == ".":
             continue
         stem = unquote(file.stem)
@@ -41,36 +44,36 @@ def result_files(path: Path, dataset: Dataset) -> dict[Path, str]:
             found[file] = stem.partition(f"_det_{dataset.origin.split}_")[2]
         elif prefix := _PREFIX.match(stem):
             found[file] = stem[prefix.end() :]
-        elif names := [name for name in known if f"_{folded(stem)}".endswith(f"_{name}")]:
-            found[file] = names[0]
+        elif (marked := f"_{folded(stem)}").endswith(endings):
+            found[file] = next(ending[1:] for ending in endings if marked.endswith(ending))
         elif file == path:
             found[file] = stem
     return found
 
 
-def read(path: Path, dataset: Dataset) -> Rows:
-    files = result_files(path, dataset)
-    rows, parts, mender = Rows(classes=list(files.values())), [np.empty((0, 5))], Mender()
-    known = {*dataset.ids, *file_stems(dataset).values()}
-    for file in sorted(set(path.glob("[!.]*.txt")) - files.keys()):
+def read(rows: Rows, dataset: Dataset) -> None:
+    files, mender = result_files(rows.path, dataset), Mender()
+    rows.classes = list(files.values())
+    known = cache(lambda: {*dataset.ids, *file_stems(dataset).values()})
+    for file in sorted(set(rows.path.glob("[!.]*.txt")) - files.keys()):
         mender.note("text files were skipped, since they are named after no class", file)
     owners: dict[tuple[str, str], Path] = {}
     for file, label in files.items():
-        ids, values = _parse(file, known)
-        for key in dict.fromkeys(ids):
-            if (other := owners.setdefault((label, key), file)) != file:
-                raise InputError(
-                    f"{other} and {file} both hold {label!r} for image {key!r}; keep one"
-                )
-        rows.images += ids
-        rows.labels += [label] * len(ids)
-        boxes = values[:, 1:] - (1, 1, 0, 0)
-        for row in np.flatnonzero((boxes[:, 2:] < boxes[:, :2]).any(axis=1)):
-            boxes[row] = mender.from_voc(values[row, 1:].tolist(), file)
-        parts.append(np.column_stack([boxes, values[:, 0]]))
-    rows.values = np.concatenate(parts)
-    mender.report(path)
-    return rows
+        for first, text in text_pieces(file):
+            table = plain_table(text, _LINE)
+            if table is None or not np.isfinite(table["values"]).all():
+                table = _parse(content_lines(text, first), file, known())
+            ids, values = table["id"].tolist(), table["values"]
+            for key in dict.fromkeys(ids) if rows.classes.count(label) > 1 else ():
+                if (other := owners.setdefault((label, key), file)) != file:
+                    raise InputError(
+                        f"{other} and {file} both hold {label!r} for image {key!r}; keep one"
+                    )
+            boxes = values[:, 1:] - (1, 1, 0, 0)
+            for row in np.flatnonzero((boxes[:, 2] < boxes[:, 0]) | (boxes[:, 3] < boxes[:, 1])):
+                boxes[row] = mender.from_voc(values[row, 1:].tolist(), file)
+            rows.add(ids, [label] * len(ids), boxes, values[:, 0])
+    mender.report(rows.path)
 
 
 def write(
@@ -95,28 +98,31 @@ def write(
             append(lines)
 
 
+def is_one_file(source: Path, path: Path) -> bool:
+    """Whether `rewrite` makes `path` a file, and not a folder."""
+    return source.is_file() and path.suffix.lower() == ".txt"
+
+
 def rewrite(source: Path, scores: Floats, path: Path, dataset: Dataset) -> None:
-    remaining = iter(scores.tolist())
-    with ExitStack() as stack:
-        single = source.is_file() and path.suffix.lower() == ".txt"
-        target = stack.enter_context(replacing(path) if single else filling(path))
+    remaining, single = map(float, scores), is_one_file(source, path)
+    with replacing(path) if single else filling(path) as target:
         for file in result_files(source, dataset):
-            text = with_new_scores(read_text(file), remaining, itertools.repeat(5))
-            write_text(target if single else target / file.name, text)
+            with (target if single else target / file.name).open(
+                "w", encoding="utf-8", newline=""
+            ) as out:
+                for _, text in text_pieces(file):
+                    out.write(with_new_scores(text, remaining, itertools.repeat(5)))
 
 
-def _parse(file: Path, known: set[str]) -> tuple[list[str], Floats]:
-    ids: list[str] = []
-    values: list[float] = []
-    names: dict[str, str] = {}  # one string for each image, however many lines it has
-    for number, line in content_lines(read_text(file)):
+def _parse(lines: Iterable[tuple[int, str]], file: Path, known: set[str]) -> Array:
+    table = []
+    for number, line in lines:
         fields, place = split_fields(line), f"{file}, line {number}"
         key = fields[0] if len(fields) == 6 else " ".join(fields[:-5])  # an id may hold spaces
         if len(fields) < 6 or (key not in known and fields[0] in known):
             raise InputError(f"{place}: expected id score xmin ymin xmax ymax, not {line[:60]!r}")
-        ids.append(names.setdefault(key, key))
-        values += numbers(fields[-5:], place)
-    return ids, np.reshape(values, (-1, 5))
+        table.append((key, numbers(fields[-5:], place)))
+    return np.array(table, _LINE)
 
 
 def _lines(key: str, found: Detections) -> Iterator[str]:

@@ -26,6 +26,11 @@ def without_image_suffix(name: str) -> str:
     return stem if dot and f".{suffix.lower()}" in IMAGE_SUFFIXES else name
 
 
+def bare_name(name: str) -> str:
+    """A path as another machine may have written it, folded, less its folders and image suffix."""
+    return without_image_suffix(folded(name)).rpartition("/")[2]
+
+
 def split_names(split: str) -> list[str]:
     """The split's name, then the other names that tools give it."""
     validation = ["val", "valid", "validation"]
@@ -34,12 +39,12 @@ def split_names(split: str) -> list[str]:
 
 def child(folder: Path, *names: str) -> Path | None:
     """The first of `names` that is in `folder`, in any letter case."""
-    present = {folded(entry.name): entry for entry in folder.iterdir()} if folder.is_dir() else {}
+    present = {folded(name): name for name in os.listdir(folder)} if folder.is_dir() else {}  # noqa: PTH208 (a Path for each is slow)
     for name in names:
         if (folder / name).exists():
             return folder / name
         if folded(name) in present:
-            return present[folded(name)]
+            return folder / present[folded(name)]
     return None
 
 
@@ -67,6 +72,8 @@ def unique_aliases(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
 
 
 def image_path(sample: Sample) -> Path | None:
+    if isinstance(sample.image, Path):
+        return sample.image
     return Path(sample.image) if isinstance(sample.image, str | os.PathLike) else None
 
 

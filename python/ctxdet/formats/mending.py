@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -77,6 +77,14 @@ class Mender:
             self.note("reversed boxes were turned round", place)
             return min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
         return box
+
+    def all_ordered(self, boxes: Floats, place: Callable[[int], object]) -> Floats:
+        """Mends the boxes in place. `place` names a row."""
+        for row in np.flatnonzero(
+            (boxes[:, 2] < boxes[:, 0]) | (boxes[:, 3] < boxes[:, 1])
+        ).tolist():
+            boxes[row] = self.ordered(boxes[row].tolist(), place(row))
+        return boxes
 
     def from_voc(self, box: Box, place: object) -> Box:
         """A 1-based inclusive box as a 0-based half-open one."""

@@ -1,49 +1,65 @@
 """Reading text files, with errors that name the file and the line."""
 
-import json
 import math
+import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+import numpy as np
+
+from ctxdet.arrays import Array, Floats
 from ctxdet.errors import InputError
 
 MAX_FILE_BYTES = 2**31
+PIECE_BYTES = 2**20
 
-_FIELD = re.compile(r'[^\s,;"]+')
+_SEPARATORS = r'\s,;"\x1a'
 
 
-def read_bytes(path: Path) -> bytes:
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**30} GiB")
-        return path.read_bytes()
+        with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+                raise InputError(
+                    f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**30} GiB"
+                )
+            yield file
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
+def read_bytes(path: Path) -> bytes:
+    with opened(path) as file:
+        return file.read()
+
+
 def read_text(path: Path) -> str:
-    try:
-        return read_bytes(path).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: this is not UTF-8 text; save it as UTF-8") from None
+    return "".join([text for _, text in text_pieces(path)])
 
 
-def read_json(path: Path) -> Any:
-    content = read_bytes(path)
-    try:
-        return json.loads(content)
-    except RecursionError:
-        raise InputError(f"{path}: the JSON is nested too deeply") from None
-    except ValueError as error:
-        raise InputError(f"{path}: this is not valid JSON: {error}") from None
+def text_pieces(path: Path) -> Iterator[tuple[int, str]]:
+    """Whole lines, about a megabyte at a time, with the number of the first."""
+    number = 1
+    with opened(path) as file:
+        while piece := file.read(PIECE_BYTES) + file.readline():
+            try:
+                yield number, piece.decode("utf-8-sig")
+            except UnicodeDecodeError as error:
+                number += error.object.count(b"\n", 0, error.start)
+                raise InputError(
+                    f"{path}, line {number}: this is not UTF-8 text; save it as UTF-8"
+                ) from None
+            number += piece.count(b"\n")
 
 
-def content_lines(text: str) -> Iterator[tuple[int, str]]:
+def content_lines(text: str, first: int = 1) -> Iterator[tuple[int, str]]:
     """Each line that is neither empty nor a comment, stripped, with its number."""
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, line in enumerate(text.splitlines(), first):
         if (line := line.strip(" \t\xa0\x1a,;")) and line[0] != "#":
             yield number, line
 
@@ -59,6 +75,32 @@ def split_fields(line: str) -> list[str]:
     if "," not in line and '"' not in line:
         return fields
     return [field.strip(' ,"') for field in (fields if len(fields) > 4 else line.split(","))]
+
+
+def plain_table(text: str, row: np.dtype[Any]) -> Array | None:
+    """The lines as rows of this type, if all are that and only white space parts their fields.
+
+    That is how programs write them, and NumPy reads it many times faster than `split_fields`.
+    """
+    if not text or text.isspace() or any(mark in text for mark in '#,;"\x1a\0'):
+        return None
+    try:
+        return np.loadtxt(text.splitlines(), row, comments=None, ndmin=1)
+    except ValueError:
+        return None
+
+
+def id_text(value: object) -> str:
+    """An id as text, so that 7, 7.0 and "7" agree."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def check_finite(values: Floats, place: Callable[[int], str]) -> Floats:
+    """`place` names a row."""
+    if not (finite := np.isfinite(values)).all():
+        at = tuple(np.argwhere(~finite)[0].tolist())
+        numbers([values[at]], place(at[0]))
+    return values
 
 
 def numbers(fields: Sequence[Any], place: object) -> list[float]:
@@ -85,9 +127,17 @@ def with_new_scores(text: str, scores: Iterator[float], from_end: Iterator[int])
     for number, _ in content_lines(text):
         line, score, position = lines[number - 1], next(scores), next(from_end)
         if not math.isnan(score):
-            start, end = list(_FIELD.finditer(line.replace("\x1a", " ")))[-position].span()
-            lines[number - 1] = f"{line[:start]}{score!r}{line[end:]}"
+            backwards = _nth_field(position).match(line[::-1])
+            assert backwards, "the line was read before"
+            after, start = backwards.span(1)
+            lines[number - 1] = f"{line[:-start]}{score!r}{line[len(line) - after :]}"
     return "".join(lines)
+
+
+@cache
+def _nth_field(n: int) -> re.Pattern[str]:
+    field, gap = f"[^{_SEPARATORS}]++", f"[{_SEPARATORS}]*+"
+    return re.compile(f"{gap}{(field + gap) * (n - 1)}({field})")
 
 
 def write_text(path: Path, text: str) -> None:

@@ -12,6 +12,7 @@ from ctxdet.files import safe_name, safe_path
 from ctxdet.formats import pascal_text
 from ctxdet.formats.folders import (
     IMAGE_SUFFIXES,
+    bare_name,
     child,
     files_under,
     folded,
@@ -62,15 +63,15 @@ def read(root: Path, split: str | None) -> Dataset:
     unclaimed = images.keys() - set(own.values())
     spare = {
         name: images[key]
-        for name, key in unique_aliases((_last_part(k), k) for k in unclaimed).items()
+        for name, key in unique_aliases((bare_name(k), k) for k in unclaimed).items()
     }
     spelling = _usual_spellings(records)
     mender, samples = Mender(), []
     for key, record in records.items():
         image = (
             images.get(own[key] or "")
-            or spare.get(_last_part(key))
-            or spare.get(_last_part(record.image_name))
+            or spare.get(bare_name(key))
+            or spare.get(bare_name(record.image_name))
         )
         size = mender.size(image, record.size, files[key])
         boxes = np.reshape(
@@ -104,10 +105,6 @@ def _split_lists(root: Path) -> dict[str, Path]:
         return {}
     lists = (child(sets, "Main") or sets).iterdir()
     return {folded(path.stem): path for path in sorted(lists) if path.suffix.lower() == ".txt"}
-
-
-def _last_part(name: str) -> str:
-    return without_image_suffix(folded(name)).rpartition("/")[2]
 
 
 def _aliases(files: dict[str, Path]) -> dict[str, str]:

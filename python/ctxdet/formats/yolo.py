@@ -1,22 +1,19 @@
-"""YOLO text files: one for each image, with lines `class x-centre y-centre width height`.
+"""YOLO datasets: a text file for each image, with lines `class x-centre y-centre width height`.
 
-Coordinates run from 0 to 1. A prediction adds its confidence, and perhaps a track id.
+Coordinates run from 0 to 1.
 """
 
 import os
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
 import yaml
 
 from ctxdet.arrays import Floats
 from ctxdet.dataset import Dataset, Origin, Sample
-from ctxdet.detections import Detections
 from ctxdet.errors import ImageError, InputError, warn_unreadable
-from ctxdet.files import filling, safe_name, safe_path
+from ctxdet.files import safe_name, safe_path
 from ctxdet.formats.folders import (
     IMAGE_SUFFIXES,
     child,
@@ -27,21 +24,18 @@ from ctxdet.formats.folders import (
     write_image,
 )
 from ctxdet.formats.mending import Box, Mender, warn_of_losses
-from ctxdet.formats.rows import Rows, file_stems
+from ctxdet.formats.names import file_stems
 from ctxdet.formats.text import (
     content_lines,
     listing,
     numbers,
-    read_bytes,
     read_text,
     split_fields,
-    with_new_scores,
     write_text,
 )
 from ctxdet.images import image_size
 
 SETTINGS = "data.yaml"
-_NAMES = "names.yaml"  # beside predictions, where the dataset does not number the classes
 _NOT_SPLITS = ("path", "names", "nc", "download", "kpt_shape", "flip_idx", "roboflow", "channels")
 
 
@@ -58,8 +52,8 @@ def read(root: Path, split: str | None) -> Dataset:
     path = settings_file(root)
     if path is None:
         raise InputError(f"{root} has no {SETTINGS}")
-    settings = _read_settings(path)
-    names, keypoints = _names(settings, path), _keypoint_fields(settings, path)
+    settings = read_settings(path)
+    names, keypoints = class_names(settings, path), _keypoint_fields(settings, path)
     splits = [key for key, value in settings.items() if value and key not in _NOT_SPLITS]
     chosen: list[str]
     if split is None:  # Roboflow names a test folder even where there is none
@@ -96,7 +90,7 @@ def read(root: Path, split: str | None) -> Dataset:
             files.append(labels)
             for number, line in content_lines(read_text(labels)):
                 place, fields = f"{labels}, line {number}", split_fields(line)
-                label, box = _parse_shape(fields[:5] if keypoints else fields, place)
+                label, box = parse_shape(fields[:5] if keypoints else fields, place)
                 if label not in names:
                     raise InputError(f"{place}: class {label} is not among the names in {path}")
                 pixels = np.multiply(mender.ordered(box, place), size * 2).tolist()
@@ -115,8 +109,8 @@ def read(root: Path, split: str | None) -> Dataset:
 
 
 def write(dataset: Dataset, root: Path, split: str, existing: Path) -> None:
-    settings = _read_settings(existing / SETTINGS) if (existing / SETTINGS).exists() else {}
-    earlier = _names(settings, existing / SETTINGS) if settings else {}
+    settings = read_settings(existing / SETTINGS) if (existing / SETTINGS).exists() else {}
+    earlier = class_names(settings, existing / SETTINGS) if settings else {}
     ids = {name: int(label) for label, name in earlier.items()}
     for name in dataset.classes:
         ids.setdefault(name, 1 + max(ids.values(), default=-1))
@@ -129,7 +123,7 @@ def write(dataset: Dataset, root: Path, split: str, existing: Path) -> None:
         sample.require_image()  # the format keeps an image's size nowhere else
         name, truth = safe_path(stems[sample.id]), sample.truth[~sample.truth.crowd]
         write_image(sample, root / "images" / folder / f"{name}{image_suffix(sample)}")
-        lines = _lines([ids[label] for label in truth.labels.tolist()], truth.xyxy, sample.size)
+        lines = box_lines([ids[label] for label in truth.labels.tolist()], truth.xyxy, sample.size)
         write_text(root / "labels" / folder / f"{name}.txt", "".join(f"{line}\n" for line in lines))
     settings |= {split: f"images/{folder}", "names": {number: name for name, number in ids.items()}}
     write_text(root / SETTINGS, yaml.safe_dump(settings, allow_unicode=True))
@@ -142,82 +136,6 @@ def write(dataset: Dataset, root: Path, split: str, existing: Path) -> None:
     )
 
 
-def result_files(path: Path) -> dict[str, Path]:
-    files = files_under(child(path, "labels") or path, {".txt"})
-    return {unquote(key): file for key, file in files.items() if key != "classes"}
-
-
-def read_results(path: Path, dataset: Dataset) -> Rows:
-    names = {str(number): name for name, number in _dataset_ids(dataset).items()}
-    if own := child(path, _NAMES):
-        names = _names(_read_settings(own), own)
-    elif own := child(path, "classes.txt"):
-        names = {str(i): name for i, (_, name) in enumerate(content_lines(read_text(own)))}
-    rows = Rows(class_names=names, normalised=True, by_file_name=True)
-    mender, values = Mender(), list[float]()
-    for key, file in result_files(path).items():
-        for number, line in content_lines(read_text(file)):
-            place = f"{file}, line {number}"
-            fields = _prediction_fields(line, dataset)
-            end = len(fields) - _score_from_end(fields, place)
-            label, box = _parse_shape(fields[:end], place)
-            rows.images.append(key)
-            rows.labels.append(label)
-            values += (*mender.ordered(box, place), *numbers([fields[end]], place))
-    rows.values = np.reshape(values, (-1, 5))
-    mender.report(path)
-    return rows
-
-
-def write_results(
-    results: Iterable[tuple[str, Detections]], path: Path, dataset: Dataset, classes: Sequence[str]
-) -> None:
-    ids = _dataset_ids(dataset) or {name: number for number, name in enumerate(dataset.classes)}
-    stems = file_stems(dataset)
-    with filling(path) as folder:
-        for key, found in results:
-            labels = [ids.setdefault(label, len(ids)) for label in found.labels.tolist()]
-            lines = zip(
-                _lines(labels, found.xyxy, dataset[key].size), found.scores.tolist(), strict=True
-            )
-            text = "".join(f"{line} {score!r}\n" for line, score in lines)
-            write_text(folder / f"{safe_path(stems[key])}.txt", text)
-        names = {"names": {number: name for name, number in ids.items()}}
-        write_text(folder / _NAMES, yaml.safe_dump(names, allow_unicode=True))
-
-
-def rewrite_results(source: Path, scores: Floats, path: Path, dataset: Dataset) -> None:
-    remaining = iter(scores.tolist())
-    with filling(path) as folder:
-        for file in result_files(source).values():
-            text = read_text(file)
-            positions = (
-                _score_from_end(_prediction_fields(line, dataset), file)
-                for _, line in content_lines(text)
-            )
-            write_text(
-                folder / file.relative_to(source), with_new_scores(text, remaining, positions)
-            )
-        if names := child(source, _NAMES, "classes.txt"):
-            write_text(folder / names.name, read_text(names))
-
-
-def holds_truth(path: Path) -> bool:
-    """Whether the folder holds labels, which predictions of the same names must not replace."""
-    for file in (*path.glob("*.txt"), *path.glob("[Ll]abels/**/*.txt")):
-        fields = read_bytes(file).decode("utf-8-sig", "replace").strip().partition("\n")[0].split()
-        unscored = len(fields) == 5 or (len(fields) % 2 == 1 and "." in fields[-1])
-        if unscored and fields[0].isdecimal() and "_det_" not in file.name:
-            return True
-    return False
-
-
-def _prediction_fields(line: str, dataset: Dataset) -> list[str]:
-    """Without a pose model's keypoints, which stand between the box and the confidence."""
-    fields, keypoints = split_fields(line), dataset.origin.keypoint_fields
-    return fields[:5] + fields[5 + keypoints :] if len(fields) > 5 + keypoints else fields
-
-
 def _keypoint_fields(settings: dict[str, Any], path: Path) -> int:
     shape = settings.get("kpt_shape", [0, 0])
     if not isinstance(shape, list) or len(shape) != 2:
@@ -226,14 +144,7 @@ def _keypoint_fields(settings: dict[str, Any], path: Path) -> int:
     return max(0, int(min(count * size, 10**6)))
 
 
-def _dataset_ids(dataset: Dataset) -> dict[str, int]:
-    """The dataset's class ids, if they are of YOLO's kind: 0, 1, 2 and so on."""
-    stated = dataset.origin.class_ids
-    suits = set(stated.values()) == set(range(len(stated)))
-    return {name: int(number) for name, number in stated.items()} if suits else {}
-
-
-def _read_settings(path: Path) -> dict[str, Any]:
+def read_settings(path: Path) -> dict[str, Any]:
     text = read_text(path)
     try:
         # The base loader keeps names such as "no", "on" and "007" as they were typed.
@@ -247,7 +158,7 @@ def _read_settings(path: Path) -> dict[str, Any]:
     return {folded(key): value for key, value in settings.items() if value not in ("null", "~")}
 
 
-def _names(settings: dict[str, Any], path: Path) -> dict[str, str]:
+def class_names(settings: dict[str, Any], path: Path) -> dict[str, str]:
     """Class names by id."""
     names = settings.get("names")
     pairs = list(
@@ -302,7 +213,7 @@ def _label_file(image: Path) -> Path | None:
     return next((file for file in files if file.is_file()), None)
 
 
-def _parse_shape(fields: list[str], place: str) -> tuple[str, Box]:
+def parse_shape(fields: list[str], place: str) -> tuple[str, Box]:
     """A class id and a box or polygon, as the id and the box around the shape."""
     if len(fields) < 5 or len(fields) % 2 == 0:
         raise InputError(
@@ -321,20 +232,7 @@ def _parse_shape(fields: list[str], place: str) -> tuple[str, Box]:
     return str(int(label)), (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
 
 
-def _score_from_end(fields: list[str], place: object) -> int:
-    """1 where the confidence ends the line, 2 where a track id follows it."""
-    [last] = numbers(fields[-1:], place)
-    if len(fields) >= 6 and len(fields) % 2 == 0 and not (last > 1 and fields[-1].isdecimal()):
-        return 1
-    if len(fields) >= 7 and len(fields) % 2 == 1 and last.is_integer():
-        return 2
-    raise InputError(
-        f"{place}: expected a class, a box and a confidence, not these {len(fields)} fields; "
-        "save predictions with save_conf=True"
-    )
-
-
-def _lines(labels: list[int], xyxy: Floats, size: tuple[int, int]) -> list[str]:
+def box_lines(labels: list[int], xyxy: Floats, size: tuple[int, int]) -> list[str]:
     shapes = np.hstack([(xyxy[:, :2] + xyxy[:, 2:]) / 2, xyxy[:, 2:] - xyxy[:, :2]]) / (size * 2)
     return [
         f"{label} {x:.8g} {y:.8g} {width:.8g} {height:.8g}"

@@ -1,0 +1,94 @@
+"""A result file's rows as detections for each of a dataset's images."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from ctxdet.dataset import Dataset
+from ctxdet.detections import Detections
+from ctxdet.errors import InputError
+from ctxdet.formats.names import ClassMap, check_images, class_names, image_positions
+from ctxdet.formats.rows import Rows
+
+ROW = "source_row"  # the column that lets new scores be written back where the old ones stood
+
+_ROWS_PER_BLOCK = 2**15
+
+
+class ByImage(Mapping[str, Detections]):
+    """Holds one block of neighbouring images at a time, so go through it in order, on one thread.
+
+    Attributes:
+        classes: all that the detector looks for, if the format says.
+    """
+
+    def __init__(self, rows: Rows, dataset: Dataset, class_map: ClassMap) -> None:
+        self._rows, self._dataset = rows, dataset
+        self._positions = image_positions(rows, dataset)
+        check_images(rows, self._positions, dataset)
+        names = class_names(rows, dataset, class_map)
+        self.classes = (
+            None
+            if rows.classes is None
+            else tuple(dict.fromkeys(names[one] for one in rows.classes))
+        )
+        self._labels = np.array([names[label] for label in rows.labels], dtype=str)
+        tiny = len(rows) and not rows.normalised and rows.farthest <= 2
+        if tiny and min(max(sample.size) for sample in dataset) > 16:
+            raise InputError(
+                f"{rows.path}: all boxes lie within two pixels of the corner, so they seem to be "
+                "normalised; multiply them by the image's width and height"
+            )
+
+        counts = np.zeros(len(self._positions))
+        for _, records in rows.batches():
+            np.add.at(counts, records["image"], 1.0)
+        by_position = np.bincount(self._positions + 1, counts, len(dataset) + 1)[1:]
+        _, firsts, blocks = np.unique(
+            np.cumsum(by_position) // _ROWS_PER_BLOCK, return_index=True, return_inverse=True
+        )
+        self._block_of = dict(zip(dataset.ids, blocks.tolist(), strict=True))
+        self._firsts = [*firsts.tolist(), len(dataset)]
+        # Once each batch is sorted by image, a block is one stretch of each.
+        self._cuts = []
+        for start, records in rows.batches():
+            positions = self._positions[records["image"]]
+            order = np.argsort(positions, kind="stable")
+            rows.write(start, records.take(order))
+            self._cuts.append(start + np.searchsorted(positions[order], self._firsts))
+        self._held: dict[str, Detections] = {}
+
+    def __getitem__(self, key: str) -> Detections:
+        if key not in self._held:
+            self._held = self._block(self._block_of[key])
+        return self._held[key]
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._block_of
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._block_of)
+
+    def __len__(self) -> int:
+        return len(self._block_of)
+
+    def _block(self, number: int) -> dict[str, Detections]:
+        first, last = self._firsts[number : number + 2]
+        samples = [self._dataset[position] for position in range(first, last)]
+        stretches = [(0, 0), *(cuts[number : number + 2].tolist() for cuts in self._cuts)]
+        records = np.concatenate([self._rows.read(start, end) for start, end in stretches])
+        positions = self._positions[records["image"]] - first
+        order = np.argsort(positions, kind="stable")
+        records, positions = records.take(order), positions[order]
+        xyxy, scores, rows = (records[name].copy() for name in ("xyxy", "score", "row"))
+        if self._rows.normalised:
+            xyxy *= np.tile([sample.size for sample in samples], 2)[positions]
+        labels = self._labels[records["label"]]
+        ends = np.searchsorted(positions, range(len(samples) + 1)).tolist()
+        return {
+            sample.id: Detections.unchecked(xyxy[own], scores[own], labels[own], {ROW: rows[own]})
+            for sample, own in zip(
+                samples, itertools.starmap(slice, itertools.pairwise(ends)), strict=True
+            )
+        }
