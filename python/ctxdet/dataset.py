@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,10 +16,13 @@ from ctxdet.arrays import Array, Bools, Floats, Ints
 from ctxdet.boxes import areas, box_array
 from ctxdet.detections import column, label_column
 from ctxdet.errors import ImageError, InputError, warn_unreadable
+from ctxdet.files import PathLike
 from ctxdet.images import ImageSource, image_size
 from ctxdet.parallel import map_tasks
 
 Result = TypeVar("Result")
+
+_COLUMNS = ("xyxy", "labels", "difficult", "crowd", "area")
 
 
 class Annotations:
@@ -33,7 +36,10 @@ class Annotations:
         area: each object's area for COCO's size ranges; the box's area unless given.
     """
 
-    __slots__ = ("area", "crowd", "difficult", "labels", "xyxy")
+    __slots__ = (*_COLUMNS, "_end", "_start", "_whole")
+    _whole: "Annotations"
+    _start: int
+    _end: int
 
     def __init__(
         self,
@@ -61,26 +67,35 @@ class Annotations:
     def split(self, owners: Ints, count: int) -> Iterator["Annotations"]:
         """The objects of each of `count` images, given each object's image."""
         order = np.argsort(owners, kind="stable")
-        columns = [(name, getattr(self, name)[order]) for name in self.__slots__]
-        for start, end in itertools.pairwise(
-            np.searchsorted(owners[order], range(count + 1)).tolist()
-        ):
+        whole, ends = self[order], np.searchsorted(owners[order], range(count + 1)).tolist()
+        for start, end in itertools.pairwise(ends):
             part = Annotations.__new__(Annotations)
-            for name, values in columns:
-                setattr(part, name, values[start:end])
+            part._whole, part._start, part._end = whole, start, end
             yield part
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Array:
+            # A part takes its columns when first asked: detecting and rescoring never do.
+            if name not in _COLUMNS:
+                raise AttributeError(f"'Annotations' object has no attribute {name!r}")
+            setattr(self, name, values := getattr(self._whole, name)[self._start : self._end])
+            return values
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Annotations, tuple(getattr(self, name) for name in _COLUMNS)
 
     def __len__(self) -> int:
         return len(self.xyxy)
 
     def __getitem__(self, rows: slice | Ints | Bools) -> "Annotations":
-        return Annotations(**{name: getattr(self, name)[rows] for name in self.__slots__})
+        return Annotations(**{name: getattr(self, name)[rows] for name in _COLUMNS})
 
     def __repr__(self) -> str:
         return f"Annotations(xyxy={self.xyxy!r}, labels={self.labels!r})"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Sample:
     """One image of a dataset.
 
@@ -117,7 +132,7 @@ class Origin:
     """
 
     split: str | None = None
-    files: tuple[Path, ...] = ()
+    files: tuple[PathLike, ...] = ()
     class_ids: Mapping[str, int | str] = field(default_factory=dict)
     image_ids: Mapping[str, int | str] = field(default_factory=dict)
     keypoint_fields: int = 0

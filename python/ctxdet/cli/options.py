@@ -1,6 +1,7 @@
 """The arguments that commands share, and the check on their output paths."""
 
 import functools
+import itertools
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -123,14 +124,15 @@ def check_output(
     given = [one.resolve() for one in inputs if one is not None]
     harmed = any(target == one or (target.exists() and target.is_relative_to(one)) for one in given)
     if target.exists() and not harmed:
-        read = {*data.origin.files, *(one.image for one in data if isinstance(one.image, Path))}
-        # Results are text files, so a folder of labels or images is no place for them either.
-        places = (
-            {file.parent for file in read if file.suffix.lower() != ".json"}
-            if target.is_dir()
-            else read
-        )
-        harmed = any(place.exists() and target.samefile(place) for place in places)
+        images = (one.image for one in data if isinstance(one.image, Path))
+        places: Iterable[str] = map(str, itertools.chain(data.origin.files, images))
+        if target.is_dir():  # results are text files, which have no place among labels or images
+            places = {
+                name.rpartition(os.sep)[0] or "."
+                for name in places
+                if not name.lower().endswith(".json")
+            }
+        harmed = any(os.path.exists(place) and target.samefile(place) for place in places)  # noqa: PTH110 (Path() is slow)
     if harmed:
         raise InputError(f"writing {path} would overwrite an input; choose another path")
 

@@ -174,7 +174,8 @@ def _read_file(path: Path, split: str, mender: Mender) -> Dataset:
         image = find_image(str(entry.file_name))
         stated_size = numbers([entry.width or 0, entry.height or 0], place)
         size = mender.size(image, stated_size, place)
-        truth.xyxy = mender.upright(truth.xyxy, image, stated_size, size, place)
+        if tuple(stated_size) != size:
+            truth.xyxy = mender.upright(truth.xyxy, image, stated_size, size, place)
         samples.append(Sample(key, image, size, truth))
     # Roboflow repeats a name for an unused parent category, so ids in use come last and win.
     used = set(map(id_text, {one.category_id for one in objects}))

@@ -1,27 +1,30 @@
 """Putting right what annotation files get wrong, and saying so once."""
 
 import warnings
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence, Sized
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from ctxdet.arrays import Floats
 from ctxdet.boxes import mirror
-from ctxdet.dataset import Annotations
 from ctxdet.errors import DataWarning, ImageError, InputError
 from ctxdet.images import QUARTER_TURNS, exif_orientation, image_size
 
 Box = Sequence[float]
+Boxes = TypeVar("Boxes", bound=Sized)
 
 
 class Mender:
     def __init__(self) -> None:
-        self._places: dict[str, list[object]] = defaultdict(list)
+        self._counts: Counter[str] = Counter()
+        self._firsts: dict[str, object] = {}
 
     def note(self, what: str, place: object) -> None:
-        self._places[what].append(place)
+        self._counts[what] += 1
+        self._firsts.setdefault(what, place)
 
     def size(self, image: Path | None, stated: Sequence[float], place: object) -> tuple[int, int]:
         """The image's true size, or the stated one where the image is missing or unreadable."""
@@ -44,12 +47,12 @@ class Mender:
 
     def upright(
         self,
-        boxes: Floats,
+        boxes: Boxes,
         image: Path | None,
         stated: Sequence[float],
         size: tuple[int, int],
         place: object,
-    ) -> Floats:
+    ) -> Boxes | Floats:
         """Turns boxes that were drawn on a photo's stored pixels, before its EXIF rotation.
 
         Some tools state the stored size but show the photo upright, so the boxes must say so too.
@@ -58,18 +61,18 @@ class Mender:
             return boxes
         if (orientation := exif_orientation(image)) not in QUARTER_TURNS:
             return boxes
-        if (boxes[:, 2:] <= np.add(size, 1)).all():
+        if (np.asarray(boxes)[:, 2:] <= np.add(size, 1)).all():
             self.note(
                 "photos are stated in their size before EXIF rotation; check their boxes", place
             )
             return boxes
         self.note("photos' boxes were drawn before EXIF rotation, and were turned", place)
-        boxes = boxes[:, [1, 0, 3, 2]]
+        turned = np.asarray(boxes)[:, [1, 0, 3, 2]]
         if orientation in (6, 7):
-            boxes = mirror(boxes, size[0])
+            turned = mirror(turned, size[0])
         if orientation in (7, 8):
-            boxes = mirror(boxes[:, [1, 0, 3, 2]], size[1])[:, [1, 0, 3, 2]]
-        return boxes
+            turned = mirror(turned[:, [1, 0, 3, 2]], size[1])[:, [1, 0, 3, 2]]
+        return turned
 
     def ordered(self, box: Box, place: object) -> Box:
         x0, y0, x1, y1 = box
@@ -91,28 +94,11 @@ class Mender:
         x0, y0, x1, y1 = self.ordered(box, place)
         return x0 - 1, y0 - 1, x1, y1
 
-    def annotations(
-        self, objects: Sequence[tuple[Box, str, bool]], size: tuple[int, int], place: object
-    ) -> Annotations:
-        """(box, label, difficult) triples, cut to the image, less those left without area."""
-        width, height = size
-        kept = []
-        for (x0, y0, x1, y1), label, difficult in objects:
-            cut = (max(x0, 0), max(y0, 0), min(x1, width), min(y1, height))
-            if cut[2] <= cut[0] or cut[3] <= cut[1]:
-                self.note("boxes without area in the image were dropped", place)
-                continue
-            if min(x0, y0, width - x1, height - y1) < -0.01:
-                self.note("boxes that leave the image were cut to it", place)
-            kept.append((cut, label, difficult))
-        boxes, labels, flags = zip(*kept, strict=True) if kept else ((), (), ())
-        return Annotations(np.array(boxes, dtype=float), labels, flags)
-
     def report(self, source: Path) -> None:
-        if self._places:
+        if self._counts:
             lines = [
-                f"\n  {len(places):,} {what} (first: {places[0]})"
-                for what, places in self._places.items()
+                f"\n  {count:,} {what} (first: {self._firsts[what]})"
+                for what, count in self._counts.items()
             ]
             warnings.warn(
                 f"mended while reading {source}:{''.join(lines)}", DataWarning, stacklevel=4

@@ -1,7 +1,6 @@
 """PASCAL 1.00 text annotations, as in VOC2005 and VOC2006."""
 
 import re
-from pathlib import Path
 from typing import NamedTuple
 
 from ctxdet.errors import InputError
@@ -26,7 +25,7 @@ _VARIANT = re.compile(
 )
 
 
-def parse(path: Path) -> Record:
+def parse(path: str) -> Record:
     text = read_bytes(path).decode("utf-8-sig", errors="replace")  # only comments leave ASCII
     name, size = _FILE_NAME.search(text), _SIZE.search(text)
     if not (name or size):

@@ -40,7 +40,7 @@ def detections_format(path: PathLike, dataset: Dataset) -> str:
                 f"{source} holds both devkit files and YOLO predictions; keep one kind"
             )
         return "voc"
-    inner = sorted({file.parent for file in by_image.values() if "_det_" in file.name})
+    inner = sorted({by_image[key].parent for key in by_image if "_det_" in key.rpartition("/")[2]})
     if inner or not by_image:
         hint = f"; name one of {listing(inner)}" if inner else ""
         raise InputError(f"{source} holds no devkit result files or YOLO predictions{hint}")

@@ -13,6 +13,7 @@ import numpy as np
 
 from ctxdet.arrays import Array, Floats
 from ctxdet.errors import InputError
+from ctxdet.files import PathLike
 
 MAX_FILE_BYTES = 2**31
 PIECE_BYTES = 2**20
@@ -21,9 +22,9 @@ _SEPARATORS = r'\s,;"\x1a'
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[BinaryIO]:
+def opened(path: PathLike) -> Iterator[BinaryIO]:
     try:
-        with path.open("rb") as file:
+        with open(path, "rb") as file:  # noqa: PTH123 (Path() is slow)
             if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
                 raise InputError(
                     f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**30} GiB"
@@ -33,16 +34,16 @@ def opened(path: Path) -> Iterator[BinaryIO]:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: PathLike) -> bytes:
     with opened(path) as file:
         return file.read()
 
 
-def read_text(path: Path) -> str:
+def read_text(path: PathLike) -> str:
     return "".join([text for _, text in text_pieces(path)])
 
 
-def text_pieces(path: Path) -> Iterator[tuple[int, str]]:
+def text_pieces(path: PathLike) -> Iterator[tuple[int, str]]:
     """Whole lines, about a megabyte at a time, with the number of the first."""
     number = 1
     with opened(path) as file:

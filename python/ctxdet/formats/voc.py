@@ -1,6 +1,5 @@
 """Datasets in the VOC layout: one annotation file for each image, and lists of ids for splits."""
 
-from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -12,6 +11,7 @@ from ctxdet.files import safe_name, safe_path
 from ctxdet.formats import pascal_text
 from ctxdet.formats.folders import (
     IMAGE_SUFFIXES,
+    Files,
     bare_name,
     child,
     files_under,
@@ -23,13 +23,14 @@ from ctxdet.formats.folders import (
     write_image,
 )
 from ctxdet.formats.mending import Mender, warn_of_losses
+from ctxdet.formats.objects import Objects
 from ctxdet.formats.pascal_text import Record
 from ctxdet.formats.text import content_lines, listing, numbers, read_bytes, read_text, write_text
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
-def annotation_files(root: Path) -> dict[str, Path]:
+def annotation_files(root: Path) -> Files:
     folder = child(root, "Annotations")
     if folder is None:
         return files_under(root, {".xml"})
@@ -46,45 +47,29 @@ def read(root: Path, split: str | None) -> Dataset:
             known = f"its splits are {listing(list(lists), 8)}" if lists else "it lists no splits"
             raise InputError(f"{root} has no split {split!r}: {known}; leave it out to take all")
         root = folder
-    files = annotated = annotation_files(root)
-    if split_list:
-        files = {key: files[key] for key in _listed_ids(split_list, files)}
-    if not files:
+    files = annotation_files(root)
+    keys = list(dict.fromkeys(_listed_ids(split_list, files)) if split_list else files)
+    if not keys:
         raise InputError(f"{split_list or root} holds no annotated images")
 
-    records = {
-        key: _parse_xml(file) if file.suffix.lower() == ".xml" else pascal_text.parse(file)
-        for key, file in files.items()
-    }
-    images = files_under(child(root, "JPEGImages", "PNGImages", "images") or root, IMAGE_SUFFIXES)
-    # <filename> is often stale, so an annotation's own name comes first, and no other may take it.
-    by_name = {folded(key): key for key in images}
-    own = {key: key if key in images else by_name.get(folded(key)) for key in annotated}
-    unclaimed = images.keys() - set(own.values())
-    spare = {
-        name: images[key]
-        for name, key in unique_aliases((bare_name(k), k) for k in unclaimed).items()
-    }
-    spelling = _usual_spellings(records)
-    mender, samples = Mender(), []
-    for key, record in records.items():
-        image = (
-            images.get(own[key] or "")
-            or spare.get(bare_name(key))
-            or spare.get(bare_name(record.image_name))
-        )
-        size = mender.size(image, record.size, files[key])
-        boxes = np.reshape(
-            [mender.from_voc(box, files[key]) for box, *_ in record.objects], (-1, 4)
-        )
-        boxes, objects = mender.upright(boxes, image, record.size, size, files[key]), []
-        for box, (_, label, difficult) in zip(boxes.tolist(), record.objects, strict=True):
-            if spelling[folded(label)] != label:
-                mender.note("class names were given their usual letter case", files[key])
-            objects.append((box, spelling[folded(label)], difficult))
-        samples.append(Sample(key, image, size, mender.annotations(objects, size, files[key])))
+    find_image, mender = _ImageFinder(root, files), Mender()
+    objects, images, sizes = Objects(mender), [], []
+    for number, key in enumerate(keys):
+        file = files.names[key]
+        record = _parse_xml(file) if file.lower().endswith(".xml") else pascal_text.parse(file)
+        images.append(image := find_image(key, record.image_name))
+        sizes.append(size := mender.size(image, record.size, file))
+        boxes = [mender.from_voc(box, file) for box, *_ in record.objects]
+        upright = mender.upright(boxes, image, record.size, size, file)
+        for box, (_, label, difficult) in zip(upright, record.objects, strict=True):
+            objects.add(number, size, box, label, difficult, file)
+    objects.unify_spellings(lambda number: files[keys[number]])
     mender.report(root)
-    return Dataset(samples, origin=Origin(split, (*files.values(), *lists.values())))
+    return Dataset(
+        map(Sample, keys, images, sizes, objects.by_image(len(keys))),
+        sorted(set(objects.labels)),
+        origin=Origin(split, (*map(files.names.__getitem__, keys), *lists.values())),
+    )
 
 
 def write(dataset: Dataset, root: Path, split: str) -> None:
@@ -99,6 +84,32 @@ def write(dataset: Dataset, root: Path, split: str) -> None:
     warn_of_losses("VOC", {"crowds were written as difficult objects": crowds})
 
 
+class _ImageFinder:
+    """<filename> is often stale, so an annotation's own name comes first, and no other takes it."""
+
+    def __init__(self, root: Path, annotated: Files) -> None:
+        self._images = files_under(
+            child(root, "JPEGImages", "PNGImages", "images") or root, IMAGE_SUFFIXES
+        )
+        strays = [key for key in annotated if key not in self._images]
+        by_name = {folded(key): key for key in self._images} if strays else {}
+        self._own = {key: by_name.get(folded(key)) for key in strays}
+        claimed = set(self._own.values())
+        self._spare = unique_aliases(
+            (bare_name(key), key)
+            for key in self._images
+            if key not in annotated and key not in claimed
+        )
+
+    def __call__(self, key: str, stated_name: str) -> Path | None:
+        found = (
+            self._own.get(key, key)
+            or self._spare.get(bare_name(key))
+            or self._spare.get(bare_name(stated_name))
+        )
+        return self._images[found] if found else None
+
+
 def _split_lists(root: Path) -> dict[str, Path]:
     sets = child(root, "ImageSets")
     if sets is None:
@@ -107,12 +118,12 @@ def _split_lists(root: Path) -> dict[str, Path]:
     return {folded(path.stem): path for path in sorted(lists) if path.suffix.lower() == ".txt"}
 
 
-def _aliases(files: dict[str, Path]) -> dict[str, str]:
+def _aliases(files: Files) -> dict[str, str]:
     last_parts = unique_aliases((folded(key).rpartition("/")[2], key) for key in files)
     return last_parts | {folded(key): key for key in files}
 
 
-def _listed_ids(path: Path, files: dict[str, Path]) -> list[str]:
+def _listed_ids(path: Path, files: Files) -> list[str]:
     aliases, ids = _aliases(files), []
     for number, line in content_lines(read_text(path)):
         # An id may hold spaces, and may be followed by a class list's flag.
@@ -126,19 +137,15 @@ def _listed_ids(path: Path, files: dict[str, Path]) -> list[str]:
     return ids
 
 
-def _usual_spellings(records: dict[str, Record]) -> dict[str, str]:
-    counts = Counter(label for record in records.values() for _, label, _ in record.objects)
-    return {folded(label): label for label, _ in reversed(counts.most_common())}
-
-
-def _parse_xml(path: Path) -> Record:
+def _parse_xml(path: str) -> Record:
     content = read_bytes(path)
     try:
         root = ElementTree.fromstring(content.lstrip())
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise InputError(f"{path}: this is not valid XML: {error}") from None
     for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2].lower()
+        if not (tag := element.tag).islower() or "}" in tag:
+            element.tag = tag.rpartition("}")[2].lower()
     if root.tag != "annotation":
         raise InputError(f"{path}: this is not a VOC annotation; it starts with <{root.tag}>")
     objects = []

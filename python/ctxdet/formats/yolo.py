@@ -3,6 +3,7 @@
 Coordinates run from 0 to 1.
 """
 
+import operator
 import os
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from ctxdet.formats.folders import (
 )
 from ctxdet.formats.mending import Box, Mender, warn_of_losses
 from ctxdet.formats.names import file_stems
+from ctxdet.formats.objects import Objects
 from ctxdet.formats.text import (
     content_lines,
     listing,
@@ -78,30 +80,33 @@ def read(root: Path, split: str | None) -> Dataset:
     if len(set(keys)) < len(keys):
         top = os.path.commonpath([image.parent for image in images])
         keys = [image.relative_to(top).with_suffix("").as_posix() for image in images]
-    mender, samples, files = Mender(), [], [path]
+    mender, readable, files = Mender(), list[tuple[str, Path, tuple[int, int]]](), [str(path)]
+    objects = Objects(mender)
     for key, image in zip(keys, images, strict=True):
         try:
             size = image_size(image)
         except ImageError as error:
             warn_unreadable(error)
             continue
-        objects = []
         if labels := _label_file(image):
-            files.append(labels)
+            files.append(str(labels))
             for number, line in content_lines(read_text(labels)):
                 place, fields = f"{labels}, line {number}", split_fields(line)
                 label, box = parse_shape(fields[:5] if keypoints else fields, place)
                 if label not in names:
                     raise InputError(f"{place}: class {label} is not among the names in {path}")
-                pixels = np.multiply(mender.ordered(box, place), size * 2).tolist()
-                objects.append((pixels, names[label], False))
-        samples.append(Sample(key, image, size, mender.annotations(objects, size, labels)))
+                pixels = list(map(operator.mul, mender.ordered(box, place), size * 2))
+                objects.add(len(readable), size, pixels, names[label], False, labels)
+        readable.append((key, image, size))
     if len(files) == 1:
         mender.note("dataset has no label file at all, so it holds no objects", images[0])
     mender.report(path)
     class_ids = {name: int(label) for label, name in names.items()}
     return Dataset(
-        samples,
+        (
+            Sample(*one, truth)
+            for one, truth in zip(readable, objects.by_image(len(readable)), strict=True)
+        ),
         class_ids,
         "coco",
         Origin(split, tuple(files), class_ids, keypoint_fields=keypoints),

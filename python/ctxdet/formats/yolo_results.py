@@ -12,7 +12,7 @@ from ctxdet.dataset import Dataset
 from ctxdet.detections import Detections
 from ctxdet.errors import InputError
 from ctxdet.files import filling, safe_path
-from ctxdet.formats.folders import child, files_under
+from ctxdet.formats.folders import Files, child, files_under
 from ctxdet.formats.mending import Mender
 from ctxdet.formats.names import file_stems
 from ctxdet.formats.rows import Rows
@@ -32,13 +32,14 @@ from ctxdet.formats.yolo import box_lines, class_names, parse_shape, read_settin
 _NAMES = "names.yaml"  # beside predictions, where the dataset does not number the classes
 _LINE = np.dtype([("label", np.uint32), ("values", float, 5)])
 
-_Batch = list[tuple[str, Path, str]]  # each file's image, path and text
+_Batch = list[tuple[str, str, str]]  # each file's image, path and text
 _Columns = tuple[list[str], list[str] | list[int], Floats, Floats]
 
 
-def result_files(path: Path) -> dict[str, Path]:
-    files = files_under(child(path, "labels") or path, {".txt"})
-    return {unquote(key): file for key, file in files.items() if key != "classes"}
+def result_files(path: Path) -> Files:
+    files, found = files_under(child(path, "labels") or path, {".txt"}), Files()
+    found.names = {unquote(key): file for key, file in files.names.items() if key != "classes"}
+    return found
 
 
 def read(rows: Rows, dataset: Dataset) -> None:
@@ -99,7 +100,7 @@ def holds_truth(path: Path) -> bool:
 
 def _batches(path: Path) -> Iterator[_Batch]:
     batch, size = [], 0
-    for key, file in result_files(path).items():
+    for key, file in result_files(path).names.items():
         batch.append((key, file, text := read_text(file)))
         if (size := size + len(text)) > PIECE_BYTES:
             yield batch
