@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import ctxdet
-from ctxdet.report.text import points
+from ctxdet.evaluation.text import points
 from tables import print_row
 
 

@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 import ctxdet
-from ctxdet.report.text import points
+from ctxdet.evaluation.text import points
 from rivals.dlib_hog import dlib_hog
 from tables import print_row, timed
 

@@ -1,5 +1,6 @@
 """What the benchmarks run on: real photos, and what models learn from them."""
 
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from ctxdet.features import FeatureMap, SiftWords
 from ctxdet.images import load_image, resize, to_rgb
 
 SIZES = {"64x64": (64, 64), "500x375": (500, 375), "1080p": (1920, 1080), "24 MP": (6000, 4000)}
+BOX_CUES = ("geometry", "overlap", "classes")
 
 
 class Inputs:
@@ -20,6 +22,7 @@ class Inputs:
         self._voc, self._detections = voc, detections
         self.split = cache(self._split)
         self.candidates = cache(self._candidates)
+        self.box_rescorer = cache(self._box_rescorer)
         self.learned_maps = cache(self._learned_maps)
 
     @property
@@ -69,6 +72,26 @@ class Inputs:
 
         with patch("ctxdet.rescore.scalable._spaces_to_try", lambda space: [space]):
             return ctxdet.Rescorer().fit(self.split("train")[:800], self.candidates("train"))
+
+    def relabelled(
+        self, split: str, classes: int
+    ) -> tuple[ctxdet.Dataset, dict[str, ctxdet.Detections]]:
+        """With all 20 classes as one, or with each dealt out to several, image by image."""
+        samples, found = [], {}
+        for number, one in enumerate(self.split(split)):
+            truth, own = one.truth, self.candidates(split)[one.id]
+            names = [
+                "object" if classes == 1 else np.char.add(labels, str(number % (classes // 20)))
+                for labels in (truth.labels, own.labels)
+            ]
+            samples.append(
+                replace(one, truth=ctxdet.Annotations(truth.xyxy, names[0], truth.difficult))
+            )
+            found[one.id] = ctxdet.Detections(own.xyxy, own.scores, names[1])
+        return ctxdet.Dataset(samples), found
+
+    def _box_rescorer(self, classes: int) -> ctxdet.Rescorer:
+        return ctxdet.Rescorer(cues=BOX_CUES).fit(*self.relabelled("train", classes))
 
     def _learned_maps(self, kind: str) -> list[tuple[Array, Array]]:
         """(inside, context) for each photo and class.

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import ctxdet
-from ctxdet.report.text import points, with_interval
+from ctxdet.evaluation.text import points, with_interval
 from tables import peak_memory, print_row, timed
 
 SEVEN = "cat,dog,car,motorbike,bicycle,aeroplane,train"

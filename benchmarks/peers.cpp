@@ -56,9 +56,10 @@ void fill(Rgb& image, const std::uint8_t* pixels, int rows, int columns) {
 
 extern "C" {
 
-double dlib_best_sum(const double* map, int rows, int columns) {
+double dlib_best_sum(const double* map, int rows, int columns, int repeats) {
   const auto values = dlib::mat(map, rows, columns);
-  const auto boxes = dlib::max_sum_submatrix(values, 1);
+  std::vector<dlib::rectangle> boxes;
+  while (repeats--) boxes = dlib::max_sum_submatrix(values, 1);
   return boxes.empty() ? 0 : dlib::sum(dlib::subm(values, boxes[0]));
 }
 

@@ -1,6 +1,7 @@
 """The rivals that are C libraries: Debian's libdlib-dev and libvlfeat-dev."""
 
 import ctypes
+import os
 import subprocess
 from ctypes import POINTER, c_double, c_float, c_int, c_size_t, c_void_p
 from functools import cache
@@ -11,19 +12,22 @@ import numpy as np
 from ctxdet.arrays import Array
 
 _SOURCE = Path(__file__).with_suffix(".cpp")
-_LIBRARY = _SOURCE.parent.parent / "build" / "peers.so"
+BUILD = _SOURCE.parent.parent / "build"
 _VL_DISTANCE_CHI2 = 2
 
 
 @cache
 def compiled() -> ctypes.CDLL:
-    if not _LIBRARY.exists() or _LIBRARY.stat().st_mtime < _SOURCE.stat().st_mtime:
-        _LIBRARY.parent.mkdir(exist_ok=True)
-        flags = ["-std=c++17", "-O3", "-march=native", "-DNDEBUG", "-shared", "-fPIC"]
+    """For the host's processor, or for AVX2 where ctxdet is held to that."""
+    target = "x86-64-v3" if os.environ.get("CTXDET_SIMD") == "avx2" else "native"
+    path = BUILD / f"peers-{target}.so"
+    if not path.exists() or path.stat().st_mtime < _SOURCE.stat().st_mtime:
+        BUILD.mkdir(exist_ok=True)
+        flags = ["-std=c++17", "-O3", f"-march={target}", "-DNDEBUG", "-shared", "-fPIC"]
         subprocess.run(
-            ["c++", *flags, _SOURCE, "-o", _LIBRARY, "-ldlib", "-lblas", "-llapack"], check=True
+            ["c++", *flags, _SOURCE, "-o", path, "-ldlib", "-lblas", "-llapack"], check=True
         )
-    library = ctypes.CDLL(str(_LIBRARY))
+    library = ctypes.CDLL(str(path))
     library.dlib_best_sum.restype = library.lean_best_score.restype = c_double
     library.dlib_train_hog.restype = c_void_p
     return library
@@ -34,8 +38,8 @@ def address(array: Array | None) -> c_void_p:
     return c_void_p(None if array is None else array.ctypes.data)
 
 
-def dlib_best_sum(inside: Array) -> float:
-    return compiled().dlib_best_sum(address(inside), *inside.shape)
+def dlib_best_sum(inside: Array, repeats: int = 1) -> float:
+    return compiled().dlib_best_sum(address(inside), *inside.shape, repeats)
 
 
 def lean_best_score(inside: Array, context: Array | None = None, theta: float = 2**-0.5) -> float:

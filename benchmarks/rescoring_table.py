@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 
 import ctxdet
 from ctxdet.evaluation.calibration import calibration
+from ctxdet.evaluation.text import points, with_interval
 from ctxdet.parallel import map_tasks
-from ctxdet.report.text import points, with_interval
 from rivals.classifiers import dpm_style
 from rivals.suppression import nms, soft_nms
 from tables import merged, peak_memory, print_row, timed

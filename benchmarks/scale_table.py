@@ -1,11 +1,7 @@
 """Time and peak memory of each command as a dataset grows. Copies of VOC2007's train stand in."""
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +9,8 @@ import numpy as np
 
 import ctxdet
 from ctxdet.formats import voc
-from tables import print_row
+from programs import run_ctxdet
+from tables import print_row, timed
 
 
 def write_copies(train, detections, count, root):
@@ -35,13 +32,8 @@ def write_copies(train, detections, count, root):
 
 
 def run(root, line):
-    start = time.perf_counter()
-    child = subprocess.Popen(
-        [sys.executable, "-m", "ctxdet", *line.split()], cwd=root, stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, line
-    return f"{time.perf_counter() - start:.0f} s, {usage.ru_maxrss / 2**20:.2f} GB"
+    finished, took = timed(lambda: run_ctxdet(*line.split(), cwd=root))
+    return f"{took}, {finished.peak / 1024:.2f} GB"
 
 
 def main() -> None:

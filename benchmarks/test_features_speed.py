@@ -4,9 +4,10 @@ from PIL import Image
 
 import peers
 from ctxdet.features import dense_sift
-from ctxdet.images import load_image
 from ctxdet.localize.hog_scan import HogPyramid, Template
 from inputs import SIZES, random_boxes
+
+pytestmark = pytest.mark.kernels
 
 
 def grey_of(pixels):
@@ -98,12 +99,3 @@ def test_hog_scan(race, inputs, size, who):
         return opencv.detectMultiScale(pixels, -1, (8, 8), (0, 0), 1.05, 0)[0]
 
     assert len(race(ours if who == "ctxdet" else theirs))
-
-
-@pytest.mark.parametrize("who", ["ctxdet", "Pillow"])
-def test_decoding_a_jpeg(race, inputs, who):
-    path = inputs.split("val")[0].image
-    assert (
-        race(lambda: load_image(path) if who == "ctxdet" else np.asarray(Image.open(path))).ndim
-        == 3
-    )

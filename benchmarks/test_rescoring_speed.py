@@ -10,8 +10,11 @@ import peers
 from ctxdet.evaluation.matching import TRUE, match
 from ctxdet.images import load_image
 from ctxdet.rescore.exact import fit_hinge
-from inputs import SIZES, random_boxes
+from inputs import BOX_CUES, SIZES, random_boxes
+from rivals.classifiers import dpm_style
 from test_features_speed import grey_of
+
+pytestmark = pytest.mark.filterwarnings("ignore::ctxdet.errors.DataWarning")
 
 NU_SHARE = 0.6
 
@@ -30,6 +33,7 @@ def people(inputs, count):
     return described, np.log(matches.scores[rows]), matches.outcomes()[rows] == TRUE
 
 
+@pytest.mark.kernels
 @pytest.mark.parametrize("who", ["ctxdet", "scikit-learn", "VLFeat"])
 def test_chi2_distances_of_500x500x3400(race, inputs, who):
     x, y = np.split(people(inputs, 2000)[0][:1000], 2)
@@ -76,6 +80,7 @@ def candidates(count, size, classes):
     )
 
 
+@pytest.mark.kernels
 @pytest.mark.parametrize("who", ["ctxdet", "VLFeat's dense SIFT alone"])
 @pytest.mark.parametrize("size", ["500x375", "1080p", "24 MP"])
 def test_rescoring_50_candidates(race, inputs, size, who):
@@ -86,9 +91,42 @@ def test_rescoring_50_candidates(race, inputs, size, who):
     assert len(race(lambda: model.rescore(pixels, found) if who == "ctxdet" else vlfeat(grey)))
 
 
+@pytest.mark.kernels
 @pytest.mark.parametrize("who", ["ctxdet"])
 @pytest.mark.parametrize("count", [1, 500, 5000])
-def test_rescoring_candidates_at_500x375(race, inputs, count, who):
+def test_rescoring_candidates_with_every_cue(race, inputs, count, who):
     model = inputs.rescorer
     found = candidates(count, (500, 375), model.classes_)
     assert len(race(lambda: model.rescore(inputs.photos[0], found))) == count
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("who", ["ctxdet", "supervision's NMS"])
+@pytest.mark.parametrize("classes", ["1 class", "80 classes"])
+@pytest.mark.parametrize("count", [1, 50, 5000])
+def test_rescoring_candidates_by_box_cues(race, inputs, count, classes, who):
+    """NMS is the step that this takes the place of, and does far less."""
+    model = inputs.box_rescorer(int(classes.split()[0]))
+    found = candidates(count, (500, 375), model.classes_)
+    theirs = ctxdet.adapters.to_supervision(found, model.classes_)
+    assert model.cues_
+    assert len(
+        race(lambda: model.rescore((500, 375), found) if who == "ctxdet" else theirs.with_nms())
+    )
+
+
+@pytest.mark.parametrize("who", ["ctxdet", "DPM-style, by scikit-learn"])
+@pytest.mark.parametrize("classes", ["1 class", "20 classes", "80 classes"])
+def test_fitting_box_cues_and_rescoring(race, inputs, classes, who):
+    """All of train, and then all of val."""
+    (train, taught), (val, found) = (
+        inputs.relabelled(name, int(classes.split()[0])) for name in ("train", "val")
+    )
+
+    def ours():
+        return dict(ctxdet.Rescorer(cues=BOX_CUES).fit(train, taught).rescore_all(val, found))
+
+    def theirs():
+        return [dpm_style(train, val, taught | found, name) for name in train.classes]
+
+    assert len(race(ours if who == "ctxdet" else theirs, once=True))

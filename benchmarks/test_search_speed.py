@@ -5,6 +5,8 @@ import peers
 from ctxdet import best_box, best_boxes
 from inputs import synthetic_map
 
+pytestmark = pytest.mark.kernels
+
 PLAIN = {
     "ctxdet": lambda inside: best_box(inside).score,
     "dlib": peers.dlib_best_sum,
@@ -41,7 +43,9 @@ def test_best_box_with_ring_on_learned_maps(race, inputs, maps, who):
 @pytest.mark.parametrize("size", SHAPES)
 @pytest.mark.parametrize("kind", ["one spot", "heat", "points", "noise"])
 def test_best_box(race, kind, size, who):
-    problems = [synthetic_map(kind, SHAPES[size], seed) for seed in range(4)]
+    problems = [
+        synthetic_map(kind, SHAPES[size], seed) for seed in range(32 if size == "64x64" else 4)
+    ]
     scores = race(lambda: list(map(PLAIN[who], problems)), len(problems))
     assert scores == pytest.approx([best_box(inside).score for inside in problems])
 
@@ -49,7 +53,7 @@ def test_best_box(race, kind, size, who):
 @pytest.mark.parametrize("who", ["ctxdet", "dlib"])
 def test_best_box_on_a_24_MP_heat_map(race, who):
     inside = np.kron(synthetic_map("heat", (1000, 1500)), np.ones((4, 4)))
-    assert race(lambda: PLAIN[who](inside), once=True) > 0
+    assert race(lambda: PLAIN[who](inside)) > 0
 
 
 @pytest.mark.parametrize("who", ["ctxdet"])

@@ -21,6 +21,7 @@ from ctxdet import (
 )
 from ctxdet.errors import DataWarning
 from ctxdet.evaluation.calibration import calibration
+from ctxdet.evaluation.matching import ranking
 
 
 def random_case(seed, flag):
@@ -166,3 +167,10 @@ def test_a_mismatch_is_never_a_silent_zero(train, val):
     }
     with pytest.warns(DataWarning, match="boat=car,car=boat"):
         evaluate(val.dataset, swapped)
+
+
+@pytest.mark.parametrize("count", [0, 1, 5, 3000])
+@pytest.mark.parametrize("levels", [1, 7, 2**50])
+def test_ranking_keeps_ties_in_order(count, levels):
+    scores = np.random.default_rng(0).integers(levels, size=count) - 3.0
+    assert ranking(scores).tolist() == sorted(range(count), key=lambda row: -scores[row])

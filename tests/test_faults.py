@@ -104,10 +104,8 @@ BINDINGS = {
     ),
     "nearest_truths": (
         _core.nearest_truths,
-        arrays(5, 4),
-        arrays(5),
-        arrays(3, 4),
-        arrays(3),
+        st.tuples(arrays(5, 4), arrays(5), arrays(5)),
+        st.tuples(arrays(3, 4), usually([0, 1, 1], arrays(3)), arrays(3)),
         st.booleans(),
     ),
     "label_positions": (

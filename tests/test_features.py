@@ -151,6 +151,8 @@ def test_polar_descriptor_matches_the_per_cell_oracle(seed, directions, radii):
         np.testing.assert_allclose(
             described, oracles.polar_descriptor(features, box, directions, radii), atol=1e-4
         )
+    among_many = features.polar(np.tile(boxes, (9, 1)), directions, radii)
+    assert np.array_equal(among_many[:3], features.polar(boxes, directions, radii))
 
 
 @pytest.mark.parametrize("side", [41, 300])  # the second overflows 16-bit counts

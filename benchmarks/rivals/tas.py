@@ -191,7 +191,7 @@ def tas(
     def trial(chosen: list[int]) -> tuple[float, list[int], _Model]:
         model = _expectation_maximisation(graph, true, chosen, shares)
         return (
-            Curve.of(matches, 0, len(train), model.posterior(graph)).average_precision(),
+            Curve.by_class(matches, len(train), model.posterior(graph))[0].average_precision(),
             chosen,
             model,
         )

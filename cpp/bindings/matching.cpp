@@ -38,15 +38,17 @@ Array<std::int64_t> label_positions(const py::array& given,
 
 void bind_matching(py::module_& module) {
   module.def("label_positions", label_positions);
-  module.def("nearest_truths", [](const Array<double>& xyxy, const Array<std::int64_t>& keys,
-                                  const Array<double>& true_xyxy,
-                                  const Array<std::int64_t>& true_keys, bool within) {
-    const KeyedBoxes boxes{boxes_of(xyxy), span_of(keys)},
-        truths{boxes_of(true_xyxy), span_of(true_keys)};
-    Array<std::int64_t> nearest(xyxy.shape(0));
+  using Table = std::tuple<Array<double>, Array<std::int64_t>, Array<std::int64_t>>;
+  module.def("nearest_truths", [](const Table& found, const Table& wanted, bool within) {
+    const auto view = [](const Table& table) {
+      const auto& [xyxy, images, labels] = table;
+      return BoxTable{boxes_of(xyxy), span_of(images), span_of(labels)};
+    };
+    const BoxTable boxes = view(found), truths = view(wanted);
+    Array<std::int64_t> nearest(std::ssize(boxes.boxes));
     std::int64_t* rows = nearest.mutable_data();
     const auto overlaps = computed<double>(
-        {xyxy.shape(0)}, [&](double* out) { nearest_truths(boxes, truths, within, rows, out); });
+        {nearest.size()}, [&](double* out) { nearest_truths(boxes, truths, within, rows, out); });
     return py::make_tuple(nearest, overlaps);
   });
 }

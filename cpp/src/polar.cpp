@@ -17,6 +17,7 @@ namespace ctxdet {
 namespace {
 
 constexpr double kMaxTableBytes = 4.0 * (1 << 30);
+constexpr std::size_t kFewBoxes = 16;
 
 // The boundaries between sectors in the upper or the lower half of the plane, from left to right.
 // The first and the last are level, and stand for the half's two ends.
@@ -90,7 +91,8 @@ class Planner {
     }
   }
 
-  void plan(const RealBox& box) {
+  // Returns the entries that it listed.
+  std::span<const std::int32_t> plan(const RealBox& box) {
     used_ = 0;
     centre_x_ = 0.5 * (box.x0 + box.x1) / cell_width_;
     const double centre_y = 0.5 * (box.y0 + box.y1) / cell_height_;
@@ -99,6 +101,7 @@ class Planner {
     plan_half(0, first_below, shape_.rows - first_below, centre_y, unit);
     plan_half(1, first_below - 1, first_below, centre_y, unit);
     plan_window(box);
+    return std::span(offsets).first(used_);
   }
 
  private:
@@ -207,13 +210,24 @@ void describe_all(const Map& map, Planner& planner, std::span<const RealBox> box
   require(double(rows) * (columns + 1) * depth * sizeof(Entry) <= kMaxTableBytes,
           "the feature map is too large: cells times dimension must stay under a billion");
   const Scratch<Entry> table(std::size_t(rows) * (columns + 1) * depth);
-  Entry* entry = table.data();
-  for (int y = 0; y < rows; ++y, entry += depth) {
-    std::fill_n(entry, depth, Entry{0});
-    for (int x = 0; x < columns; ++x) {
-      std::copy_n(entry, depth, entry + depth);
-      entry += depth;
-      entry[dimension] += Entry(add_cell(map, y, x, entry));
+  // A few boxes read few entries, and writing the others would take most of the time.
+  const bool few = boxes.size() <= kFewBoxes;
+  std::vector<std::uint8_t> wanted(std::size_t(rows) * (columns + 1), !few);
+  for (const RealBox& box : few ? boxes : boxes.first(0)) {
+    for (const int offset : planner.plan(box)) wanted[offset] = true;
+  }
+  for (int y = 0; y < rows; ++y) {
+    const std::size_t start = std::size_t(y) * (columns + 1);
+    const std::uint8_t* marks = &wanted[start];
+    if (std::count(marks, marks + columns + 1, true) == 0) continue;
+    Entry* last = std::fill_n(&table[start * depth], depth, Entry{0}) - depth;
+    for (int x = 0, next = 1; next <= columns; ++next) {
+      if (!marks[next]) continue;
+      Entry* entry = std::copy_n(last, depth, &table[(start + next) * depth]) - depth;
+      int count = 0;
+      for (; x < next; ++x) count += add_cell(map, y, x, entry);
+      entry[dimension] += Entry(count);
+      last = entry;
     }
   }
 

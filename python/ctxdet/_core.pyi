@@ -79,7 +79,7 @@ class GaussianSums:
 
 def label_positions(labels: _Array, names: Sequence[str], /) -> NDArray[np.int64]: ...
 def nearest_truths(
-    xyxy: _Array, keys: _Array, true_xyxy: _Array, true_keys: _Array, within: bool, /
+    boxes: tuple[_Array, _Array, _Array], truths: tuple[_Array, _Array, _Array], within: bool, /
 ) -> tuple[NDArray[np.int64], _Doubles]: ...
 def hog_levels(
     pixels: _Array,

@@ -28,11 +28,12 @@ def areas(boxes: Floats) -> Floats:
     return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
 
 
-def to_xywh(boxes: Floats) -> Floats:
-    sized = boxes.copy()
+def to_xywh(boxes: Floats, out: Floats | None = None) -> Floats:
+    out = np.empty_like(boxes) if out is None else out
     for axis in (0, 1):  # NumPy is far quicker along one column than across two
-        sized[:, axis + 2] -= boxes[:, axis]
-    return sized
+        out[:, axis] = boxes[:, axis]
+        np.subtract(boxes[:, axis + 2], boxes[:, axis], out=out[:, axis + 2])
+    return out
 
 
 def intersections(first: Floats, second: Floats) -> Floats:

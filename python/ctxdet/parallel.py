@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from threading import Event, Lock
 from typing import Any, TypeVar
@@ -107,14 +107,17 @@ def map_tasks(
     items: Iterable[Item],
     description: str | None = None,
     total: int | None = None,
+    *,
+    brief: bool = False,
 ) -> Iterator[Result]:
     """Yields `function(item)` for each item, in order, holding only a few results at a time.
 
-    `function` must pickle, for clusters. A `description` turns the progress bar on.
+    `function` must pickle, for clusters. A `description` turns the progress bar on. Tasks that are
+    `brief` run in the calling thread, since handing one over would take longer than it does.
     """
     from tqdm import tqdm
 
-    settings = _current.get()
+    settings = replace(_current.get(), threads=1, client=None) if brief else _current.get()
     total = len(items) if isinstance(items, Sized) else total
     hidden = None if description and settings.progress else True  # None: unless on a terminal
     results = _results(function, items, settings)
@@ -127,7 +130,7 @@ def map_tasks(
 def _results(
     function: Callable[[Item], Result], items: Iterable[Item], settings: _Workers
 ) -> Generator[Result, None, None]:
-    if settings.client is None and thread_count() == 1:
+    if settings.client is None and (settings.threads or thread_count()) == 1:
         yield from (_run(function, item, settings.abandoned) for item in items)
         return
     with _cluster(function, settings.client) if settings.client else _threads(function) as pool:

@@ -8,15 +8,16 @@
 
 namespace ctxdet {
 
-// Boxes with a key each. Only boxes of equal keys, such as of one image and class, are compared.
-struct KeyedBoxes {
+// Boxes of many images. Only those of one image and one label are compared.
+struct BoxTable {
   std::span<const RealBox> boxes;
-  std::span<const std::int64_t> keys;
+  std::span<const std::int64_t> images, labels;
 };
 
 // Writes, for each box, the first truth with the highest IoU and that IoU, or -1 and 0 if it meets
-// none. With `within`, the overlap is instead the share of the box that the truth covers.
-void nearest_truths(KeyedBoxes boxes, KeyedBoxes truths, bool within, std::int64_t* nearest,
-                    double* overlaps);
+// none. With `within`, the overlap is instead the share of the box that the truth covers. The
+// truths must be in the order of their images.
+void nearest_truths(const BoxTable& boxes, const BoxTable& truths, bool within,
+                    std::int64_t* nearest, double* overlaps);
 
 }  // namespace ctxdet

@@ -78,13 +78,10 @@ double ordered_bound(Table& table, const BoxSet& set) {
     };
     return (flanks(top.high) - flanks(top.low)) + (flanks(bottom.high) - flanks(bottom.low));
   };
-  if constexpr (Table::kStep > 1) {
-    const double positive = over_corners([&](int y, int x) { return table.positive_to(y, x); });
-    const double negative =
-        positive - over_corners([&](int y, int x) { return table.sum_to(y, x); });
+  const double positive = over_corners([&](int y, int x) { return table.positive_to(y, x); });
+  const double negative = positive - over_corners([&](int y, int x) { return table.sum_to(y, x); });
+  if (1.5 * positive <= negative) return best_without_corners(table, set, core(set)) + positive;
 
-    if (1.5 * positive <= negative) return best_without_corners(table, set, core(set)) + positive;
-  }
   // Rounded inwards to where the table has lines.
   constexpr int kStep = Table::kStep;
   const Box middle{(left.middle() + kStep - 1) & -kStep, (top.middle() + kStep - 1) & -kStep,

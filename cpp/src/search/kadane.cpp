@@ -63,6 +63,11 @@ class PairSweep {
         if (must_stop()) return false;
       }
     }
+    // Within one group that counts losses as gains. Its gains and a neighbour's bound it better.
+    for (int group = 0; group < groups_ && groups_ > 1; ++group) {
+      const int first = std::min(group, groups_ - 2);
+      bound(group, group) = std::min(bound(group, group), bound(first, first + 1));
+    }
     return true;
   }
 

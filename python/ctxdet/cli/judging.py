@@ -63,10 +63,11 @@ def evaluate(
     plot: Path | None,
 ) -> None:
     """Measure average precision."""
-    from ctxdet.report.plots import plot_format
-    from ctxdet.report.text import as_data, as_text
+    from ctxdet.evaluation.text import as_data, as_text
 
     if plot:
+        from ctxdet.report.plots import plot_format
+
         plot_format(plot)
     dataset = ctxdet.read_dataset(dataset_path, split)
     for path in filter(None, (report, plot)):

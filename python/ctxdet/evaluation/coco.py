@@ -29,9 +29,13 @@ def coco_metrics(dataset: Dataset, matches: Matches) -> tuple[dict[str, float], 
         area=truths.area[known],
         iscrowd=(truths.crowd | truths.difficult)[known],
     )
-    results = np.column_stack(
-        [image_ids[matches.image], to_xywh(matches.xyxy), matches.scores, matches.label + 1]
+    results = np.empty((len(scored), 7))
+    results[:, 0], results[:, 5], results[:, 6] = (
+        image_ids[matches.image],
+        matches.scores,
+        matches.label + 1,
     )
+    to_xywh(matches.xyxy, results[:, 1:5])
     evaluator = COCOeval(
         ground, ground.load_res(results if scored.all() else results[scored]), "bbox"
     )

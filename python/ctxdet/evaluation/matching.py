@@ -51,17 +51,17 @@ class Matches(Table):
     truths: Truths
     classes: tuple[str, ...]
 
-    def outcomes(self, scores: Floats | None = None, rows: Ints | None = None) -> Ints:
-        """TRUE for each object's highest-scoring claimant, else FALSE or IGNORED.
+    def outcomes(self, order: Ints | None = None) -> Ints:
+        """TRUE for each object's first claimant, else FALSE or IGNORED.
 
-        `scores` replace the detections' own. With `rows`, both they and the result are for those.
+        `order` ranks the detections; by default their scores do.
         """
-        chosen = slice(None) if rows is None else rows
-        claim, ignored = self.claim[chosen], self.ignored[chosen]
-        claimants = np.flatnonzero((claim >= 0) & ~ignored)
-        ranked = claimants[ranking((self.scores[chosen] if scores is None else scores)[claimants])]
-        outcomes = np.where(ignored, IGNORED, FALSE)
-        outcomes[ranked[np.unique(claim[ranked], return_index=True)[1]]] = TRUE
+        order = ranking(self.scores) if order is None else order
+        claimants = order[((self.claim >= 0) & ~self.ignored)[order]]
+        firsts = np.full(self.claim.max(initial=-1) + 1, len(order))
+        np.minimum.at(firsts, self.claim[claimants], np.arange(len(claimants)))
+        outcomes = np.where(self.ignored, IGNORED, FALSE)
+        outcomes[claimants[firsts[firsts < len(order)]]] = TRUE
         return outcomes
 
     def objects_by_image(self, label: int, image_count: int = 0) -> Ints:
@@ -73,7 +73,14 @@ class Matches(Table):
 
 def ranking(scores: Floats) -> Ints:
     """Positions from the highest score down. Ties keep their order."""
-    return np.argsort(-scores, kind="stable")
+    # NumPy's unstable sorts use vector instructions, so two of them beat one stable sort.
+    order = np.argsort(-scores)
+    ranked = scores[order]
+    if (falls := ranked[1:] != ranked[:-1]).all():
+        return order
+    order[1:] += np.cumsum(falls) << 32
+    order.sort()
+    return order & (2**32 - 1)
 
 
 def check_ids(dataset: Dataset, detections: Mapping[str, Detections]) -> None:
@@ -115,11 +122,11 @@ def nearest_truths(
 
     With `within`, the overlap is the share of the box that the truth covers.
     """
-    span = 2 + max(boxes.label.max(initial=0), truths.label.max(initial=0))
-    truth_keys, keys = (table.image * span + table.label + 1 for table in (truths, boxes))
     rows = np.flatnonzero(eligible & (truths.label >= 0))
     nearest, overlap = _core.nearest_truths(
-        boxes.xyxy, keys, truths.xyxy[rows], truth_keys[rows], within
+        (boxes.xyxy, boxes.image, boxes.label),
+        (truths.xyxy[rows], truths.image[rows], truths.label[rows]),
+        within,
     )
     return np.append(rows, -1)[nearest], overlap
 

@@ -37,9 +37,10 @@ class Evaluation:
     @cached_property
     def curves(self) -> dict[str, Curve]:
         """Precision and recall at IoU 0.5, by class."""
-        named = enumerate(self.matches.classes)
-        curves = {name: Curve.of(self.matches, label, self.image_count) for label, name in named}
-        return {name: curve for name, curve in curves.items() if curve.objects.any()}
+        curves = zip(
+            self.matches.classes, Curve.by_class(self.matches, self.image_count), strict=True
+        )
+        return {name: curve for name, curve in curves if curve.objects.any()}
 
     @property
     def mean_ap(self) -> float:

@@ -22,17 +22,29 @@ class Curve:
     objects: Ints
 
     @classmethod
-    def of(
-        cls, matches: Matches, label: int, image_count: int, scores: Floats | None = None
-    ) -> "Curve":
-        """`scores`, one for each detection of the class, replace the detections' own."""
-        rows = np.flatnonzero(matches.label == label)
-        scores = matches.scores[rows] if scores is None else scores
-        outcomes = matches.outcomes(scores, rows)
-        order = ranking(scores)
-        order = order[outcomes[order] != IGNORED]
-        objects = matches.objects_by_image(label, image_count)
-        return cls(scores[order], outcomes[order] == TRUE, matches.image[rows[order]], objects)
+    def by_class(
+        cls, matches: Matches, image_count: int, scores: Floats | None = None
+    ) -> list["Curve"]:
+        """One for each of `matches.classes`. `scores` replace the detections' own."""
+        scores = matches.scores if scores is None else scores
+        order, count = ranking(scores), len(matches.classes)
+        outcomes = matches.outcomes(order)
+        # In as few bits as will do, for which NumPy sorts by radix.
+        labels = np.where(outcomes == IGNORED, -1, matches.label).astype(
+            np.min_scalar_type(-count - 1)
+        )[order]
+        by_label = np.argsort(labels, kind="stable")
+        order, ends = order[by_label], np.searchsorted(labels[by_label], range(count + 1)).tolist()
+        columns = scores[order], outcomes[order] == TRUE, matches.image[order]
+        return [
+            cls(
+                columns[0][own],
+                columns[1][own],
+                columns[2][own],
+                matches.objects_by_image(label, image_count),
+            )
+            for label, own in enumerate(map(slice, ends, ends[1:]))
+        ]
 
     @property
     def recall(self) -> Floats:

@@ -35,9 +35,9 @@ def check_fit(dataset: Dataset, detections: Mapping[str, Detections], matches: M
 
 
 def _highest(scores: Floats, count: int) -> Ints:
-    return (
-        np.argpartition(-scores, count)[:count] if count < len(scores) else np.arange(len(scores))
-    )
+    if count >= len(scores):
+        return np.arange(len(scores))
+    return np.sort(np.argpartition(-scores, count)[:count])
 
 
 def _suspicion(matches: Matches) -> str | None:

@@ -86,6 +86,7 @@ def map_features(
     description: str,
     *,
     go_on_without: bool = False,
+    brief: bool = False,
 ) -> Iterator[tuple[Job, Result]]:
     """Yields (job, `function(the sample's feature map, job)`) in order, using all workers.
 
@@ -99,7 +100,9 @@ def map_features(
     ahead, behind = itertools.tee(jobs)
     inputs = zip((source and source.input_for(one) for one in samples), ahead, strict=True)
     task = partial(_with_features, function, extractor, cache)
-    for job, result in zip(behind, map_tasks(task, inputs, description, len(samples)), strict=True):
+    for job, result in zip(
+        behind, map_tasks(task, inputs, description, len(samples), brief=brief), strict=True
+    ):
         if not isinstance(result, ImageError):
             yield job, result
             continue

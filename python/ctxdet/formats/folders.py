@@ -4,6 +4,7 @@ import os
 import shutil
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 
 from PIL import Image
@@ -53,9 +54,11 @@ class Files(Mapping[str, Path]):
 
     def __init__(self) -> None:
         self.names: dict[str, str] = {}
+        self._folder = cache(Path)
 
     def __getitem__(self, key: str) -> Path:
-        return Path(self.names[key])
+        folder, separator, name = self.names[key].rpartition(os.sep)
+        return self._folder(folder + separator) / name  # which shares the folder's parts
 
     def __contains__(self, key: object) -> bool:
         return key in self.names

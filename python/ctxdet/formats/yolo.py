@@ -5,11 +5,11 @@ Coordinates run from 0 to 1.
 
 import operator
 import os
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from ctxdet.arrays import Floats
 from ctxdet.dataset import Dataset, Origin, Sample
@@ -81,15 +81,15 @@ def read(root: Path, split: str | None) -> Dataset:
         top = os.path.commonpath([image.parent for image in images])
         keys = [image.relative_to(top).with_suffix("").as_posix() for image in images]
     mender, readable, files = Mender(), list[tuple[str, Path, tuple[int, int]]](), [str(path)]
-    objects = Objects(mender)
+    objects, label_folders = Objects(mender), cache(_label_folders)
     for key, image in zip(keys, images, strict=True):
         try:
             size = image_size(image)
         except ImageError as error:
             warn_unreadable(error)
             continue
-        if labels := _label_file(image):
-            files.append(str(labels))
+        if labels := _label_file(label_folders(str(image).rpartition(os.sep)[0]), image.stem):
+            files.append(labels)
             for number, line in content_lines(read_text(labels)):
                 place, fields = f"{labels}, line {number}", split_fields(line)
                 label, box = parse_shape(fields[:5] if keypoints else fields, place)
@@ -131,7 +131,7 @@ def write(dataset: Dataset, root: Path, split: str, existing: Path) -> None:
         lines = box_lines([ids[label] for label in truth.labels.tolist()], truth.xyxy, sample.size)
         write_text(root / "labels" / folder / f"{name}.txt", "".join(f"{line}\n" for line in lines))
     settings |= {split: f"images/{folder}", "names": {number: name for name, number in ids.items()}}
-    write_text(root / SETTINGS, yaml.safe_dump(settings, allow_unicode=True))
+    write_settings(root / SETTINGS, settings)
     warn_of_losses(
         "YOLO",
         {
@@ -149,7 +149,15 @@ def _keypoint_fields(settings: dict[str, Any], path: Path) -> int:
     return max(0, int(min(count * size, 10**6)))
 
 
+def write_settings(path: Path, settings: dict[str, Any]) -> None:
+    import yaml
+
+    write_text(path, yaml.safe_dump(settings, allow_unicode=True))
+
+
 def read_settings(path: Path) -> dict[str, Any]:
+    import yaml
+
     text = read_text(path)
     try:
         # The base loader keeps names such as "no", "on" and "007" as they were typed.
@@ -205,17 +213,19 @@ def _images(path: Path, settings: dict[str, Any], split: str, optional: bool) ->
     return images
 
 
-def _label_file(image: Path) -> Path | None:
-    """In the last "images" folder's sibling "labels", or else beside the image."""
-    parts = image.parent.parts
-    folders = [image.parent]
-    if marks := [i for i, part in enumerate(parts) if part.lower() == "images"]:
-        folders[:0] = (
-            Path(*parts[: marks[-1]], name, *parts[marks[-1] + 1 :])
-            for name in ("labels", "Labels")
-        )
-    files = (folder / f"{image.stem}{suffix}" for folder in folders for suffix in (".txt", ".TXT"))
-    return next((file for file in files if file.is_file()), None)
+def _label_folders(images: str) -> list[str]:
+    """The last "images" folder's sibling "labels", or else the images' own folder."""
+    parts = Path(images).parts
+    marks = [i for i, part in enumerate(parts) if part.lower() == "images"]
+    siblings = (
+        Path(*parts[:i], name, *parts[i + 1 :]) for i in marks[-1:] for name in ("labels", "Labels")
+    )
+    return [*map(str, siblings), images]
+
+
+def _label_file(folders: list[str], stem: str) -> str | None:
+    files = (f"{folder}{os.sep}{stem}{suffix}" for folder in folders for suffix in (".txt", ".TXT"))
+    return next(filter(os.path.isfile, files), None)
 
 
 def parse_shape(fields: list[str], place: str) -> tuple[str, Box]:

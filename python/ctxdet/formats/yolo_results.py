@@ -5,7 +5,6 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
-import yaml
 
 from ctxdet.arrays import Floats
 from ctxdet.dataset import Dataset
@@ -27,7 +26,7 @@ from ctxdet.formats.text import (
     with_new_scores,
     write_text,
 )
-from ctxdet.formats.yolo import box_lines, class_names, parse_shape, read_settings
+from ctxdet.formats.yolo import box_lines, class_names, parse_shape, read_settings, write_settings
 
 _NAMES = "names.yaml"  # beside predictions, where the dataset does not number the classes
 _LINE = np.dtype([("label", np.uint32), ("values", float, 5)])
@@ -69,7 +68,7 @@ def write(
             text = "".join(f"{line} {score!r}\n" for line, score in lines)
             write_text(folder / f"{safe_path(stems[key])}.txt", text)
         names = {"names": {number: name for name, number in ids.items()}}
-        write_text(folder / _NAMES, yaml.safe_dump(names, allow_unicode=True))
+        write_settings(folder / _NAMES, names)
 
 
 def rewrite(source: Path, scores: Floats, path: Path, dataset: Dataset) -> None:

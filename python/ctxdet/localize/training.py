@@ -162,7 +162,7 @@ class Trainer:
                 scores = best[:, 4] + svm.global_weights @ global_features
                 found[sample.id] = Detections(scene.to_pixels(best[:, :4]), scores, label)
             results.append(
-                Curve.of(match(dataset, found, [label]), 0, len(dataset)).average_precision()
+                Curve.by_class(match(dataset, found, [label]), len(dataset))[0].average_precision()
             )
         return results
 

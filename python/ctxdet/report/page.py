@@ -18,10 +18,10 @@ from ctxdet.evaluation import Evaluation, compare
 from ctxdet.evaluation.comparison import Estimate, Intervals, ap_intervals
 from ctxdet.evaluation.matching import FALSE, IGNORED, TRUE, Matches, ranking
 from ctxdet.evaluation.metrics import METRICS
+from ctxdet.evaluation.text import points, with_interval
 from ctxdet.files import PathLike, replacing
 from ctxdet.report.drawing import draw_boxes
 from ctxdet.report.plots import plot_calibration, plot_precision_recall
-from ctxdet.report.text import points, with_interval
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -59,7 +59,7 @@ class Candidates:
         return None
 
     def curve(self, scores: Floats) -> Curve:
-        return Curve.of(self.matches, 0, self.image_count, scores)
+        return Curve.by_class(self.matches, self.image_count, scores)[0]
 
     def average_precision(self, scores: Floats) -> float:
         return float(np.nan_to_num(self.curve(scores).average_precision()))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -40,7 +41,11 @@ class Projection:
         return cls(mean, np.ascontiguousarray(axes.T))
 
     def __call__(self, rows: Floats) -> Floats:
-        return (rows - self.mean) @ self.components
+        return rows @ self.components - self._origin
+
+    @cached_property
+    def _origin(self) -> Floats:
+        return self.mean @ self.components
 
 
 @stored("describer")

@@ -1,5 +1,6 @@
 """The public face of rescoring."""
 
+import itertools
 import warnings
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -41,6 +42,7 @@ _DIRECTIONS = {"default": 4, "paper": 16}
 _MOST_CANDIDATES = {"default": 60_000, "paper": 20_000}  # of one class, to train on
 _DS = (0.0, 0.1)
 _FOLDS = 4
+_CANDIDATES_FOR_A_THREAD = 150  # without pixels, an image with fewer is mostly Python's time
 _FARTHEST_LOG_ODDS = 25
 
 
@@ -196,14 +198,16 @@ class Rescorer(Model):
         )
         check_ids(dataset, detections)
         self._check(detections.values())
-        filled = {one.id: one for one in dataset if len(detections.get(one.id, ()))}
-        jobs = ((one.size, detections[key]) for key, one in filled.items())
+        counts = [len(detections.get(key, ())) for key in dataset.ids]
+        filled = list(itertools.compress(dataset, counts))
+        jobs = ((one.size, detections[one.id]) for one in filled)
+        brief = source is None and sum(counts) < _CANDIDATES_FOR_A_THREAD * len(filled)
         results = map_features(
-            self._rescore_job, source, list(filled.values()), jobs, "rescoring", go_on_without=True
+            self._rescore_job, source, filled, jobs, "rescoring", go_on_without=True, brief=brief
         )
         nothing = Detections.empty()
-        for key in dataset.ids:
-            yield key, next(results)[1] if key in filled else self._rescore(None, nothing)
+        for key, count in zip(dataset.ids, counts, strict=True):
+            yield key, next(results)[1] if count else self._rescore(None, nothing)
 
     def named(self, images: Dataset) -> Dataset:
         """Unlabelled images with the training set's class names and ids, to read detections by."""

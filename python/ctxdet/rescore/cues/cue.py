@@ -46,10 +46,9 @@ class View:
 
         Histograms are square-rooted, which makes their Euclidean distance Hellinger's.
         """
-        if self.feature_map.vocabulary:
-            regions = np.sqrt(regions)
-        lengths = np.sqrt(np.einsum("nrd,nrd->nr", regions, regions))
-        return (regions / np.maximum(lengths, 1e-12)[..., None]).reshape(len(regions), -1)
+        rows = np.sqrt(regions) if self.feature_map.vocabulary else regions.copy()
+        rows /= np.maximum(np.sqrt(np.einsum("nrd,nrd->nr", rows, rows)), 1e-12)[..., None]
+        return rows.reshape(len(rows), -1)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,8 @@
 import json
-import re
+import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 
 import ctxdet
@@ -20,59 +18,7 @@ from ctxdet import (
 )
 from ctxdet.errors import DataWarning
 from ctxdet.images import load_image
-
-FORMATS = ["voc", "coco", "yolo"]
-
-# The ways that people and their tools save one text.
-SAVINGS = {
-    "clean": lambda text: text,
-    "mark and CRLF": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
-    "blank lines": lambda text: "\n" + text.replace("\n", " \n\n"),
-    "no last line end": str.rstrip,
-}
-COLUMNS = {
-    **SAVINGS,
-    **{
-        name: lambda text, s=s: text.replace(" ", s)
-        for name, s in (("tabs", "\t"), ("commas", ","), ("semicolons", ";"))
-    },
-}
-
-
-def put(root, files):
-    for name, content in files.items():
-        path = root / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if content is None:
-            Image.new("RGB", (200, 100)).save(path)
-        else:
-            path.write_text(
-                content if isinstance(content, str) else json.dumps(content), "utf-8", newline=""
-            )
-    return root
-
-
-def bndbox(*edges):
-    return "<bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox>".format(
-        *edges
-    )
-
-
-def xml(*objects, head=""):
-    body = "".join(f"<object><name> cat\n</name>{one}</object>\n" for one in objects)
-    return f'<?xml version="1.0"?>\n<annotation>{head}\n{body}</annotation>\n'
-
-
-def boxes(dataset, key):
-    return dataset[key].truth.xyxy.round(4).tolist()
-
-
-@pytest.fixture
-def cats():
-    return Dataset(
-        Sample(key, None, (200, 100), Annotations([(10, 20, 50, 60)], "cat"))
-        for key in ("007", "b")
-    )
+from file_samples import COLUMNS, FORMATS, SAVINGS, bndbox, boxes, put, xml
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -89,18 +35,6 @@ def test_datasets_and_detections_survive_writing(on_disk, train, val, name):
         found, given = (one[np.argsort(one.scores)] for one in (detections[sample.id], given))
         np.testing.assert_allclose(found.xyxy, given.xyxy, atol=1e-4)
         assert Detections(given.xyxy, found.scores, found.labels) == given
-
-
-@pytest.mark.parametrize("name", FORMATS)
-@pytest.mark.parametrize("dataset_format", FORMATS)
-def test_any_result_format_goes_with_any_dataset(on_disk, tmp_path, name, dataset_format):
-    dataset = read_dataset(on_disk / dataset_format, "val")
-    detections = read_detections(on_disk / f"{dataset_format}-val", dataset)
-    write_detections(detections, tmp_path / "out", dataset, name)
-    again = read_detections(tmp_path / "out", dataset)
-    assert ctxdet.evaluate(dataset, again).ap == pytest.approx(
-        ctxdet.evaluate(dataset, detections).ap
-    )
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -275,87 +209,6 @@ def test_yolo_as_ultralytics_and_roboflow_write_it(tmp_path, save, names):
     assert found.xyxy[1:].round(4).tolist() == boxes(dataset, "a.rf.1")
 
 
-@pytest.mark.parametrize("save", COLUMNS.values(), ids=COLUMNS)
-@pytest.mark.parametrize(
-    ("name", "template"),
-    [
-        ("in/comp4_det_val_Cat.txt", "b {1} 11 21 50.50 60\n007 {0} 11.0 21 50 60\n"),
-        ("in/007.txt", "0 0.15 0.4 0.2 0.4 {0} 12\n0 0.15 0.4 0.2025 0.4 {1}\n"),
-    ],
-    ids=["voc", "yolo"],
-)
-def test_rescoring_a_text_file_changes_only_its_scores(tmp_path, cats, save, name, template):
-    put(tmp_path, {name: save(template.format(0.5, "2.5e-1"))})
-    found = read_detections(tmp_path / "in", cats, {0: "cat"})
-    assert found["007"][0] == Detections(found["007"].xyxy[:1], [0.5], "cat")
-    np.testing.assert_allclose(found["007"].xyxy[0], [10, 20, 50, 60])
-    halved = {key: one.with_scores(one.scores / 2)[::-1] for key, one in found.items()}
-    write_detections(halved, tmp_path / "out", cats, like=tmp_path / "in")
-    [written] = (tmp_path / "out").iterdir()
-    assert written.read_bytes().decode() == save(template.format(0.25, 0.125)).lstrip("\ufeff")
-
-
-def test_rescoring_a_coco_file_keeps_its_extra_fields(tmp_path, cats):
-    entries = [
-        {"image_id": key, "bbox": [1, 2, 3.25, 4], "category_id": 17, "score": 1, "track": [key]}
-        for key in ("b", 7, 8)
-    ]
-    put(tmp_path, {"in.json": entries})
-    with pytest.warns(DataWarning, match="1 of its 3 images are not in the dataset"):
-        found = read_detections(tmp_path / "in.json", cats, {17: "cat"})
-    write_detections(
-        {key: one.with_scores([0.5]) for key, one in found.items()},
-        tmp_path / "out.json",
-        cats,
-        like=tmp_path / "in.json",
-    )
-    assert json.loads((tmp_path / "out.json").read_text()) == [
-        entries[0] | {"score": 0.5},
-        entries[1] | {"score": 0.5},
-        entries[2],
-    ]
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "message"),
-    [
-        ("comp4_det_val_kitten.txt", "b 0.5 1 1 9 9", "no class kitten.*--class-map 'kitten=NAME'"),
-        ("comp4_det_val_cat.txt", "z 0.5 1 1 9 9", "another split"),
-        ("comp4_det_val_cat.txt", "b 0.5 0.1 0.1 0.9 0.9", "normalised"),
-        ("comp4_det_val_cat.txt", "\nb 0,5 1 1 9 9", r"cat.txt, line 2: '0,5' .* with a point"),
-        ("comp4_det_val_cat.txt", "b nan 1 1 9 9", "line 1: 'nan' is not a finite"),
-        ("comp4_det_val_cat.txt", "b 0.5 1 1 9", "line 1: expected id score"),
-        ("comp4_det_val_cat.txt", "b 0.5 1 1 9 9\nb 0.5 1 1 9 9 3", "line 2: expected id score"),
-        ("b.txt", "0 0.5 0.5 0.1 0.1", "save_conf=True"),
-        ("b.txt", "0 0.5 0.5 0.1 0.1 4", "save_conf=True"),
-        ("b.txt", "0 50 50 10 10 0.9", "from 0 to 1"),
-        ("b.txt", "0 0.5 0.5 0.1 0.1 0.9", "no class 0"),
-        ("x.json", '[{"image_id": 7}]', "results entry 1: .* missing .*category_id"),
-        ("x.json", "[" * 200_000, "nested too deeply"),
-        ("x.json", "[{", "line 1 column 3"),
-    ],
-    ids=range(14),
-)
-def test_bad_result_files_are_named_with_the_place(tmp_path, cats, name, content, message):
-    put(tmp_path, {name: content})
-    with pytest.raises(InputError, match=message):
-        read_detections(tmp_path / name if name.endswith("json") else tmp_path, cats)
-
-
-@pytest.mark.parametrize("name", FORMATS)
-def test_names_stay_text_in_paths(tmp_path, name):
-    label, key = "../a/b: 100%", "../../up"
-    image = np.zeros((40, 40), np.uint8)
-    dataset = Dataset.from_arrays([image], [[(1, 2, 30, 30)]], [label], ids=[key])
-    found = {key: Detections([(1, 2, 30, 30)], [0.5], label)}
-    out = tmp_path / "deep" / "er"
-    write_detections(found, out / "found", dataset, name)
-    ctxdet.write_dataset(dataset, out / "data", name)
-    assert all(path.is_relative_to(out) for path in tmp_path.rglob("*") if path.is_file())
-    assert ctxdet.evaluate(dataset, read_detections(out / "found", dataset)).ap == {label: 1}
-    assert read_dataset(out / "data").classes == (label,)
-
-
 def test_writing_a_dataset_replaces_nothing(tmp_path):
     first, second = (
         Dataset.from_arrays([np.full((20, 20), n, np.uint8)] * n, [[]] * n, [[]] * n)
@@ -370,31 +223,6 @@ def test_writing_a_dataset_replaces_nothing(tmp_path):
         assert [
             np.asarray(Image.open(one.image)).max() for one in read_dataset(tmp_path / name)
         ] == [2, 2]
-
-
-def test_results_never_replace_labels_or_mix_silently(tmp_path, cats):
-    truth = {"images": [], "annotations": [{"score": 1}, {}]}
-    put(
-        tmp_path,
-        {
-            "train/labels/b.txt": "0 0.5 0.5 0.1 0.1",
-            "run/labels/b.txt": "0 0.5 0.5 0.1 0.1 0.9",
-            "gt.json": truth,
-        },
-    )
-    found = read_detections(tmp_path / "run", cats, {0: "cat"})
-    for target in ("train", "gt.json"):
-        with pytest.raises(InputError, match="holds a dataset's labels"):
-            write_detections(found, tmp_path / target, cats, like=tmp_path / "run")
-    with pytest.raises(InputError, match=r"rows of .* are missing"):
-        write_detections({"b": found["b"][[]]}, tmp_path / "out", cats, like=tmp_path / "run")
-    with pytest.raises(InputError, match="no image 'z'"):
-        write_detections({"z": found["b"]}, tmp_path / "out", cats)
-    write_detections(found, tmp_path / "out", cats, "voc")
-    with pytest.warns(DataWarning, match="files from before"):
-        write_detections(found, tmp_path / "out", cats, "yolo")
-    with pytest.raises(InputError, match="both devkit files and YOLO"):
-        read_detections(tmp_path / "out", cats)
 
 
 def test_an_annotation_never_takes_another_ones_image(tmp_path):
@@ -442,24 +270,6 @@ def test_yolo_poses_and_a_broken_image(tmp_path):
     assert found.scores.tolist() == [0.77]
 
 
-def test_coco_results_by_file_name_and_beside_their_photos(tmp_path):
-    entry = {"image_id": 1, "category_id": 1, "bbox": [1, 2, 30, 40], "score": 0.5}
-    named = {"images": [{"id": 1, "file_name": "x/00.png"}], "annotations": [entry]}
-    put(
-        tmp_path,
-        {
-            "photos/00.png": None,
-            "photos/01.png": None,
-            "photos/found.json": [entry],
-            "named.json": named,
-        },
-    )
-    photos = read_dataset(tmp_path / "photos")
-    assert len(read_detections(tmp_path / "named.json", photos)["00"]) == 1
-    with pytest.warns(DataWarning, match="by number, such as 1 to 01"):
-        assert len(read_detections(tmp_path / "photos" / "found.json", photos)["01"]) == 1
-
-
 def test_writing_says_what_a_format_cannot_hold(tmp_path):
     truth = Annotations([(1, 1, 9, 9)] * 2, "cat", difficult=[True, False], crowd=[False, True])
     dataset = Dataset([Sample("a", np.zeros((20, 20), np.uint8), (20, 20), truth)])
@@ -473,65 +283,26 @@ def test_writing_says_what_a_format_cannot_hold(tmp_path):
     assert read_dataset(tmp_path / "coco")[0].truth.difficult.tolist() == [True, False]
 
 
-FUZZED = {
-    "voc/a.xml": xml(
-        bndbox(1, 2, 30, 40), head="<size><width>200</width><height>100</height></size>"
-    ),
-    "text/Annotations/a.txt": 'Image size (X x Y x C) : 200 x 100 x 3\nBounding box "PAScat" : (1, 2) - (30, 40)\n',
-    "coco/a.json": '{"images": [{"id": 1, "file_name": "a.png", "width": 200, "height": 100}], "categories": [{"id": 1, "name": "cat"}], '
-    '"annotations": [{"image_id": 1, "category_id": 1, "bbox": [1, 2, 3, 4], "area": 9, "iscrowd": 0}]}',
-    "yolo/data.yaml": "path: .\ntrain: [images]\nnames: {0: cat}\n",
-    "yolo/labels/a.txt": "0 0.5 0.5 0.1 0.1\n",
-    "results/comp4_det_val_cat.txt": "b 0.5 1 1 9 9\n",
-    "results/b.txt": "0 0.5 0.5 0.1 0.1 0.9 3\n",
-    "results/a.json": '[{"image_id": "b", "category_id": 0, "bbox": [1, 2, 3, 4], "score": 0.5}]',
-}
-TOKENS = [
-    "",
-    "null",
-    "[]",
-    "{}",
-    "[1]",
-    '"x"',
-    "-1",
-    "1e999",
-    "1e308",
-    "9" * 30,
-    "nan",
-    "\0",
-    "\n",
-    " ",
-    "é",
-    "²",
-    "<",
-    "&",
-    "../",
-    "*a",
-    ",",
-]
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_read_sample_pickles_without_its_neighbours_objects(on_disk, name):
+    dataset = read_dataset(on_disk / name)
+    sample = dataset[3]
+    assert len(pickle.dumps(sample)) < 2000
+    assert pickle.loads(pickle.dumps(sample)).truth.xyxy.tolist() == sample.truth.xyxy.tolist()
+    assert not hasattr(sample.truth, "scores")
 
 
-@pytest.mark.filterwarnings("ignore::ctxdet.errors.DataWarning")
-@pytest.mark.parametrize("name", FUZZED)
-@given(data=st.data())
-def test_mangled_files_are_read_or_refused_by_name(tmp_path_factory, name, data):
-    pieces = re.split(r'([\w.]+|"\w+"|\[[^\[\]{}]*\])', FUZZED[name])
-    for _ in range(data.draw(st.integers(1, 2))):
-        pieces[data.draw(st.integers(0, len(pieces) - 1))] = data.draw(st.sampled_from(TOKENS))
-    root = tmp_path_factory.mktemp("fuzz")
-    beside = {key: FUZZED[key] for key in FUZZED if key[:4] == name[:4] == "yolo"} | {
-        "yolo/images/a.png": None
-    }
-    put(root, beside | {name: "".join(pieces)})
-    cats = Dataset([Sample("b", None, (200, 100))], ["cat"])
-    try:
-        if name.startswith("results"):
-            found = read_detections(
-                root / (name if name.endswith("json") else "results"), cats, {0: "cat"}
-            ).values()
-        else:
-            found = [one.truth for one in read_dataset(root / name.partition("/")[0])]
-    except InputError as error:
-        assert str(root) in str(error)  # noqa: PT017 (either outcome is allowed)
-    else:
-        assert all(np.isfinite(one.xyxy).all() for one in found)
+def test_class_names_take_their_usual_letter_case(tmp_path):
+    box = bndbox(1, 1, 9, 9)
+    put(
+        tmp_path,
+        {
+            "a.xml": xml(box, box),
+            "b.xml": xml(box).replace("cat", "Cat"),
+            "a.png": None,
+            "b.png": None,
+        },
+    )
+    with pytest.warns(DataWarning, match=r"1 class names .*b\.xml"):
+        dataset = read_dataset(tmp_path)
+    assert (dataset.classes, dataset["b"].truth.labels.tolist()) == (("cat",), ["cat"])

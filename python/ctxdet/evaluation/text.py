@@ -3,9 +3,8 @@
 from typing import Any
 
 from ctxdet.dataset import Dataset
-from ctxdet.evaluation import Evaluation, compare
-from ctxdet.evaluation.comparison import Estimate
-from ctxdet.evaluation.metrics import METRICS
+from ctxdet.evaluation.comparison import Estimate, compare
+from ctxdet.evaluation.metrics import METRICS, Evaluation
 from ctxdet.tables import table
 
 
