@@ -12,9 +12,10 @@ from ctxdet.arrays import Array
 from ctxdet.detections import DetectionSet
 from ctxdet.features import FeatureMap, SiftWords
 from ctxdet.images import load_image, resize, to_rgb
+from ctxdet.rescore.cues import CUES
 
 SIZES = {"64x64": (64, 64), "500x375": (500, 375), "1080p": (1920, 1080), "24 MP": (6000, 4000)}
-BOX_CUES = ("geometry", "overlap", "classes")
+BOX_CUES = [name for name, cue in CUES.items() if not cue.needs_pixels]
 
 
 class Inputs:

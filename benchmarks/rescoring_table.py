@@ -12,6 +12,7 @@ import ctxdet
 from ctxdet.evaluation.calibration import calibration
 from ctxdet.evaluation.text import points, with_interval
 from ctxdet.parallel import map_tasks
+from ctxdet.rescore.cues import CUES
 from rivals.classifiers import dpm_style
 from rivals.suppression import nms, soft_nms
 from tables import merged, peak_memory, print_row, timed
@@ -73,7 +74,9 @@ def main() -> None:
         "DPM-style rescoring": lambda: merged(
             val, map_tasks(partial(dpm_style, train, val, taught | given), classes)
         ),
-        "box cues alone": lambda: rescored(cues=["geometry", "overlap", "classes"]),
+        "box cues alone": lambda: rescored(
+            cues=[n for n, cue in CUES.items() if not cue.needs_pixels]
+        ),
         "default": rescored,
         "paper preset": lambda: rescored("paper"),
     }

@@ -1,12 +1,16 @@
 """The core's pair loops and kernel sums, against their definitions."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn.linear_model import Ridge
 
-from ctxdet import _core
+from ctxdet import FeatureMap, _core
 from ctxdet.learn.kernels import KernelBasis
 from ctxdet.rescore.cues import CUES, View
+from ctxdet.rescore.probe import Probe, moments_of
 from oracles import iou
 
 
@@ -69,11 +73,59 @@ def classes_row(view, i):
     return row.ravel()
 
 
-@pytest.mark.parametrize(("cue", "oracle"), [("overlap", overlap_row), ("classes", classes_row)])
+def relations_row(view, i):
+    row, own = np.zeros((3, view.class_count + 1)), view.xyxy[i]
+    for box, label, belief in zip(view.xyxy, view.labels, view.beliefs, strict=True):
+        a, b = (max(np.prod(one[2:] - one[:2]), 1e-3) for one in (own, box))
+        shared = np.maximum(np.minimum(own[2:], box[2:]) - np.maximum(own[:2], box[:2]), 0).prod()
+        apart = np.sum(((own[:2] + own[2:]) / 2 - (box[:2] + box[2:]) / 2) ** 2) / (a + b)
+        measures = np.array([shared / a, shared / b, np.exp(-apart - np.log(a / b) ** 2 / 4)])
+        if label != view.labels[i]:
+            row[:, label] = np.maximum(row[:, label], belief * measures)
+    return row.ravel()
+
+
+@pytest.mark.parametrize(
+    ("cue", "oracle"),
+    [("overlap", overlap_row), ("classes", classes_row), ("relations", relations_row)],
+)
 def test_pair_cues_match_their_definitions(cue, oracle):
     for view in map(random_view, range(60)):
         expected = [oracle(view, i) for i in range(len(view.xyxy))]
         np.testing.assert_allclose(CUES[cue].describe(view), expected, atol=1e-5)
+
+
+def test_the_probe_is_a_weighted_ridge_regression_on_unit_vectors():
+    values = np.random.default_rng(0).normal(size=(4, 10, 3))
+    features = FeatureMap(values, (100, 40))
+    moments = moments_of(features, np.array([[0.2, 0.25, 0.45, 0.5]]), np.array([1]), 2)
+    covered = np.zeros((4, 10))
+    covered[1, 2:5] = 1, 1, 0.5
+    weights = np.maximum(1, np.sqrt(0.3 / covered.mean()) * covered).ravel()
+    design = np.c_[
+        (values / np.linalg.norm(values, axis=2, keepdims=True)).reshape(40, 3), np.ones(40)
+    ]
+    ridge = Ridge(100, fit_intercept=False).fit(design, covered.ravel(), weights)
+    heat = Probe.of(moments).heat(features)
+    np.testing.assert_allclose(heat[1].ravel(), ridge.predict(design), atol=1e-6)
+    assert not heat[[0, 2]].any()
+
+
+def test_the_heat_cue_averages_over_the_box_however_fine_the_map():
+    values = np.random.default_rng(0).choice([-1.0, 1.0], (30, 48, 1))
+    probe = Probe(np.array([[0.5, 0], [0.5, 0]], dtype=np.float32))
+    xyxy = np.tile([[40.0, 30, 120, 70], [0, 0, 480, 300]], (150, 1))
+    view = View((480, 300), xyxy, np.zeros(300, int), 1, *np.ones((2, 300)), None, 4, (1.0,), probe)
+    coarse, fine = (
+        CUES["heat"].describe(replace(view, features=FeatureMap(one, view.size)))
+        for one in (values, values.repeat(3, 0).repeat(3, 1))
+    )
+    hot = values[..., 0] > 0
+    np.testing.assert_allclose(
+        coarse[:, 0] / 2, [hot[3:7, 4:12].mean(), hot.mean()] * 150, atol=1e-3
+    )
+    np.testing.assert_allclose(coarse[::2, 1] / 2, hot[4:6, 6:10].mean(), atol=1e-3)
+    np.testing.assert_allclose(fine, coarse, atol=1e-4)
 
 
 @pytest.mark.parametrize(("landmarks", "dimension"), [(1, 1), (63, 7), (64, 16), (200, 130)])

@@ -98,6 +98,7 @@ BINDINGS = {
         st.tuples(reals, reals),
     ),
     "class_features": (_core.class_features, arrays(5, 4), *[arrays(5)] * 3, integers),
+    "relation_features": (_core.relation_features, arrays(5, 4), *[arrays(5)] * 3, integers),
     "gaussian_sums": (
         lambda *a: _core.GaussianSums(*a[:3]).evaluate(*a[3:]),
         *(arrays(7, 3), reals, arrays(None, 7), arrays(5, 3), usually([0] * 5, arrays(5))),

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
@@ -72,6 +73,11 @@ def test_models_of_every_released_format_still_open(path):
     """Never write these files again: add new ones when the format changes."""
     expected, model = json.loads(path.with_suffix(".json").read_text()), ctxdet.load(path)
     image = RELEASED / "scene.png"
+    if path.stem == "2-vectors":  # fitted on the mean colours of 8 x 8 pixels
+        with Image.open(image) as picture:
+            image = ctxdet.FeatureMap(
+                np.asarray(picture.convert("RGB").reduce(8)) / 255 - 0.5, picture.size
+            )
     found = (
         model.rescore(image, ctxdet.Detections(**expected["given"]))
         if "given" in expected
@@ -122,10 +128,11 @@ def test_a_damaged_file_never_loads_as_another_model(tmp_path_factory, data):
     except InputError:
         return
     model.save(path)
-    assert path.read_bytes() == good
+    ctxdet.load(RELEASED / "1-hog.ctxdet").save(expected := path.with_suffix(".good"))
+    assert path.read_bytes() == expected.read_bytes()
 
 
-@given(st.sampled_from(["hog", "localizer", "rescorer", "paper"]), st.data())
+@given(st.sampled_from(["1-hog", "1-localizer", "1-rescorer", "1-paper", "2-vectors"]), st.data())
 def test_an_edited_description_loads_or_is_refused(tmp_path_factory, kind, data):
     def change(name, content):
         if not name.endswith(".json"):
@@ -156,7 +163,7 @@ def test_an_edited_description_loads_or_is_refused(tmp_path_factory, kind, data)
             node = node[key]
 
     path = rewritten(
-        RELEASED / f"1-{kind}.ctxdet", tmp_path_factory.getbasetemp() / "edited.ctxdet", change
+        RELEASED / f"{kind}.ctxdet", tmp_path_factory.getbasetemp() / "edited.ctxdet", change
     )
     try:
         assert type(ctxdet.load(path)).__module__.startswith("ctxdet.")

@@ -23,7 +23,7 @@ from ctxdet.rescore.cues import CUES, Cue
 from ctxdet.rescore.groups import image_groups
 from test_localizer import patch_colours
 
-BOX_CUES = ["geometry", "overlap", "classes"]
+BOX_CUES = [name for name, cue in CUES.items() if not cue.needs_pixels]
 
 
 def rescored(model, part):
@@ -251,6 +251,47 @@ def test_ready_feature_maps_stand_in_for_images(train, val):
         model.rescore(sample.size, val.detections[sample.id])
 
 
+def marked(part, strength, seed):
+    """Noise, with each class's objects marked in a channel of its own."""
+    random, maps = np.random.default_rng(seed), {}
+    for one in part.dataset:
+        maps[one.id] = FeatureMap(random.normal(size=(24, 32, 16)), one.size)
+        cells = maps[one.id].cells(one.truth.xyxy)
+        for (x0, y0, x1, y1), label in zip(cells, one.truth.labels, strict=True):
+            maps[one.id].values[y0:y1, x0:x1, int(label == "car")] += strength
+    return maps
+
+
+def test_the_heat_cue_finds_the_objects_in_vectors(train, val):
+    model = Rescorer(cues=["heat"]).fit(
+        train.dataset, train.detections, feature_maps=marked(train, 3, 0)
+    )
+    better = model.rescore_all(val.dataset, val.detections, marked(val, 3, 1))
+    assert evaluate(val.dataset, better).mean_ap > 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_probe_does_not_make_noise_look_useful(train, seed):
+    model = Rescorer(seed=seed).fit(
+        train.dataset, train.detections, feature_maps=marked(train, 0, seed)
+    )
+    assert not model.needs_pixels
+
+
+def test_scores_do_not_depend_on_resolution(train, val):
+    model = Rescorer(cues=["geometry", "size", "classes", "relations"]).fit(
+        train.dataset, train.detections
+    )
+    (width, height), found = val.dataset[0].size, val.detections["1-0"]
+    larger = Detections(8 * found.xyxy, found.scores, found.labels)
+    assert model.cues_
+    np.testing.assert_allclose(
+        model.rescore((8 * width, 8 * height), larger).scores,
+        model.rescore((width, height), found).scores,
+        atol=1e-4,
+    )
+
+
 def test_a_new_cue_is_one_function(train, val, monkeypatch):
     monkeypatch.setitem(
         CUES, "footing", Cue("footing", lambda view: view.xyxy[:, [3]] / view.size[1])
@@ -280,6 +321,7 @@ def test_mismatched_detections_are_noticed(rescorer, val):
     [
         ({"preset": "fast"}, "preset"),
         ({"cues": ["smell"]}, "cues must be"),
+        ({"cues": ["heat"]}, "'heat' needs features that are vectors"),
         ({"d": 2}, "d must"),
         ({"features": "surf"}, "features must"),
     ],

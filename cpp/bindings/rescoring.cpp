@@ -13,15 +13,19 @@ void bind_rescoring(py::module_& module) {
                            [&](float* out) { overlap_features(all, size[0], size[1], out); });
   });
 
-  module.def(
-      "class_features", [](const Array<double>& xyxy, const Array<int>& labels,
-                           const Array<double>& beliefs, const Array<double>& odds, int classes) {
-        const Candidates all{boxes_of(xyxy), span_of(labels), span_of(beliefs), span_of(odds)};
-        if (classes < 1 || classes > 1'000'000)
-          throw py::value_error("there must be 1 to 1,000,000 classes");
-        return computed<float>({xyxy.shape(0), 2 * classes},
-                               [&](float* out) { class_features(all, classes, out); });
-      });
+  const auto by_class = [](auto* features, int kinds) {
+    return [=](const Array<double>& xyxy, const Array<int>& labels, const Array<double>& beliefs,
+               const Array<double>& odds, int classes) {
+      const Candidates all{boxes_of(xyxy), span_of(labels), span_of(beliefs), span_of(odds)};
+      if (classes < 1 || classes > 1'000'000) {
+        throw py::value_error("there must be 1 to 1,000,000 classes");
+      }
+      return computed<float>({xyxy.shape(0), kinds * classes},
+                             [&](float* out) { features(all, classes, out); });
+    };
+  };
+  module.def("class_features", by_class(class_features, 2));
+  module.def("relation_features", by_class(relation_features, 3));
 
   py::class_<GaussianSums>(module, "GaussianSums")
       .def(py::init(

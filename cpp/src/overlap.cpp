@@ -18,7 +18,7 @@ class Sorted {
   explicit Sorted(const Candidates& given)
       : order(given.boxes.size()),
         room_(round_up(int(order.size()), kPairLanes)),
-        floats_(6 * room_),
+        floats_(7 * room_),
         ints_(2 * room_) {
     const std::size_t count = order.size();
     require(
@@ -35,15 +35,15 @@ class Sorted {
     for (std::size_t place = 0; place < count; ++place) {
       const int i = order[place];
       const auto [x0, y0, x1, y1] = given.boxes[i];
-      const double values[] = {
-          x0, y0, x1, y1, std::max((x1 - x0) * (y1 - y0), 1e-3), given.beliefs[i]};
-      for (int k = 0; k < 6; ++k) floats_[k * room_ + place] = float(values[k]);
+      const double area = std::max((x1 - x0) * (y1 - y0), 1e-3);
+      const double values[] = {x0, y0, x1, y1, area, given.beliefs[i], 0.5 * std::log(area)};
+      for (int k = 0; k < 7; ++k) floats_[k * room_ + place] = float(values[k]);
       ints_[place] = given.labels[i];
       ints_[room_ + place] = ranks[i];
     }
     const auto column = [&](int k) { return floats_.data() + k * room_; };
-    columns = {int(count), column(0), column(1),    column(2),           column(3),
-               column(4),  column(5), ints_.data(), ints_.data() + room_};
+    columns = {int(count), column(0), column(1), column(2),    column(3),
+               column(4),  column(5), column(6), ints_.data(), ints_.data() + room_};
     stronger_of_class.resize(count);
     std::ranges::stable_sort(strongest, {}, [&](int i) { return given.labels[i]; });
     for (std::size_t place = 1; place < count; ++place) {
@@ -67,7 +67,7 @@ class Sorted {
 // level.
 struct Peers {
   int end = 0, count = 0;
-  double belief = 0, best_odds = -HUGE_VAL, log_area = 0, bottom = 0;
+  double belief = 0, best_odds = -HUGE_VAL, scale = 0, bottom = 0;
 
   Peers() = default;
   Peers(const Candidates& given, const Sorted& sorted, int first) {
@@ -78,13 +78,32 @@ struct Peers {
       weights += weight;
       belief += all.belief[end];
       best_odds = std::max(best_odds, given.odds[sorted.order[end]]);
-      log_area += weight * std::log(all.area[end]);
+      scale += weight * all.scale[end];
       bottom += weight * all.y1[end];
     }
-    log_area /= weights;
+    scale /= weights;
     bottom /= weights;
   }
 };
+
+// Writes the kernel's `kinds` x `class_count` numbers at the end of each candidate's row.
+void write_by_class(const Candidates& candidates, std::size_t classes, PairKernels::ByClass kernel,
+                    int kinds, std::size_t row_length, float* features) {
+  require(
+      std::ranges::all_of(candidates.labels,
+                          [&](int label) { return label >= 0 && std::size_t(label) < classes; }),
+      "labels must run from 0 up to the number of classes");
+  const Sorted sorted(candidates);
+  const PairColumns& all = sorted.columns;
+  std::vector<float> most(kinds * classes * kPairLanes);
+  for (int place = 0; place < all.count; ++place) {
+    const int lane = place % kernels().pairs->lanes;
+    if (lane == 0) kernel(all, place, most.data(), classes * kPairLanes);
+    float* numbers = features + row_length * (sorted.order[place] + 1) - kinds * classes;
+    for (std::size_t i = 0; i < kinds * classes; ++i) numbers[i] = most[i * kPairLanes + lane];
+    for (int kind = 0; kind < kinds; ++kind) numbers[kind * classes + all.label[place]] = 0;
+  }
+}
 
 }  // namespace
 
@@ -125,7 +144,7 @@ void overlap_features(const Candidates& candidates, double image_width, double i
         0.4 * std::log1p(peers.belief),
         0.5 * peers.best_odds,
         0.2 * std::log(all.area[place] / (image_width * image_height) + 1e-4),
-        0.6 * std::tanh((std::log(all.area[place]) - peers.log_area) / 2),
+        0.6 * std::tanh(all.scale[place] - peers.scale),
         3 * std::abs(all.y1[place] - peers.bottom) / image_height,
         0.4 * std::log(all.count),
     };
@@ -134,30 +153,24 @@ void overlap_features(const Candidates& candidates, double image_width, double i
   }
 }
 
-void class_features(const Candidates& candidates, int class_count, float* features) {
-  require(class_count >= 1 &&
-              std::ranges::all_of(candidates.labels,
-                                  [&](int label) { return label >= 0 && label < class_count; }),
-          "labels must run from 0 up to the number of classes");
-  const Sorted sorted(candidates);
-  const PairColumns& all = sorted.columns;
-  const PairKernels& kernel = *kernels().pairs;
-  const std::size_t classes = class_count;
-  std::vector<float> in_image(classes), on_box;
-  for (int place = 0; place < all.count; ++place) {
-    in_image[all.label[place]] = std::max(in_image[all.label[place]], all.belief[place]);
+void class_features(const Candidates& candidates, std::size_t class_count, float* features) {
+  write_by_class(candidates, class_count, kernels().pairs->class_overlaps, 1, 2 * class_count,
+                 features);
+  std::vector<float> in_image(class_count);
+  for (std::size_t i = 0; i < candidates.labels.size(); ++i) {
+    float& highest = in_image[candidates.labels[i]];
+    highest = std::max(highest, float(candidates.beliefs[i]));
   }
-  for (int place = 0; place < all.count; ++place) {
-    const int lane = place % kernel.lanes;
-    if (lane == 0) {
-      on_box.assign(classes * kPairLanes, 0);
-      kernel.by_class(all, place, on_box.data());
-    }
-    float* row = features + 2 * classes * sorted.order[place];
-    std::ranges::copy(in_image, row);
-    for (std::size_t c = 0; c < classes; ++c) row[classes + c] = on_box[c * kPairLanes + lane];
-    row[all.label[place]] = row[classes + all.label[place]] = 0;
+  for (const int label : candidates.labels) {
+    std::ranges::copy(in_image, features);
+    features[label] = 0;
+    features += 2 * class_count;
   }
+}
+
+void relation_features(const Candidates& candidates, std::size_t class_count, float* features) {
+  write_by_class(candidates, class_count, kernels().pairs->class_relations, 3, 3 * class_count,
+                 features);
 }
 
 }  // namespace ctxdet

@@ -72,6 +72,9 @@ def overlap_features(
 def class_features(
     xyxy: _Array, labels: _Array, beliefs: _Array, odds: _Array, classes: int, /
 ) -> _Floats: ...
+def relation_features(
+    xyxy: _Array, labels: _Array, beliefs: _Array, odds: _Array, classes: int, /
+) -> _Floats: ...
 
 class GaussianSums:
     def __init__(self, landmarks: _Array, width: float, coefficients: _Array, /) -> None: ...

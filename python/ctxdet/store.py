@@ -15,7 +15,7 @@ from ctxdet.arrays import Array
 from ctxdet.errors import InputError
 from ctxdet.files import PathLike, replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 lacks only fields that have defaults
 MAX_MODEL_BYTES = 4 * 2**30
 
 _DESCRIPTION = "ctxdet.json"

@@ -25,6 +25,11 @@ void overlap_features(const Candidates& candidates, double image_width, double i
 
 // Writes 2 x `class_count` numbers for each candidate: each class's highest belief, and then its
 // highest belief times IoU with the candidate. Those of the candidate's own class are 0.
-void class_features(const Candidates& candidates, int class_count, float* features);
+void class_features(const Candidates& candidates, std::size_t class_count, float* features);
+
+// Writes 3 x `class_count` numbers for each candidate: each other class's highest belief times the
+// share of the candidate that it covers, times the share of it that the candidate covers, and times
+// exp(-(squared distance between centres) / (sum of areas) - log(ratio of sides)^2).
+void relation_features(const Candidates& candidates, std::size_t class_count, float* features);
 
 }  // namespace ctxdet

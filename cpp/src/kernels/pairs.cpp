@@ -81,22 +81,46 @@ void summarise(const PairColumns& given, int first, PairSummary& out) {
   store(out.nearest_rival, nearest);
 }
 
-void by_class(const PairColumns& given, int first, float* most) {
-  const PairColumns all = given;
-  const Boxes own(all, first);
+// Sets most[kind][label][lane] to the highest belief times each of the `Kinds` measures of a pair.
+template <int Kinds, class Measure>
+inline void by_class(const PairColumns& all, float* most, std::ptrdiff_t kind_stride,
+                     Measure measure) {
   for (int other = 0; other < all.count;) {
     const int label = all.label[other];
-    float* row = most + std::ptrdiff_t(label) * kPairLanes;
-    Floats highest = load(row);
+    Floats highest[Kinds] = {}, measures[Kinds];
     for (; other < all.count && all.label[other] == label; ++other) {
-      highest = max(highest, own.iou(own.shared(all, other), all.area[other]) * all.belief[other]);
+      measure(other, measures);
+      for (int k = 0; k < Kinds; ++k) highest[k] = max(highest[k], measures[k] * all.belief[other]);
     }
-    store(row, highest);
+    for (int k = 0; k < Kinds; ++k)
+      store(most + k * kind_stride + std::ptrdiff_t(label) * kPairLanes, highest[k]);
   }
+}
+
+void class_overlaps(const PairColumns& all, int first, float* most, std::ptrdiff_t kind_stride) {
+  const Boxes own(all, first);
+  by_class<1>(all, most, kind_stride, [&](int other, Floats* measures) {
+    measures[0] = own.iou(own.shared(all, other), all.area[other]);
+  });
+}
+
+void class_relations(const PairColumns& all, int first, float* most, std::ptrdiff_t kind_stride) {
+  const Boxes own(all, first);
+  const Floats per_area = 1 / own.area, scale = load(all.scale + first);
+  by_class<3>(all, most, kind_stride, [&](int other, Floats* measures) {
+    const Floats shared = own.shared(all, other), growth = scale - all.scale[other];
+    const Floats dx = (own.x0 + own.x1) - (all.x0[other] + all.x1[other]);
+    const Floats dy = (own.y0 + own.y1) - (all.y0[other] + all.y1[other]);
+    const Floats apart = 0.25f * (dx * dx + dy * dy) / (own.area + all.area[other]);
+    measures[0] = shared * per_area;
+    measures[1] = shared * (1 / all.area[other]);
+    // Smaller numbers would turn denormal, and slow, once squared.
+    measures[2] = exp(max(-apart - growth * growth, splat(-20.0f)));
+  });
 }
 
 }  // namespace
 
-extern const PairKernels pairs{kFloats, summarise, by_class};
+extern const PairKernels pairs{kFloats, summarise, class_overlaps, class_relations};
 
 }  // namespace ctxdet::CTXDET_LEVEL

@@ -1,6 +1,7 @@
 // The vector loops over all pairs of an image's candidates. A lane holds one candidate.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace ctxdet {
@@ -11,6 +12,7 @@ inline constexpr int kPairLanes = 16;  // at the widest level
 struct PairColumns {
   int count;
   const float *x0, *y0, *x1, *y1, *area, *belief;
+  const float* scale;                // half the log of the area
   const std::int32_t *label, *rank;  // rank 0 is the strongest
 };
 
@@ -32,8 +34,10 @@ struct PairKernels {
   int lanes;
   // These are for `lanes` candidates from `first`.
   void (*summarise)(const PairColumns& columns, int first, PairSummary& summary);
-  // Raises most[label][lane], whose rows are kPairLanes long, to each belief times IoU.
-  void (*by_class)(const PairColumns& columns, int first, float* most);
+  // These write most[kind][label][lane] for the labels that occur. Rows are kPairLanes long.
+  using ByClass = void (*)(const PairColumns& columns, int first, float* most,
+                           std::ptrdiff_t kind_stride);
+  ByClass class_overlaps, class_relations;
 };
 
 }  // namespace ctxdet

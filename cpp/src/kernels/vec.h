@@ -166,6 +166,21 @@ inline Floats sqrt(Floats value) {
 #endif
 }
 
+// Within a unit or two in the last place, from exp(-80) to exp(80), where it levels off.
+inline Floats exp(Floats x) {
+  using Bits = Vec<std::uint32_t>;
+  constexpr float kRounder =
+      0x1.8p23f;  // adding it leaves the nearest whole number in the low bits
+  x = clamp(x, splat(-80.0f), splat(80.0f));
+  const Floats shifted = x * 1.442695041f + kRounder, twos = shifted - kRounder;
+  // log 2 is in two parts, of which the first multiplies exactly.
+  const Floats rest = (x - twos * 0.693359375f) + twos * 2.12194440e-4f;
+  Floats series = rest * (1.0f / 5040) + 1.0f / 720;
+  constexpr float kTerms[] = {1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1, 1};
+  for (const float term : kTerms) series = series * rest + term;
+  return Floats(Bits(series) + (Bits(shifted) << 23));
+}
+
 // One bit for each lane where a > b.
 template <class V>
 inline unsigned above(V a, V b) {

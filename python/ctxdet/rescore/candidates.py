@@ -1,7 +1,8 @@
 """The training candidates of each class: their cues, their outcomes and their folds."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,21 +10,17 @@ import numpy as np
 from ctxdet.arrays import Bools, Floats, Ints
 from ctxdet.dataset import Dataset
 from ctxdet.detections import Detections
-from ctxdet.errors import InputError
-from ctxdet.evaluation.matching import IGNORED, TRUE, Matches, Table, match
+from ctxdet.evaluation.matching import IGNORED, TRUE, Matches, Table, match, nearest_truths, ranking
 from ctxdet.evaluation.precision import Curve
 from ctxdet.features import FeatureMap
 from ctxdet.features.extraction import FeatureSource, map_features
 from ctxdet.learn.folds import assign_folds
-from ctxdet.rescore.cues import CUES
-from ctxdet.rescore.describer import Describer, Projection, Vectors
+from ctxdet.rescore.describer import Describer, Vectors
 from ctxdet.rescore.groups import image_groups
+from ctxdet.rescore.survey import Image, survey
 
-_MapKind = tuple[int | None, bool]  # a feature map's dimension, and whether it holds words
-
-_PROJECTION_IMAGES = 600
-_PROJECTION_ROWS = 6000
 _STRICTER_IOUS = np.arange(0.5, 0.96, 0.05)
+_NEARBY_IOUS = (0.425, 0.46, 0.485, 0.5, 0.515, 0.54, 0.575)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +31,7 @@ class Candidates:
         matches: these candidates alone, with the objects of the images that they are drawn from.
         prior: the model's prior for each.
         true: whether each is its object's first claimant, in the detector's order.
+        nearly: the share of some IoU thresholds near 0.5 at which it is, which is less noisy.
         tightness: the share of COCO's IoU thresholds at which it is.
     """
 
@@ -43,6 +41,7 @@ class Candidates:
     vectors: Vectors
     prior: Floats
     true: Bools
+    nearly: Floats
     tightness: Floats
     fold: Ints
 
@@ -88,8 +87,7 @@ def gather(
     matches = match(dataset, detections, describer.classes)
     groups = image_groups(dataset, matches, fold_count)
     folds = assign_folds(groups, fold_count, seed)
-    random = np.random.default_rng(seed)
-    order = random.permutation(len(dataset))
+    order = np.random.default_rng(seed).permutation(len(dataset))
     drawn = np.zeros((len(describer.classes) + 1, len(dataset)), dtype=bool)  # [label, image]
     for name in classes:
         label = describer.classes.index(name)
@@ -99,13 +97,14 @@ def gather(
 
     starts = np.searchsorted(matches.image, np.arange(len(dataset) + 1))
     jobs = [
-        _Job(index, sample.size, detections[sample.id], np.flatnonzero(own))
+        _Job(index, sample.size, detections[sample.id], np.flatnonzero(own), int(folds[index]))
         for index, sample in enumerate(dataset)
         if (own := wanted[starts[index] : starts[index + 1]]).any()
     ]
+    samples, describers = [dataset[job.image] for job in jobs], [describer] * (fold_count + 1)
     if source is not None:
-        few = [jobs[i] for i in np.sort(random.permutation(len(jobs))[:_PROJECTION_IMAGES])]
-        describer = _with_projections(describer, dataset, few, cues, source, seed)
+        images = [Image(one, job.found, job.fold) for one, job in zip(samples, jobs, strict=True)]
+        describers = survey(describer, images, cues, source, fold_count, seed)
 
     # Each class's rows lie together, so that its vectors are views and not copies.
     rows = np.flatnonzero(wanted)
@@ -114,7 +113,8 @@ def gather(
     slot[rows] = np.arange(len(rows))
     vectors: Vectors = {}
     unread = {job.image for job in jobs}
-    for job, described, _ in _described(describer, dataset, jobs, cues, source):
+    describe, brief = partial(_describe, describers, cues), source is None
+    for job, described in map_features(describe, source, samples, jobs, "describing", brief=brief):
         unread.remove(job.image)
         for cue, values in described.items():
             if cue not in vectors:
@@ -130,10 +130,6 @@ def gather(
         label = describer.classes.index(name)
         span = slice(*np.searchsorted(matches.label[rows], [label, label + 1]))
         own = _only(matches, rows[span], label, drawn[label])
-        stricter = [
-            replace(own, claim=np.where(own.overlap >= iou, own.claim, -1))
-            for iou in _STRICTER_IOUS
-        ]
         parts.append(
             Candidates(
                 name,
@@ -142,11 +138,12 @@ def gather(
                 {cue: values[span] for cue, values in vectors.items()},
                 describer.prior(own.scores),
                 own.outcomes() == TRUE,
-                np.mean([one.outcomes() == TRUE for one in stricter], axis=0),
+                _share_true(own, _NEARBY_IOUS),
+                _share_true(own, _STRICTER_IOUS),
                 folds[own.image],
             )
         )
-    return TrainingSet(describer, parts, groups)
+    return TrainingSet(describers[-1], parts, groups)
 
 
 def _only(matches: Matches, rows: Ints, label: int, images: Bools) -> Matches:
@@ -164,68 +161,26 @@ def _only(matches: Matches, rows: Ints, label: int, images: Bools) -> Matches:
     return replace(matches, **taken(matches, rows), truths=own, classes=(matches.classes[label],))
 
 
+def _share_true(matches: Matches, ious: Iterable[float]) -> Floats:
+    """At what share of these IoU thresholds each candidate is its object's first claimant."""
+    nearest, overlap = nearest_truths(matches, matches.truths, ~matches.truths.crowd)
+    order = ranking(matches.scores)
+    at = (replace(matches, claim=np.where(overlap >= iou, nearest, -1)) for iou in ious)
+    return np.mean([one.outcomes(order) == TRUE for one in at], axis=0)
+
+
 @dataclass(frozen=True)
 class _Job:
     image: int
     size: tuple[int, int]
     found: Detections
     rows: Ints  # those of `found` that are wanted
+    fold: int
 
 
-@dataclass(frozen=True)
-class _Describe:
-    describer: Describer
-    cues: Sequence[str]
-
-    def __call__(self, features: FeatureMap | None, job: _Job) -> tuple[Vectors, _MapKind]:
-        vectors = self.describer.describe(
-            self.describer.view(job.size, job.found, features), self.cues
-        )
-        kind = (
-            (None, False) if features is None else (features.dimension, bool(features.vocabulary))
-        )
-        return {cue: values[job.rows] for cue, values in vectors.items()}, kind
-
-
-def _described(
-    describer: Describer,
-    dataset: Dataset,
-    jobs: Sequence[_Job],
-    cues: Sequence[str],
-    source: FeatureSource | None,
-) -> Iterator[tuple[_Job, Vectors, _MapKind]]:
-    samples = [dataset[job.image] for job in jobs]
-    for job, result in map_features(
-        _Describe(describer, cues), source, samples, jobs, "describing"
-    ):
-        yield job, *result
-
-
-def _with_projections(
-    describer: Describer,
-    dataset: Dataset,
-    jobs: Sequence[_Job],
-    cues: Sequence[str],
-    source: FeatureSource,
-    seed: int,
-) -> Describer:
-    """Learns how to shorten the pixel cues, from a few images' best candidates."""
-    long_cues = [] if describer.paper_polar else [cue for cue in cues if CUES[cue].needs_pixels]
-    share = _PROJECTION_ROWS // max(1, len(jobs))
-    jobs = [
-        replace(
-            job,
-            found=(best := job.found[np.argsort(-job.found.scores)[:share]]),
-            rows=np.arange(len(best)),
-        )
-        for job in (jobs if long_cues else jobs[:8])
-    ]
-    results = list(_described(describer, dataset, jobs, long_cues, source))
-    if not results:
-        raise InputError("no image with candidates could be read")
-    projections = {
-        cue: Projection.of(np.vstack([one[cue] for _, one, _ in results]), seed)
-        for cue in long_cues
-    }
-    dimension, histograms = results[0][2]
-    return replace(describer, dimension=dimension, histograms=histograms, projections=projections)
+def _describe(
+    describers: Sequence[Describer], cues: Sequence[str], features: FeatureMap | None, job: _Job
+) -> Vectors:
+    describer = describers[job.fold]
+    vectors = describer.describe(describer.view(job.size, job.found, features), cues)
+    return {cue: values[job.rows] for cue, values in vectors.items()}

@@ -15,6 +15,7 @@ from ctxdet.errors import InputError
 from ctxdet.features import FeatureMap
 from ctxdet.rescore.cues import CUES, View, polar
 from ctxdet.rescore.prior import Prior
+from ctxdet.rescore.probe import Probe
 from ctxdet.store import stored
 
 MAX_CANDIDATES = 20_000  # in one image
@@ -65,6 +66,7 @@ class Describer:
     dimension: int | None = None
     histograms: bool = False
     projections: dict[str, Projection] = field(default_factory=dict)
+    probe: Probe | None = None
 
     def view(self, size: tuple[int, int], found: Detections, features: FeatureMap | None) -> View:
         if len(found) > MAX_CANDIDATES:
@@ -86,11 +88,17 @@ class Describer:
             features,
             self.directions,
             self.radii,
+            self.probe,
         )
 
     def describe(self, view: View, cues: Iterable[str]) -> Vectors:
-        """Cues that need pixels are left out if the view has none."""
-        usable = [name for name in cues if view.features is not None or not CUES[name].needs_pixels]
+        """Cues are left out if the view lacks the pixels or the probe that they need."""
+        usable = (
+            name
+            for name in cues
+            if (view.features is not None or not CUES[name].needs_pixels)
+            and (view.probe is not None or not CUES[name].needs_probe)
+        )
         return {name: self.shortened(name, self.raw(name, view)) for name in usable}
 
     def raw(self, name: str, view: View) -> Floats:

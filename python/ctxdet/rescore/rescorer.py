@@ -29,6 +29,7 @@ from ctxdet.rescore.ensemble import Ensemble
 from ctxdet.rescore.explanation import Explanation
 from ctxdet.rescore.mmc import MMC
 from ctxdet.rescore.prior import Prior
+from ctxdet.rescore.probe import MAX_DIMENSION
 from ctxdet.rescore.training import train
 from ctxdet.store import stored
 
@@ -53,8 +54,8 @@ class Rescorer(Model):
     Args:
         preset: "default", or "paper" for the exact recipe of Zheng, Gong and Xiang.
         features: "sift", "dinov2", or any extractor.
-        cues: names from `ctxdet.rescore.cues.CUES`. By default all of them, or, if the dataset
-            has no images, those that need none.
+        cues: names from `ctxdet.rescore.cues.CUES`. By default all that the dataset and the
+            features allow.
         classes: those to rescore; by default all that have candidates.
         directions, radii: the polar bins. The directions default to 4, or 16 for "paper".
         d: the size of the confidence function's ambiguous set, from 0 (off) to 1. By default
@@ -132,6 +133,12 @@ class Rescorer(Model):
             fold_count=_FOLDS,
             seed=self.seed,
         )
+        probed = [cue for cue in self.cues or () if CUES[cue].needs_probe]
+        if probed and training.describer.probe is None:
+            raise InputError(
+                f"the cue {probed[0]!r} needs features that are vectors of at most "
+                f"{MAX_DIMENSION:,} numbers, such as DINOv2's, and not words"
+            )
         self.models_, self.report_ = train(
             training, paper, _DS if self.d is None else (self.d,), self.seed
         )

@@ -34,6 +34,7 @@ _CLASS_VARIANCES = (0.04, 0.2, 1.0)
 _MKL_ROUNDS = 3
 _TIGHTNESS = 0.3  # the target's share that rewards tight boxes, for COCO's stricter thresholds
 _ONE_CLASS_NU = 0.5
+_CLASS_BIAS_VARIANCE = 1.0
 _FREE = 100.0  # the variance of a weight that is not to be held back
 
 
@@ -146,7 +147,7 @@ def _space(
 
 
 def _targets(candidates: Candidates) -> Floats:
-    return (1 - _TIGHTNESS) * candidates.true + _TIGHTNESS * candidates.tightness
+    return (1 - _TIGHTNESS) * candidates.nearly + _TIGHTNESS * candidates.tightness
 
 
 class _Search:
@@ -160,7 +161,7 @@ class _Search:
         own_samples: Sequence[Sample],
     ) -> None:
         self._classes, self._space = classes, space
-        self._tasks = list(zip(classes, own_samples, strict=True))
+        self._own_samples = own_samples
         self._folds = [*np.unique(np.concatenate([one.fold for one in classes])).tolist(), NO_FOLD]
         self._shared_layer, self._shared, self._converged = self._tune_shared(shared_samples)
         self._own_layer, self._plain = self._tune_own()
@@ -194,7 +195,10 @@ class _Search:
             )
         )
 
-    def _tune_shared(self, samples: Sequence[Sample]) -> tuple[Layer, dict[int, Floats], bool]:
+    def _tune_shared(
+        self, samples: Sequence[Sample]
+    ) -> tuple[Layer, list[dict[int, Floats]], bool]:
+        """Also gives, for each class, the shared weights that did not see each fold."""
         problem = _SharedProblem.of(self._classes, samples, self._space)
         layer, weights = Layer(_SHARED_VARIANCES[1], np.ones(len(self._space.cues))), None
         for _ in range(_MKL_ROUNDS):
@@ -203,13 +207,25 @@ class _Search:
         layers = [layer._replace(variance=variance) for variance in _SHARED_VARIANCES]
         path = partial(problem.fit, [one.variances(self._space) for one in layers])
         by_fold = list(map_tasks(path, self._folds, "fitting what classes share"))
-        options = [
-            dict(zip(self._folds, (fit.weights for fit in fits), strict=True))
-            for fits in zip(*by_fold, strict=True)
+        options = [  # [class][layer][fold]
+            [
+                {
+                    fold: problem.for_class(fit.weights, label)
+                    for fold, fit in zip(self._folds, fits, strict=True)
+                }
+                for fits in zip(*by_fold, strict=True)
+            ]
+            for label in range(len(self._classes))
         ]
-        margins = map_tasks(partial(_shared_margins, self._space, options), self._classes)
+        margins = map_tasks(
+            partial(_shared_margins, self._space), list(zip(self._classes, options, strict=True))
+        )
         best = int(np.argmax([self._mean_ap(one) for one in zip(*margins, strict=True)]))
-        return layers[best], options[best], all(fits[best].converged for fits in by_fold)
+        return (
+            layers[best],
+            [own[best] for own in options],
+            all(fits[best].converged for fits in by_fold),
+        )
 
     def _tune_own(self) -> tuple[Layer, list[tuple[ClassFit, Floats]]]:
         layer = Layer(_CLASS_VARIANCES[1], np.ones(len(self._space.cues)))
@@ -224,18 +240,20 @@ class _Search:
     def _fit_own(
         self, layers: Sequence[Layer], folds: Sequence[int], d: float = 0.0
     ) -> list[list[tuple[ClassFit, Floats]]]:
-        fit = partial(_fit_class, self._space, self._shared, layers, folds, d)
-        return list(map_tasks(fit, self._tasks, "fitting classes"))
+        fit = partial(_fit_class, self._space, layers, folds, d)
+        tasks = list(zip(self._classes, self._own_samples, self._shared, strict=True))
+        return list(map_tasks(fit, tasks, "fitting classes"))
 
 
 @dataclass(frozen=True)
 class _SharedProblem:
-    """The design's columns are the features, the prior and a constant."""
+    """The design's columns are the features, the prior, a constant, and one for each class."""
 
     design: Floats
     targets: Floats
     counts: Floats
     fold: Ints
+    class_count: int
 
     @classmethod
     def of(
@@ -243,14 +261,27 @@ class _SharedProblem:
     ) -> "_SharedProblem":
         columns = (
             (
-                _with_prior(space(one.vectors, rows), one.prior[rows]),
+                np.hstack(
+                    [
+                        _with_prior(space(one.vectors, rows), one.prior[rows]),
+                        np.tile(flags, (len(rows), 1)),
+                    ]
+                ),
                 _targets(one)[rows],
                 counts,
                 one.fold[rows],
             )
-            for one, (rows, counts) in zip(classes, samples, strict=True)
+            for one, (rows, counts), flags in zip(
+                classes, samples, np.eye(len(classes), dtype=np.float32), strict=True
+            )
         )
-        return cls(*map(np.concatenate, zip(*columns, strict=True)))
+        design, targets, counts, fold = map(np.concatenate, zip(*columns, strict=True))
+        return cls(design, targets, counts, fold, len(classes))
+
+    def for_class(self, weights: Floats, label: int) -> Floats:
+        """Weights on the features, the prior and one constant."""
+        common, biases = np.split(weights, [-self.class_count])
+        return np.append(common[:-1], common[-1] + biases[label])
 
     def fit(
         self, path: Sequence[Floats], fold: int, start: Floats | None = None
@@ -264,7 +295,9 @@ class _SharedProblem:
                 fit_logistic(
                     design,
                     self.targets[train],
-                    np.append(variances, [_FREE, _FREE]),
+                    np.append(
+                        variances, [_FREE, _FREE, *[_CLASS_BIAS_VARIANCE] * self.class_count]
+                    ),
                     counts=self.counts[train],
                     start=start,
                 )
@@ -278,9 +311,10 @@ def _with_prior(features: Floats, prior: Floats) -> Floats:
 
 
 def _shared_margins(
-    space: Space, options: Sequence[dict[int, Floats]], candidates: Candidates
+    space: Space, task: tuple[Candidates, Sequence[dict[int, Floats]]]
 ) -> list[Floats]:
     """Out-of-fold margins under each option's weights."""
+    candidates, options = task
     margins = np.empty((len(options), len(candidates)))
     for fold in np.unique(candidates.fold).tolist():
         rows = np.flatnonzero(candidates.fold == fold)
@@ -291,14 +325,13 @@ def _shared_margins(
 
 def _fit_class(
     space: Space,
-    shared: dict[int, Floats],
     layers: Sequence[Layer],
     folds: Sequence[int],
     d: float,
-    task: tuple[Candidates, Sample],
+    task: tuple[Candidates, Sample, dict[int, Floats]],
 ) -> list[tuple[ClassFit, Floats]]:
     """For each layer, the class's fit and its own weights. The last fold must be `NO_FOLD`."""
-    candidates, (rows, counts) = task
+    candidates, (rows, counts), shared = task
     design = _with_prior(space(candidates.vectors, rows), candidates.prior[rows])
     targets, true = _targets(candidates)[rows], candidates.true[rows]
     if d:

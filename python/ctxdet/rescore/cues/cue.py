@@ -8,6 +8,7 @@ import numpy as np
 
 from ctxdet.arrays import Floats, Ints
 from ctxdet.features import FeatureMap
+from ctxdet.rescore.probe import Probe
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,7 @@ class View:
         beliefs: the detector's scores, from 0 to 1 whatever its own scale.
         odds: the same as log-odds, standardised.
         features: None where no cue needs pixels.
+        probe: draws a heat map for each class, if the features are vectors.
     """
 
     size: tuple[int, int]
@@ -30,6 +32,7 @@ class View:
     features: FeatureMap | None
     directions: int
     radii: tuple[float, ...]
+    probe: Probe | None = None
 
     @property
     def feature_map(self) -> FeatureMap:
@@ -57,11 +60,18 @@ class Cue:
 
     Attributes:
         describe: gives one row for each candidate. Columns count by their spread, so scale them.
-        needs_pixels: whether it reads the feature map. Such rows are shortened by PCA.
+        needs_pixels: whether it reads the feature map.
+        needs_probe: whether it reads the probe too. Without one, the cue is left out.
         landmarks: how finely the kernel is approximated.
     """
 
     name: str
     describe: Callable[[View], Floats]
     needs_pixels: bool = False
+    needs_probe: bool = False
     landmarks: int = 256
+
+    @property
+    def long(self) -> bool:
+        """Whether its rows are pooled features, which PCA shortens."""
+        return self.needs_pixels and not self.needs_probe

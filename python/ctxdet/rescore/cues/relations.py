@@ -1,0 +1,14 @@
+"""Which other classes the box lies in, holds, or stands beside."""
+
+from ctxdet import _core
+from ctxdet.arrays import Floats
+from ctxdet.rescore.cues.cue import Cue, View
+
+
+def describe(view: View) -> Floats:
+    return _core.relation_features(
+        view.xyxy, view.labels, view.beliefs, view.odds, view.class_count + 1
+    )
+
+
+CUE = Cue("relations", describe)
