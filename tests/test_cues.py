@@ -154,4 +154,5 @@ def test_labels_are_found_in_any_layout():
     names = ["猫", "cat", "a\0b", "cats"]
     expected = [names.index(one) if one in names else -1 for one in labels.tolist()]
     assert _core.label_positions(labels, names).tolist() == expected
+    assert _core.label_positions(labels.astype(object), names).tolist() == expected
     assert _core.label_positions(labels[::-2], names).tolist() == expected[::-2]

@@ -113,6 +113,15 @@ def test_foreign_truncated_and_newer_files_are_named(tmp_path):
         ctxdet.load(newer)
 
 
+@pytest.mark.parametrize(
+    ("good", "bad"), [(b"'shape'", b"'shape{"), (b"(7, 10, 32)", b"(1, 10, 32)")]
+)
+def test_a_damaged_array_header_is_noticed(tmp_path, good, bad):
+    (tmp_path / "model").write_bytes((RELEASED / "1-hog.ctxdet").read_bytes().replace(good, bad))
+    with pytest.raises(InputError, match="damaged"):
+        ctxdet.load(tmp_path / "model")
+
+
 @given(st.data())
 def test_a_damaged_file_never_loads_as_another_model(tmp_path_factory, data):
     good = (RELEASED / "1-hog.ctxdet").read_bytes()

@@ -251,3 +251,20 @@ def test_json_as_python_and_powershell_write_it(tmp_path, cats, encoding):
         write_detections(found, tmp_path / "out.json", cats, like=tmp_path / "in.json")
         written = json.loads((tmp_path / "out.json").read_bytes())
         assert json.dumps(written) == json.dumps([entry | extra | {"score": 0.5}])
+
+
+def test_names_stand_in_for_null_ids(tmp_path, cats):
+    entry = {"image_id": None, "file_name": "b.jpg", "category_id": None, "category_name": "cat"}
+    put(tmp_path, {"in.json": [entry | {"bbox": [1, 2, 3, 4], "score": 0.5}]})
+    assert read_detections(tmp_path / "in.json", cats)["b"] == Detections(
+        [(1, 2, 4, 6)], [0.5], "cat"
+    )
+
+
+@pytest.mark.parametrize("piece", range(100, 190, 7))
+def test_a_list_with_nested_objects_is_read_in_pieces(tmp_path, monkeypatch, piece):
+    monkeypatch.setattr(json_files, "PIECE_BYTES", piece)
+    entries = [{"image_id": n, "parts": [{"a": 1}, {"b": "},{"}]} for n in range(30)]
+    pieces = list(json_files.list_pieces(put(tmp_path, {"in.json": entries}) / "in.json", dict))
+    assert len(pieces) > 3
+    assert [entry for one in pieces for entry in one] == entries

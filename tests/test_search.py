@@ -137,6 +137,22 @@ def test_a_budget_gives_a_real_box_and_a_true_gap(ring, budget):
     assert early.score - 1e-9 <= exact.score <= early.score + early.gap + 1e-9
 
 
+@pytest.mark.parametrize("options", [{}, {"max_size": 250}])
+@pytest.mark.parametrize("splits", [0, 10, 3000])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_budget_avoids_forbidden_cells_and_keeps_its_gap_true(options, splits, seed):
+    inside = MAPS["forbidden"](np.random.default_rng(seed), (300, 320))
+    exact, early = best_box(inside, **options), best_box(inside, max_splits=splits, **options)
+    assert early.score == pytest.approx(box_score(early.box, inside))
+    assert (-1e3 if options else inside.max()) <= early.score <= exact.score + 1e-6
+    assert exact.score <= early.score + early.gap + 1e-6
+
+
+def test_a_box_that_must_hold_a_forbidden_cell_has_no_gap():
+    inside = np.where(np.indices((40, 40)).sum(axis=0) % 2, -1e30, 1)
+    assert best_box(inside, min_size=2)[1:3] == (pytest.approx(-2e30), 0)
+
+
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_bad_value_is_noticed_far_from_the_best_box(bad, dtype):
@@ -199,6 +215,7 @@ def test_strided_and_read_only_maps_give_the_same_box():
         ({"min_size": 1.5}, "whole number"),
         ({"mask": np.ones((2, 2))}, "no box"),
         ({"theta": -1}, "theta"),
+        ({"threshold": [0.5, 1]}, "threshold must be one number"),
         ({"threshold": np.nan}, "threshold must be finite"),
         ({"aspect": (2, 1)}, "aspect"),
         ({"bound": "tight"}, "bound"),

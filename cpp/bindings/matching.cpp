@@ -12,9 +12,10 @@ namespace {
 Array<std::int64_t> label_positions(const py::array& given,
                                     const std::vector<std::u32string>& names) {
   constexpr int kLayout = int(py::array::c_style) | py::detail::npy_api::NPY_ARRAY_ALIGNED_;
-  const py::array labels = py::array::ensure(given, kLayout);
-  if (!labels || labels.ndim() != 1 || labels.dtype().kind() != 'U' ||
-      labels.dtype().byteorder() != '=') {
+  const bool text_already = given.dtype().kind() == 'U' && given.dtype().byteorder() == '=';
+  const py::array labels =
+      py::array::ensure(text_already ? py::object(given) : given.attr("astype")("=U"), kLayout);
+  if (!labels || labels.ndim() != 1 || labels.dtype().byteorder() != '=') {
     throw py::value_error("labels must be a 1-D array of strings");
   }
   std::unordered_map<std::u32string_view, std::int64_t> positions;

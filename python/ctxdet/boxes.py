@@ -14,14 +14,18 @@ def box_array(xyxy: ArrayLike) -> Floats:
         return boxes.reshape(0, 4)
     if boxes.ndim != 2 or boxes.shape[1] != 4:
         raise InputError(f"xyxy must have shape (n, 4), not {boxes.shape}")
-    reversed_ = boxes[:, 2:] < boxes[:, :2]
-    if reversed_.any():
-        row = int(reversed_.any(axis=1).argmax())
+    if rows := reversed_rows(boxes):
+        row = rows[0]
         raise InputError(
             f"box {row} is {boxes[row].tolist()}, which ends before it starts; "
             "boxes are (x0, y0, x1, y1), not (x, y, width, height)"
         )
     return boxes
+
+
+def reversed_rows(boxes: Floats) -> list[int]:
+    """Those of the boxes that end before they start."""
+    return ((boxes[:, 2] < boxes[:, 0]) | (boxes[:, 3] < boxes[:, 1])).nonzero()[0].tolist()
 
 
 def areas(boxes: Floats) -> Floats:

@@ -95,7 +95,7 @@ class Annotations:
         return f"Annotations(xyxy={self.xyxy!r}, labels={self.labels!r})"
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False)
 class Sample:
     """One image of a dataset.
 

@@ -77,8 +77,9 @@ def best_box(
     down, cut to the map, less the box. `min_size` is a side, or (width, height). See `Options`
     for the rest.
     """
+    # On a small map, converting all the arguments takes longer than the search.
     usual = context is None and theta is PAPER_THETA and type(min_size) is int and min_size == 1
-    usual = usual and len(options) == ("threshold" in options)
+    usual = usual and (not options or list(options) == ["threshold"])
     if usual and (found := _core.search_plain(inside, options.get("threshold"))):
         return tuple.__new__(Found, found)
     boxes = _search(inside, context, theta, min_size, 1, 0.0, -math.inf, **options)
@@ -130,6 +131,8 @@ def _search(
     values = real_array(inside, "inside", 2)
     if values.size > _core.MAX_MAP_CELLS:
         raise InputError(f"a map has at most {_core.MAX_MAP_CELLS:,} cells, not {values.size:,}")
+    if threshold is not None and np.ndim(threshold):
+        raise InputError("threshold must be one number; subtract an array from the map yourself")
     if bound not in ("strips", "paper"):
         raise InputError(f"bound must be 'strips' or 'paper', not {bound!r}")
     ring = None if context is None else _same_shape(context, "context", values.shape)

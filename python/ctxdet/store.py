@@ -1,7 +1,9 @@
 """The model file: a zip archive of one JSON description and NumPy arrays. It holds no pickle."""
 
 import dataclasses
+import io
 import json
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -117,7 +119,7 @@ def read(path: PathLike) -> Any:
 
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError),
-    *(LookupError, TypeError, ValueError, AttributeError),
+    *(LookupError, TypeError, ValueError, AttributeError, tokenize.TokenError),
 )
 
 
@@ -132,8 +134,9 @@ class _Reader:
                 return [self.restore(item) for item in node]
             case {"array": position}:
                 if position not in self._arrays:
-                    with self._archive.open(f"{position}.npy") as member:
-                        self._arrays[position] = np.lib.format.read_array(member)
+                    # Only reading a member to its end checks its sum, and a header may be damaged.
+                    content = io.BytesIO(self._archive.read(f"{position}.npy"))
+                    self._arrays[position] = np.lib.format.read_array(content)
                 return self._arrays[position]
             case {"tuple": items}:
                 return tuple(self.restore(items))

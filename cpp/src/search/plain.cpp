@@ -33,10 +33,9 @@ struct Space {
   }
 };
 
-// Where no cell is positive, the best box is the highest cell.
-Incumbent highest_cell(const Cells& cells, double to_beat) {
+// The highest cell, if it scores above `best`.
+Incumbent with_highest_cell(const Cells& cells, Incumbent best) {
   const auto [columns, rows] = extent_of(*cells.map);
-  Incumbent best{{}, to_beat};
   for (int y = 0; y < rows; ++y) {
     cells.along(y, 0, columns, [&best, y](int x, double cell) {
       if (cell > best.score) best = {{x, y, x + 1, y + 1}, cell};
@@ -49,7 +48,7 @@ Incumbent highest_cell(const Cells& cells, double to_beat) {
 
 std::optional<Found> PlainSearch::best(double to_beat, Budget& budget) const {
   const Box tiles = table_.around_positive();
-  if (tiles.x1 == 0) return outcome(highest_cell(cells_, to_beat), 0, budget);
+  if (tiles.x1 == 0) return outcome(with_highest_cell(cells_, {{}, to_beat}), 0, budget);
   if (kadane_steps(tiles) <= kWholeMapSteps) {
     Incumbent best{{}, to_beat};
     kadane_sweep(table_.tiles(), tiles, budget, best);
@@ -62,7 +61,10 @@ std::optional<Found> PlainSearch::best(double to_beat, Budget& budget) const {
   search.explore(kadane_steps(tiles) / kStepsPerSplit);
   const bool swept =
       search.should_go_on() && kadane_sweep(table_.tiles(), tiles, budget, search.best);
-  return outcome(search.best, swept ? 0 : search.gap(), budget);
+  if (swept || search.gap() == 0) return outcome(search.best, 0, budget);
+  // The budget ran out. The sets that were reached may hold only large boxes, and poor ones.
+  search.best = with_highest_cell(cells_, search.best);
+  return outcome(search.best, search.gap(), budget);
 }
 
 }  // namespace ctxdet

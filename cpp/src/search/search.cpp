@@ -16,6 +16,7 @@ constexpr int kTooSmallToPack = 20'000;  // cells
 
 // Tables with this much more mass than the best score may have rounded away digits that matter.
 constexpr double kSuspectRange = 1e7;
+constexpr double kRoundedShare = 1e-12;  // of their mass: more than tables ever round away
 
 // Calls `use` with the cells of each of the score's maps.
 template <class Use>
@@ -111,17 +112,23 @@ Found without_swamping(const Score& score, Found found, double mass, WithFloor s
   };
   const double most = over_all_maps([](double value) { return std::max(value, 0.0); }) +
                       (score.truths.empty() ? 0 : score.loss_weight);
+  const double first_ceiling = std::min(most, found.score + found.gap + mass * kRoundedShare);
   found.score = direct_score(score, found.box);
-  while (found.score < most) {
-    const double floor = -2 * (most + std::abs(found.score));
+  if (found.gap > 0) found.gap = std::max(0.0, first_ceiling - found.score);
+  // A budget can leave a box that holds such a cell. Then first hope for one that scores far more.
+  for (bool hoping = most > 0 && found.score < -most; found.score < most; hoping = false) {
+    const double floor = -2 * (most + (hoping ? most : std::abs(found.score)));
     const double raised =
         over_all_maps([&](double value) { return std::abs(std::max(value, floor)); });
     if (raised * 16 > mass) break;
-    mass = raised;
     const Found again = *search_with_floor(floor).best(-kInfinity, budget);
-    const double direct = direct_score(score, again.box), ceiling = again.score + again.gap;
-    if (direct >= found.score) found = {again.box, direct, 0, 0};
-    found.gap = again.gap > 0 ? std::max(0.0, ceiling - found.score) : 0;
+    if (const double direct = direct_score(score, again.box); direct >= found.score) {
+      found.box = again.box;
+      found.score = direct;
+    }
+    if (hoping && found.score < -most) continue;  // then the floor was too high to prove anything
+    mass = raised;
+    found.gap = again.gap > 0 ? std::max(0.0, again.score + again.gap - found.score) : 0;
     found.splits = again.splits;
   }
   return found;
@@ -135,7 +142,7 @@ std::optional<Found> next_box(Search&& search, WithFloor with_floor, const Score
   require(mass < 1e300, "the maps must be finite, and their absolute values add up to under 1e300");
   Budget budget(effort);
   // Rounding must not hide a box that passes min_score, so leave the last word to the check below.
-  auto found = search.best(min_score - mass / (kSuspectRange * kSuspectRange) * 100, budget);
+  auto found = search.best(min_score - mass * kRoundedShare, budget);
   if (found && mass > kSuspectRange * std::abs(found->score)) {
     found = without_swamping(score, *found, mass, with_floor, budget);
   }

@@ -8,7 +8,7 @@ import numpy as np
 from ctxdet.dataset import Dataset
 from ctxdet.detections import Detections
 from ctxdet.errors import InputError
-from ctxdet.formats.names import ClassMap, check_images, class_names, image_positions
+from ctxdet.formats.names import ClassMap, check_images, dataset_names, image_positions
 from ctxdet.formats.rows import Rows
 
 ROW = "source_row"  # the column that lets new scores be written back where the old ones stood
@@ -19,6 +19,8 @@ _ROWS_PER_BLOCK = 2**15
 class ByImage(Mapping[str, Detections]):
     """Holds one block of neighbouring images at a time, so go through it in order, on one thread.
 
+    It sorts the `Rows` that it is given; their `row` field keeps the file's order.
+
     Attributes:
         classes: all that the detector looks for, if the format says.
     """
@@ -27,7 +29,7 @@ class ByImage(Mapping[str, Detections]):
         self._rows, self._dataset = rows, dataset
         self._positions = image_positions(rows, dataset)
         check_images(rows, self._positions, dataset)
-        names = class_names(rows, dataset, class_map)
+        names = dataset_names(rows, dataset, class_map)
         self.classes = (
             None
             if rows.classes is None

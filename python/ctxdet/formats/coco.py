@@ -34,10 +34,10 @@ from ctxdet.formats.text import check_finite, id_text, listing, numbers, read_by
 
 _OTHER_TASKS = ("captions", "person_keypoints", "panoptic", "stuff", "image_info")
 
-Id = int | float | str
+Id = int | float | str | None  # tools that go by names leave ids null
 
 
-class Image(msgspec.Struct):
+class ImageEntry(msgspec.Struct):
     id: Id
     file_name: Any = ""
     width: Any = 0
@@ -63,7 +63,7 @@ class _Object(Boxed, gc=False):
 
 
 class _Document(msgspec.Struct):
-    images: list[Image]
+    images: list[ImageEntry]
     annotations: list[_Object] = []
     categories: list[Category] = []
 
@@ -233,7 +233,7 @@ class _ImageFinder:
         return Path(found) if found else None
 
 
-def id_table(entries: Iterable[Image | Category], name: str, path: Path) -> dict[str, str]:
+def id_table(entries: Iterable[ImageEntry | Category], name: str, path: Path) -> dict[str, str]:
     """The entries' field `name`, by id."""
     pairs = ((entry.id, getattr(entry, name)) for entry in entries)
     table = {id_text(key): "" if value is None else str(value).strip() for key, value in pairs}
@@ -252,7 +252,8 @@ def boxes(entries: Sequence[Boxed], mender: Mender, place: Callable[[int], str])
 
 
 def bboxes(xyxy: Floats) -> list[list[float]]:
-    return to_xywh(xyxy).round(6).tolist()
+    sized = to_xywh(xyxy)
+    return (sized.round(6) if np.abs(sized).max(initial=0) < 1e300 else sized).tolist()
 
 
 def image_ids(dataset: Dataset) -> dict[str, Any]:

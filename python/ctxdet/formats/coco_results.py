@@ -25,13 +25,13 @@ from ctxdet.formats.text import check_finite, id_text, read_bytes, write_text
 
 class _Result(coco.Boxed, gc=False):
     score: float
-    file_name: Id | None = None
-    category_name: Id | None = None
+    file_name: Id = None
+    category_name: Id = None
 
 
 class _Scored(msgspec.Struct):
     annotations: list[_Result]
-    images: list[coco.Image] = []
+    images: list[coco.ImageEntry] = []
     categories: list[coco.Category] = []
 
 

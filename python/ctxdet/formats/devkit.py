@@ -10,6 +10,7 @@ from urllib.parse import unquote
 import numpy as np
 
 from ctxdet.arrays import Array, Floats
+from ctxdet.boxes import reversed_rows
 from ctxdet.dataset import Dataset
 from ctxdet.detections import Detections
 from ctxdet.errors import InputError
@@ -70,7 +71,7 @@ def read(rows: Rows, dataset: Dataset) -> None:
                         f"{other} and {file} both hold {label!r} for image {key!r}; keep one"
                     )
             boxes = values[:, 1:] - (1, 1, 0, 0)
-            for row in np.flatnonzero((boxes[:, 2] < boxes[:, 0]) | (boxes[:, 3] < boxes[:, 1])):
+            for row in reversed_rows(boxes):
                 boxes[row] = mender.from_voc(values[row, 1:].tolist(), file)
             rows.add(ids, [label] * len(ids), boxes, values[:, 0])
     mender.report(rows.path)

@@ -13,7 +13,8 @@ from ctxdet.errors import InputError
 from ctxdet.formats.text import PIECE_BYTES, opened, read_bytes
 
 _PLACE = re.compile(r"(.*) - at `\$(?:\.(\w+))?\[(\d+)\]\.?(.*)`")
-_BETWEEN_ENTRIES = re.compile(rb"\}\s*(,)\s*\{")
+_START = re.compile(rb'\s*\[\s*(\{\s*"\w+")')
+_MOST_PIECES = 16  # without a place to cut
 
 
 def read_json(path: Path, kind: Any = Any) -> Any:
@@ -46,17 +47,22 @@ class NotInPieces(Exception):
 def list_pieces(path: Path, entry: Any) -> Iterator[list[Any]]:
     """The entries of a file that is one list of objects, a few thousand at a time.
 
-    A cut at `},{` within a string or an entry leaves a piece that is not JSON, so none misleads.
+    It cuts before an object that starts as the first one does. A cut within a string or an entry
+    leaves a piece that is not JSON, so none misleads.
     """
     decoder = msgspec.json.Decoder(list[entry], strict=False)
     with opened(path) as file:
         rest = file.read(PIECE_BYTES).removeprefix(codecs.BOM_UTF8)
+        if not (start := _START.match(rest)):
+            raise NotInPieces
+        between = re.compile(rb"(,)\s*" + re.escape(start[1]))
         try:
             while more := file.read(PIECE_BYTES):
-                if not (cut := _BETWEEN_ENTRIES.search(more)):
+                if cut := between.search(more):
+                    yield decoder.decode(b"".join([rest, more[: cut.start(1)], b"]"]))
+                    rest = b"[" + more[cut.end(1) :]
+                elif len(rest := rest + more) > _MOST_PIECES * PIECE_BYTES:
                     raise NotInPieces
-                yield decoder.decode(b"".join([rest, more[: cut.start(1)], b"]"]))
-                rest = b"[" + more[cut.end(1) :]
             yield decoder.decode(rest)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             raise NotInPieces from None

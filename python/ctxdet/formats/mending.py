@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from ctxdet.arrays import Floats
-from ctxdet.boxes import mirror
+from ctxdet.boxes import mirror, reversed_rows
 from ctxdet.errors import DataWarning, ImageError, InputError
 from ctxdet.images import QUARTER_TURNS, exif_orientation, image_size
 
@@ -83,9 +83,7 @@ class Mender:
 
     def all_ordered(self, boxes: Floats, place: Callable[[int], object]) -> Floats:
         """Mends the boxes in place. `place` names a row."""
-        for row in np.flatnonzero(
-            (boxes[:, 2] < boxes[:, 0]) | (boxes[:, 3] < boxes[:, 1])
-        ).tolist():
+        for row in reversed_rows(boxes):
             boxes[row] = self.ordered(boxes[row].tolist(), place(row))
         return boxes
 

@@ -87,7 +87,7 @@ def check_images(rows: Rows, positions: Ints, dataset: Dataset) -> None:
         )
 
 
-def class_names(rows: Rows, dataset: Dataset, class_map: ClassMap) -> dict[str, str]:
+def dataset_names(rows: Rows, dataset: Dataset, class_map: ClassMap) -> dict[str, str]:
     """The dataset's name for each of the file's labels."""
     given = {folded(str(label)): str(name) for label, name in class_map.items()}
     known = unique_aliases((folded(name), name) for name in dataset.classes)

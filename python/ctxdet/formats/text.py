@@ -100,7 +100,7 @@ def check_finite(values: Floats, place: Callable[[int], str]) -> Floats:
     """`place` names a row."""
     if not (finite := np.isfinite(values)).all():
         at = tuple(np.argwhere(~finite)[0].tolist())
-        numbers([values[at]], place(at[0]))
+        raise _not_a_number(values[at], place(at[0]))
     return values
 
 
@@ -115,8 +115,12 @@ def numbers(fields: Sequence[Any], place: object) -> list[float]:
     if len(fields) > 1:
         for field in fields:
             numbers([field], place)
-    hint = "; write decimals with a point" if "," in str(fields[0]) else ""
-    raise InputError(f"{place}: {str(fields[0])[:40]!r} is not a finite number{hint}")
+    raise _not_a_number(fields[0], place)
+
+
+def _not_a_number(field: object, place: object) -> InputError:
+    hint = "; write decimals with a point" if "," in str(field) else ""
+    return InputError(f"{place}: {str(field)[:40]!r} is not a finite number{hint}")
 
 
 def with_new_scores(text: str, scores: Iterator[float], from_end: Iterator[int]) -> str:

@@ -17,7 +17,7 @@ from ctxdet.features.extraction import FeatureSource, map_features
 from ctxdet.learn.folds import assign_folds
 from ctxdet.rescore.describer import Describer, Vectors
 from ctxdet.rescore.groups import image_groups
-from ctxdet.rescore.survey import Image, survey
+from ctxdet.rescore.survey import TrainingImage, survey
 
 _STRICTER_IOUS = np.arange(0.5, 0.96, 0.05)
 _NEARBY_IOUS = (0.425, 0.46, 0.485, 0.5, 0.515, 0.54, 0.575)
@@ -103,7 +103,9 @@ def gather(
     ]
     samples, describers = [dataset[job.image] for job in jobs], [describer] * (fold_count + 1)
     if source is not None:
-        images = [Image(one, job.found, job.fold) for one, job in zip(samples, jobs, strict=True)]
+        images = [
+            TrainingImage(one, job.found, job.fold) for one, job in zip(samples, jobs, strict=True)
+        ]
         describers = survey(describer, images, cues, source, fold_count, seed)
 
     # Each class's rows lie together, so that its vectors are views and not copies.

@@ -11,6 +11,7 @@ from ctxdet.arrays import Floats, Ints
 from ctxdet.dataset import Sample
 from ctxdet.detections import Detections
 from ctxdet.errors import InputError
+from ctxdet.evaluation.matching import ranking
 from ctxdet.features import FeatureMap
 from ctxdet.features.extraction import FeatureSource, map_features
 from ctxdet.rescore.cues import CUES
@@ -18,10 +19,11 @@ from ctxdet.rescore.describer import Describer, Projection, Vectors
 from ctxdet.rescore.probe import Probe, moments_of
 
 _IMAGES, _IMAGES_PER_CLASS = 800, 40  # whichever is more
+_IMAGES_FOR_THE_SHAPE = 8  # where only the maps' dimension is wanted; some may be unreadable
 _PROJECTION_ROWS = 6000
 
 
-class Image(NamedTuple):
+class TrainingImage(NamedTuple):
     sample: Sample
     found: Detections
     fold: int
@@ -44,17 +46,19 @@ class _Seen(NamedTuple):
 
 def survey(
     describer: Describer,
-    images: Sequence[Image],
+    images: Sequence[TrainingImage],
     cues: Sequence[str],
     source: FeatureSource,
     fold_count: int,
     seed: int,
 ) -> list[Describer]:
     """A describer for each fold, whose probe did not see it, and lastly one for new images."""
-    long_cues = [] if describer.paper_polar else [cue for cue in cues if CUES[cue].long]
+    long_cues = [] if describer.paper_polar else [cue for cue in cues if CUES[cue].needs_pca]
     look = _Look(describer, long_cues, any(CUES[cue].needs_probe for cue in cues))
     wanted = (
-        max(_IMAGES, _IMAGES_PER_CLASS * len(describer.classes)) if long_cues or look.probes else 8
+        max(_IMAGES, _IMAGES_PER_CLASS * len(describer.classes))
+        if long_cues or look.probes
+        else _IMAGES_FOR_THE_SHAPE
     )
     few = [
         images[i] for i in np.sort(np.random.default_rng(seed).permutation(len(images))[:wanted])
@@ -83,10 +87,10 @@ def survey(
     return [replace(describer, probe=Probe.of(by_fold.sum(axis=0) - own)) for own in by_fold]
 
 
-def _job(image: Image, classes: Sequence[str], count: int) -> _Job:
+def _job(image: TrainingImage, classes: Sequence[str], count: int) -> _Job:
     (sample, found, fold), truth = image, image.sample.truth
     labels = _core.label_positions(truth.labels, classes)
-    best = found[np.argsort(-found.scores, kind="stable")[:count]]
+    best = found[ranking(found.scores)[:count]]
     return _Job(
         sample.size, best, truth.xyxy[labels >= 0] / (sample.size * 2), labels[labels >= 0], fold
     )

@@ -72,6 +72,6 @@ class Cue:
     landmarks: int = 256
 
     @property
-    def long(self) -> bool:
+    def needs_pca(self) -> bool:
         """Whether its rows are pooled features, which PCA shortens."""
         return self.needs_pixels and not self.needs_probe

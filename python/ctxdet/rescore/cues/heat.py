@@ -44,15 +44,16 @@ def _describe_rows(view: View, heat: Floats, rows: slice) -> Floats:
     columns = [
         2 * means[:, _BOX, _BOX],
         2 * means[:, _CORE, _CORE],
+        # The warmest cell of the box.
         (own * (covered > 0.3 * covered.max(axis=1, keepdims=True))).max(axis=1),
-        2 * others.max(axis=1),
-        own.max(axis=1),
+        2 * others.max(axis=1),  # the warmest other class in the box
+        own.max(axis=1),  # anywhere in the image
         2 * outside.mean(axis=1),
         outside.max(axis=1),
-        outside[:, 1::2],
+        outside[:, 1::2],  # above and below
         edges.min(axis=1),
         edges[:, 1::2],
-        0.5 * np.vecdot(warm, covered) / (warm.sum(axis=1) + 0.1),
+        0.5 * np.vecdot(warm, covered) / (warm.sum(axis=1) + 0.1),  # the box's share of the heat
         0.1 * np.log(area + 0.1),
         0.25 * view.odds[rows],
     ]
