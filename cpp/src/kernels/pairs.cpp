@@ -64,7 +64,7 @@ void summarise(const PairColumns& given, int first, PairSummary& out) {
     if (!above(same ? shared : Floats{}, Floats{})) continue;
 
     const Ints rival = same & stronger, follower = same & weaker;
-    nearest = rival & (iou > rival_iou.value) ? splat(other) : nearest;
+    nearest = (rival & (iou > rival_iou.value)) ? splat(other) : nearest;
     rival_iou.raise(rival, iou);
     rival_inside.raise(rival, inside);
     rival_around.raise(rival, around);

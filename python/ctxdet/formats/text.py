@@ -22,9 +22,9 @@ _SEPARATORS = r'\s,;"\x1a'
 
 
 @contextmanager
-def opened(path: PathLike) -> Iterator[BinaryIO]:
+def opened(path: PathLike, buffering: int = -1) -> Iterator[BinaryIO]:
     try:
-        with open(path, "rb") as file:  # noqa: PTH123 (Path() is slow)
+        with open(path, "rb", buffering) as file:  # noqa: PTH123 (Path() is slow)
             if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
                 raise InputError(
                     f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**30} GiB"
@@ -35,12 +35,12 @@ def opened(path: PathLike) -> Iterator[BinaryIO]:
 
 
 def read_bytes(path: PathLike) -> bytes:
-    with opened(path) as file:
+    with opened(path, buffering=0) as file:
         return file.read()
 
 
 def read_text(path: PathLike) -> str:
-    return "".join([text for _, text in text_pieces(path)])
+    return _decoded(read_bytes(path), path, 1)
 
 
 def text_pieces(path: PathLike) -> Iterator[tuple[int, str]]:
@@ -48,14 +48,16 @@ def text_pieces(path: PathLike) -> Iterator[tuple[int, str]]:
     number = 1
     with opened(path) as file:
         while piece := file.read(PIECE_BYTES) + file.readline():
-            try:
-                yield number, piece.decode("utf-8-sig")
-            except UnicodeDecodeError as error:
-                number += error.object.count(b"\n", 0, error.start)
-                raise InputError(
-                    f"{path}, line {number}: this is not UTF-8 text; save it as UTF-8"
-                ) from None
+            yield number, _decoded(piece, path, number)
             number += piece.count(b"\n")
+
+
+def _decoded(content: bytes, path: PathLike, first_line: int) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = first_line + error.object.count(b"\n", 0, error.start)
+        raise InputError(f"{path}, line {line}: this is not UTF-8 text; save it as UTF-8") from None
 
 
 def content_lines(text: str, first: int = 1) -> Iterator[tuple[int, str]]:

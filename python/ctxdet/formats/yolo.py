@@ -76,19 +76,19 @@ def read(root: Path, split: str | None) -> Dataset:
     if not images:
         raise InputError(f"{path}: no images were found for {listing(chosen)}")
 
-    keys = [image.stem for image in images]
+    keys = stems = [image.stem for image in images]
     if len(set(keys)) < len(keys):
         top = os.path.commonpath([image.parent for image in images])
         keys = [image.relative_to(top).with_suffix("").as_posix() for image in images]
     mender, readable, files = Mender(), list[tuple[str, Path, tuple[int, int]]](), [str(path)]
     objects, label_folders = Objects(mender), cache(_label_folders)
-    for key, image in zip(keys, images, strict=True):
+    for key, stem, image in zip(keys, stems, images, strict=True):
         try:
             size = image_size(image)
         except ImageError as error:
             warn_unreadable(error)
             continue
-        if labels := _label_file(label_folders(str(image).rpartition(os.sep)[0]), image.stem):
+        if labels := _label_file(label_folders(str(image).rpartition(os.sep)[0]), stem):
             files.append(labels)
             for number, line in content_lines(read_text(labels)):
                 place, fields = f"{labels}, line {number}", split_fields(line)
