@@ -101,18 +101,14 @@ def test_rescoring_candidates_with_every_cue(race, inputs, count, who):
 
 
 @pytest.mark.kernels
-@pytest.mark.parametrize("who", ["ctxdet", "supervision's NMS"])
+@pytest.mark.parametrize("who", ["ctxdet"])
 @pytest.mark.parametrize("classes", ["1 class", "80 classes"])
 @pytest.mark.parametrize("count", [1, 50, 5000])
 def test_rescoring_candidates_by_box_cues(race, inputs, count, classes, who):
-    """NMS is the step that this takes the place of, and does far less."""
     model = inputs.box_rescorer(int(classes.split()[0]))
     found = candidates(count, (500, 375), model.classes_)
-    theirs = ctxdet.adapters.to_supervision(found, model.classes_)
     assert model.cues_
-    assert len(
-        race(lambda: model.rescore((500, 375), found) if who == "ctxdet" else theirs.with_nms())
-    )
+    assert len(race(lambda: model.rescore((500, 375), found)))
 
 
 @pytest.mark.parametrize("who", ["ctxdet", "DPM-style, by scikit-learn"])

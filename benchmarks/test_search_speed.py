@@ -5,8 +5,6 @@ import peers
 from ctxdet import best_box, best_boxes
 from inputs import synthetic_map
 
-pytestmark = pytest.mark.kernels
-
 PLAIN = {
     "ctxdet": lambda inside: best_box(inside).score,
     "dlib": peers.dlib_best_sum,
@@ -19,6 +17,7 @@ RING = {
 SHAPES = {"64x64": (64, 64), "500x375": (375, 500), "1080p": (1080, 1920)}
 
 
+@pytest.mark.kernels
 @pytest.mark.parametrize("who", PLAIN)
 @pytest.mark.parametrize("maps", ["per pixel", "dense", "grid"])
 def test_best_box_on_learned_maps(race, inputs, maps, who):
@@ -39,6 +38,7 @@ def test_best_box_with_ring_on_learned_maps(race, inputs, maps, who):
     assert scores == pytest.approx([best_box(*pair).score for pair in problems], rel=1e-2)
 
 
+@pytest.mark.kernels
 @pytest.mark.parametrize("who", ["ctxdet", "dlib"])
 @pytest.mark.parametrize("size", SHAPES)
 @pytest.mark.parametrize("kind", ["one spot", "heat", "points", "noise"])
@@ -50,6 +50,7 @@ def test_best_box(race, kind, size, who):
     assert scores == pytest.approx([best_box(inside).score for inside in problems])
 
 
+@pytest.mark.kernels
 @pytest.mark.parametrize("who", ["ctxdet", "dlib"])
 def test_best_box_on_a_24_MP_heat_map(race, who):
     inside = np.kron(synthetic_map("heat", (1000, 1500)), np.ones((4, 4)))

@@ -99,6 +99,7 @@ BINDINGS = {
     ),
     "class_features": (_core.class_features, arrays(5, 4), *[arrays(5)] * 3, integers),
     "relation_features": (_core.relation_features, arrays(5, 4), *[arrays(5)] * 3, integers),
+    "logistic_loss": (_core.logistic_loss, arrays(5, 19), *[arrays(5)] * 3, arrays(19), integers),
     "gaussian_sums": (
         lambda *a: _core.GaussianSums(*a[:3]).evaluate(*a[3:]),
         *(arrays(7, 3), reals, arrays(None, 7), arrays(5, 3), usually([0] * 5, arrays(5))),

@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import pairwise
 from sklearn.svm import NuSVC, OneClassSVM
 
 import ctxdet
+from ctxdet import _core
 from ctxdet.errors import ConvergenceWarning
 from ctxdet.learn.kernels import Nystrom
 from ctxdet.learn.linear import fit_logistic
@@ -162,3 +164,21 @@ def test_kernel_weights_minimise_the_penalty():
     for guess in np.random.default_rng(0).random((200, 3)):
         rival = updated_weights(guess)  # any other weights of the same norm
         assert np.sum(norms / best) <= np.sum(norms / rival)
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (1, 1), (7, 16), (1100, 37), (1500, 2001)])
+def test_the_logistic_loss_matches_its_definition_on_any_threads(shape):
+    random = np.random.default_rng(0)
+    features, weights = (
+        random.normal(size=shape).astype("f"),
+        random.normal(size=shape[1]).astype("f"),
+    )
+    targets, offsets = random.random((2, shape[0]))
+    counts = random.integers(0, 5, shape[0])
+    margins = features.astype(float) @ weights + offsets
+    one, three = (
+        _core.logistic_loss(features, targets, counts, offsets, weights, n) for n in (1, 3)
+    )
+    assert one[0] == pytest.approx(counts @ (np.logaddexp(0, margins) - targets * margins), 1e-5)
+    np.testing.assert_allclose(one[1], (counts * (expit(margins) - targets)) @ features, atol=2e-3)
+    assert (one[0], one[1].tolist()) == (three[0], three[1].tolist())

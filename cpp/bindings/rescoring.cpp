@@ -1,5 +1,6 @@
 #include "arrays.h"
 #include "ctxdet/gaussian.h"
+#include "ctxdet/logistic.h"
 #include "ctxdet/overlap.h"
 
 namespace ctxdet::bindings {
@@ -26,6 +27,18 @@ void bind_rescoring(py::module_& module) {
   };
   module.def("class_features", by_class(class_features, 2));
   module.def("relation_features", by_class(relation_features, 3));
+
+  module.def("logistic_loss", [](const Array<float>& features, const Array<double>& targets,
+                                 const Array<double>& counts, const Array<double>& offsets,
+                                 const Array<float>& weights, int threads) {
+    const Examples examples{grid_of(features), span_of(targets), span_of(counts), span_of(offsets)};
+    const auto vector = span_of(weights);
+    double loss = 0;
+    const auto gradient = computed<double>({weights.size()}, [&](double* out) {
+      loss = logistic_loss(examples, vector, out, threads);
+    });
+    return py::make_tuple(loss, gradient);
+  });
 
   py::class_<GaussianSums>(module, "GaussianSums")
       .def(py::init(

@@ -75,6 +75,15 @@ def class_features(
 def relation_features(
     xyxy: _Array, labels: _Array, beliefs: _Array, odds: _Array, classes: int, /
 ) -> _Floats: ...
+def logistic_loss(
+    features: _Array,
+    targets: _Array,
+    counts: _Array,
+    offsets: _Array,
+    weights: _Array,
+    threads: int,
+    /,
+) -> tuple[float, _Doubles]: ...
 
 class GaussianSums:
     def __init__(self, landmarks: _Array, width: float, coefficients: _Array, /) -> None: ...

@@ -7,6 +7,7 @@
 #include "kernels/gradients.h"
 #include "kernels/pairs.h"
 #include "kernels/polar.h"
+#include "kernels/rows.h"
 #include "kernels/search.h"
 #include "kernels/tiles.h"
 
@@ -19,6 +20,7 @@ struct Kernels {
   const GradientKernels* gradients;
   const PairKernels* pairs;
   const PolarKernels* polar;
+  const RowKernels* row_products;
   const SearchKernels* search;
   const TileKernels* tiles;
 };

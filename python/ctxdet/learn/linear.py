@@ -6,8 +6,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from ctxdet import _core
 from ctxdet.arrays import Bools, Floats
-from ctxdet.parallel import stop_if_abandoned
+from ctxdet.parallel import stop_if_abandoned, thread_count
 
 _MAX_STEPS = 400
 _TOLERANCE = 1e-3  # of a weight's standard error
@@ -29,23 +30,25 @@ def fit_logistic(
 ) -> LinearFit:
     """Minimises `sum of counts * logistic loss + sum of weights^2 / (2 * variances)`.
 
-    The margins are `features @ weights + offsets`. `targets` run from 0 to 1.
+    The margins are `features @ weights + offsets`. `targets` run from 0 to 1. A count of 0
+    leaves a row out.
     """
-    dtype = features.dtype
+    features, threads = np.ascontiguousarray(features, np.float32), thread_count()
+    targets, counts, offsets = (
+        np.full(len(features), one, dtype=float) for one in (targets, counts, offsets)
+    )
     start = np.zeros(features.shape[1]) if start is None else start
     # Scaling by the Hessian's diagonal all but whitens features that are nearly uncorrelated.
-    guess = np.clip(expit(features @ start.astype(dtype) + offsets), 0.02, 0.98)
-    curvature = (counts * guess * (1 - guess)).astype(dtype)
+    guess = np.clip(expit(features @ start.astype(np.float32) + offsets), 0.02, 0.98)
+    curvature = (counts * guess * (1 - guess)).astype(np.float32)
     scale = 1 / np.sqrt(np.einsum("i,ij,ij->j", curvature, features, features) + 1 / variances)
 
     def objective(scaled: Floats) -> tuple[float, Floats]:
         stop_if_abandoned()
         weights = scale * scaled
-        margins = np.add(features @ weights.astype(dtype), offsets, dtype=float)
-        loss = np.sum(counts * (np.logaddexp(0, margins) - targets * margins))
-        slopes = (counts * (expit(margins) - targets)).astype(dtype)
+        loss, gradient = _core.logistic_loss(features, targets, counts, offsets, weights, threads)
         penalty = weights / variances
-        return loss + 0.5 * weights @ penalty, scale * (slopes @ features + penalty)
+        return loss + 0.5 * weights @ penalty, scale * (gradient + penalty)
 
     options = {"maxiter": _MAX_STEPS, "gtol": _TOLERANCE, "ftol": 1e-6, "maxcor": 20}
     result = minimize(objective, start / scale, jac=True, method="L-BFGS-B", options=options)

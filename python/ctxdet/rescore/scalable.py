@@ -206,7 +206,11 @@ class _Search:
             layer = layer._replace(kernel_weights=self._space.reweighted([weights]))
         layers = [layer._replace(variance=variance) for variance in _SHARED_VARIANCES]
         path = partial(problem.fit, [one.variances(self._space) for one in layers])
-        by_fold = list(map_tasks(path, self._folds, "fitting what classes share"))
+        # Folds keep the workers evenly busy. The fit on all rows then shares its own work out.
+        by_fold = [
+            *map_tasks(path, self._folds[:-1], "fitting what classes share"),
+            path(NO_FOLD, weights),
+        ]
         options = [  # [class][layer][fold]
             [
                 {
@@ -259,23 +263,17 @@ class _SharedProblem:
     def of(
         cls, classes: Sequence[Candidates], samples: Sequence[Sample], space: Space
     ) -> "_SharedProblem":
-        columns = (
-            (
-                np.hstack(
-                    [
-                        _with_prior(space(one.vectors, rows), one.prior[rows]),
-                        np.tile(flags, (len(rows), 1)),
-                    ]
-                ),
-                _targets(one)[rows],
-                counts,
-                one.fold[rows],
-            )
-            for one, (rows, counts), flags in zip(
-                classes, samples, np.eye(len(classes), dtype=np.float32), strict=True
-            )
-        )
-        design, targets, counts, fold = map(np.concatenate, zip(*columns, strict=True))
+        tasks = list(zip(classes, samples, strict=True))
+        ends = np.cumsum([len(rows) for rows, _ in samples]).tolist()
+        width = sum(space.sizes) + 2
+        design = np.zeros((ends[-1], width + len(classes)), dtype=np.float32)
+        for label, part in enumerate(
+            map_tasks(partial(_design, space), [(one, rows) for one, (rows, _) in tasks])
+        ):
+            own = design[ends[label] - len(part) : ends[label]]
+            own[:, :width], own[:, width + label] = part, 1
+        columns = ((_targets(one)[rows], counts, one.fold[rows]) for one, (rows, counts) in tasks)
+        targets, counts, fold = map(np.concatenate, zip(*columns, strict=True))
         return cls(design, targets, counts, fold, len(classes))
 
     def for_class(self, weights: Floats, label: int) -> Floats:
@@ -287,18 +285,17 @@ class _SharedProblem:
         self, path: Sequence[Floats], fold: int, start: Floats | None = None
     ) -> list[LinearFit]:
         """One fit for each vector of variances, each starting from the last."""
-        train = self.fold != fold
-        design = self.design if train.all() else self.design[train]
+        counts = self.counts * (self.fold != fold)
         fits = []
         for variances in path:
             fits.append(
                 fit_logistic(
-                    design,
-                    self.targets[train],
+                    self.design,
+                    self.targets,
                     np.append(
                         variances, [_FREE, _FREE, *[_CLASS_BIAS_VARIANCE] * self.class_count]
                     ),
-                    counts=self.counts[train],
+                    counts=counts,
                     start=start,
                 )
             )
@@ -306,8 +303,15 @@ class _SharedProblem:
         return fits
 
 
-def _with_prior(features: Floats, prior: Floats) -> Floats:
-    return np.hstack([features, prior[:, None], np.ones((len(prior), 1))], dtype=np.float32)
+def _design(space: Space, task: tuple[Candidates, Ints]) -> Floats:
+    """The rows' features, prior and a constant."""
+    candidates, rows = task
+    columns = [
+        space(candidates.vectors, rows),
+        candidates.prior[rows, None],
+        np.ones((len(rows), 1)),
+    ]
+    return np.hstack(columns, dtype=np.float32)
 
 
 def _shared_margins(
@@ -318,7 +322,7 @@ def _shared_margins(
     margins = np.empty((len(options), len(candidates)))
     for fold in np.unique(candidates.fold).tolist():
         rows = np.flatnonzero(candidates.fold == fold)
-        design = _with_prior(space(candidates.vectors, rows), candidates.prior[rows])
+        design = _design(space, (candidates, rows))
         margins[:, rows] = [design @ weights[fold].astype(np.float32) for weights in options]
     return list(margins)
 
@@ -332,7 +336,7 @@ def _fit_class(
 ) -> list[tuple[ClassFit, Floats]]:
     """For each layer, the class's fit and its own weights. The last fold must be `NO_FOLD`."""
     candidates, (rows, counts), shared = task
-    design = _with_prior(space(candidates.vectors, rows), candidates.prior[rows])
+    design = _design(space, (candidates, rows))
     targets, true = _targets(candidates)[rows], candidates.true[rows]
     if d:
         landmarks = joined({cue: candidates.vectors[cue][rows] for cue in space.cues})
