@@ -58,8 +58,9 @@ std::optional<Found> GeneralSearch::best(double to_beat, Budget& budget) {
   BranchAndBound search(space, root, total_mass(), to_beat, budget);
   const Axis shorter = objective.extent[kX] < objective.extent[kY] ? kX : kY;
   const double side = objective.extent[shorter];
-  // Starting over takes about as many splits again.
-  search.explore(sweeps_ ? std::max(side * side, 20'000.0) : kInfinity);
+  // Starting over takes about as many splits again, and more where more terms add their slack.
+  const double pairs_of_terms = std::max(1.0, objective.terms.size() / 2.0);
+  search.explore(sweeps_ ? std::max(pairs_of_terms * side * side, 20'000.0) : kInfinity);
   if (search.should_go_on()) {
     search.start_over(shorter);
     search.explore(kInfinity);
