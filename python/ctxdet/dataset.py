@@ -1,6 +1,7 @@
 """Images with their true boxes."""
 
 import itertools
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -105,6 +106,7 @@ class Sample:
         size: (width, height) of the upright image.
         truth: its objects.
         group: images of one group, such as one video, stay together in cross-validation.
+        file_name: the image's name in its annotation file, known even if the image is missing.
     """
 
     id: str
@@ -112,6 +114,14 @@ class Sample:
     size: tuple[int, int]
     truth: Annotations = field(default_factory=Annotations, repr=False)
     group: Hashable | None = None
+    file_name: str | None = field(default=None, repr=False)
+
+    @property
+    def path_name(self) -> str:
+        """The image's path as text; else the name that its annotation states; else its id."""
+        if isinstance(self.image, str | os.PathLike):
+            return os.fspath(self.image).replace(os.sep, "/")
+        return self.file_name or self.id
 
     def require_image(self) -> ImageSource:
         if self.image is None:

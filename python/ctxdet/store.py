@@ -17,7 +17,7 @@ from ctxdet.arrays import Array
 from ctxdet.errors import InputError
 from ctxdet.files import PathLike, replacing
 
-FORMAT_VERSION = 2  # 1 lacks only fields that have defaults
+FORMAT_VERSION = 3  # earlier ones lack only fields that have defaults
 MAX_MODEL_BYTES = 4 * 2**30
 
 _DESCRIPTION = "ctxdet.json"

@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -42,6 +43,8 @@ class ImageEntry(msgspec.Struct):
     file_name: Any = ""
     width: Any = 0
     height: Any = 0
+    video_id: Id = None
+    seq_id: Id = None
 
 
 class Category(msgspec.Struct):
@@ -106,7 +109,7 @@ def read(root: Path, split: str | None) -> Dataset:
         of_class |= part.origin.class_ids
         for one in part:
             key = f"{name}/{one.id}" if clash else one.id
-            samples.append(Sample(key, one.image, one.size, one.truth) if clash else one)
+            samples.append(replace(one, id=key) if clash else one)
             of_image[key] = key if clash else part.origin.image_ids[key]
     origin = Origin(split, tuple(files.values()), of_class, of_image)
     return Dataset(samples, of_class, "coco", origin)
@@ -176,7 +179,8 @@ def _read_file(path: Path, split: str, mender: Mender) -> Dataset:
         size = mender.size(image, stated_size, place)
         if tuple(stated_size) != size:
             truth.xyxy = mender.upright(truth.xyxy, image, stated_size, size, place)
-        samples.append(Sample(key, image, size, truth))
+        video = entry.seq_id if entry.video_id is None else entry.video_id
+        samples.append(Sample(key, image, size, truth, video, str(entry.file_name)))
     # Roboflow repeats a name for an unused parent category, so ids in use come last and win.
     used = set(map(id_text, {one.category_id for one in objects}))
     categories = sorted(document.categories, key=lambda one: id_text(one.id) in used)
