@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError, features
 
 from ctxdet.arrays import Array, Pixels, finite_array, real_array
 from ctxdet.errors import ImageError, InputError
@@ -16,6 +17,21 @@ ImageSource: TypeAlias = str | os.PathLike[str] | Image.Image | Array
 MAX_PIXELS = 160_000_000
 
 QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
+
+# Pillow recognises these, but leaves decoding them to other programs.
+_UNDECODED_FORMATS = {"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"}
+# These mostly hold other data: animations, circuit boards, captions, point clouds, plug-ins.
+_OTHER_SUFFIXES = {".avifs", ".flc", ".fli", ".gbr", ".iim", ".pcd", ".vst"}
+
+
+@cache
+def image_suffixes() -> frozenset[str]:
+    """The suffixes, such as ".jpg", of the still images that the installed Pillow decodes."""
+    formats = Image.registered_extensions()  # loads the plugins, which fill `Image.OPEN`
+    decoded = {*Image.OPEN, "MPO"} - _UNDECODED_FORMATS  # the JPEG plugin opens MPO
+    if not features.check_codec("jpg_2000"):
+        decoded.discard("JPEG2000")
+    return frozenset(suffix for suffix in formats if formats[suffix] in decoded) - _OTHER_SUFFIXES
 
 
 def load_image(source: ImageSource) -> Pixels:
