@@ -259,7 +259,7 @@ def test_an_impossible_vector_level_is_named():
 )
 def test_input_past_a_limit_is_refused_in_little_memory(tmp_path, call):
     code = f"""
-import os, resource, sys, numpy as np, ctxdet, ctxdet.features, ctxdet.formats
+import os, resource, sys, numpy as np, ctxdet, ctxdet.features, ctxdet.io
 os.chdir(sys.argv[1])
 resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
 resource.setrlimit(resource.RLIMIT_CPU, (10, 10))

@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     from ctxdet.evaluation import compare as compare
     from ctxdet.evaluation import evaluate as evaluate
     from ctxdet.features import FeatureMap as FeatureMap
-    from ctxdet.formats import read_dataset as read_dataset
-    from ctxdet.formats import read_detections as read_detections
-    from ctxdet.formats import write_dataset as write_dataset
-    from ctxdet.formats import write_detections as write_detections
+    from ctxdet.io import read_dataset as read_dataset
+    from ctxdet.io import read_detections as read_detections
+    from ctxdet.io import write_dataset as write_dataset
+    from ctxdet.io import write_detections as write_detections
     from ctxdet.learn.kernels import chi2_distance as chi2_distance
     from ctxdet.learn.kernels import chi2_kernel as chi2_kernel
     from ctxdet.localize import HogDetector as HogDetector
@@ -49,11 +49,11 @@ _HOMES = {
     "compare": "evaluation",
     "evaluate": "evaluation",
     "load": "model",
-    "read_dataset": "formats",
-    "read_detections": "formats",
+    "read_dataset": "io",
+    "read_detections": "io",
     "workers": "parallel",
-    "write_dataset": "formats",
-    "write_detections": "formats",
+    "write_dataset": "io",
+    "write_detections": "io",
 }
 _SUBMODULES = ("adapters", "errors", "features", "report", "scenes")
 

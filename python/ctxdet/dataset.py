@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from ctxdet.arrays import Array, Bools, Floats, Ints
 from ctxdet.boxes import areas, box_array
+from ctxdet.conventions import Conventions
 from ctxdet.detections import column, label_column
 from ctxdet.errors import ImageError, InputError, warn_unreadable
 from ctxdet.files import PathLike
@@ -103,7 +104,7 @@ class Sample:
     Attributes:
         id: the key of this image's detections.
         image: a path, array or PIL image; None where only boxes are known.
-        size: (width, height) of the upright image.
+        size: (width, height) of the upright image; (0, 0) if no file gives it.
         truth: its objects.
         group: images of one group, such as one video, stay together in cross-validation.
         file_name: the image's name in its annotation file, known even if the image is missing.
@@ -131,21 +132,37 @@ class Sample:
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a dataset was read from, so that results can be written in its terms.
+    """Where a dataset was read from, so that results can be read and written in its terms.
 
     Attributes:
+        format: "voc", "coco", "yolo" or "images"; None for a dataset made in memory.
+        root: the folder that its images lie below.
+        source: the file or folder that describes it.
         split: the split that was asked for.
-        files: the annotation files and lists.
-        class_ids: the id that they state for each class, if they do.
-        image_ids: likewise for each image.
-        keypoint_fields: how many numbers follow each box, in a pose dataset.
+        splits: the image ids of each split that was read.
+        folders: where its label files are looked for.
+        unlabelled: the ids of the images that have no label file.
+        class_names: its classes by the ids that it states, in their order, if it does.
+        image_ids: the id that it states for each image, if it does.
+        zero_annotation: the image and row of the COCO annotation whose id is 0.
+        keypoint_fields: how many numbers follow each box in a pose dataset.
+        conventions: those of a model's training results, to read more of the same by.
+        notes: what was mended, skipped or assumed.
     """
 
+    format: str | None = None
+    root: PathLike = ""
+    source: PathLike = ""
     split: str | None = None
-    files: tuple[PathLike, ...] = ()
-    class_ids: Mapping[str, int | str] = field(default_factory=dict)
-    image_ids: Mapping[str, int | str] = field(default_factory=dict)
-    keypoint_fields: int = 0
+    splits: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    folders: tuple[PathLike, ...] = ()
+    unlabelled: tuple[str, ...] = ()
+    class_names: Mapping[str, str] = field(default_factory=dict)
+    image_ids: Mapping[str, int | float | str | None] = field(default_factory=dict)
+    zero_annotation: tuple[str, int] | None = None
+    keypoint_fields: int | None = None
+    conventions: Conventions | None = None
+    notes: tuple[str, ...] = ()
 
 
 class Dataset(Sequence[Sample]):
@@ -301,6 +318,16 @@ def require_images(samples: Sequence[Sample]) -> None:
     """A run goes on without some of its images, but not without all."""
     if samples and all(sample.image is None for sample in samples):
         raise InputError("this step needs the dataset's images, and none was found")
+
+
+def require_sizes(samples: Iterable[Sample]) -> None:
+    """Only evaluation can do without."""
+    for sample in samples:
+        if not min(sample.size) > 0:
+            raise InputError(
+                f"this step needs the size of the image {sample.id!r}, but its annotation states "
+                "none, and the image was not found"
+            )
 
 
 def map_samples(

@@ -11,8 +11,8 @@ from ctxdet.dataset import Dataset
 from ctxdet.detections import Detections
 from ctxdet.evaluation import Evaluation, evaluate
 from ctxdet.features import SiftWords
-from ctxdet.files import filling
 from ctxdet.localize import Localizer
+from ctxdet.outputs import FolderOutput
 from ctxdet.report import (
     draw_boxes,
     draw_polar,
@@ -26,10 +26,19 @@ from ctxdet.rescore.probabilities import operating_point
 from ctxdet.tables import table
 
 _TRAINING_SCENES, _TEST_SCENES, _SHOWN = 200, 150, 4
+_FILES = [
+    *(
+        f"{model}-{what}.png"
+        for model in ("localizer", "rescorer")
+        for what in ("curves", "scenes")
+    ),
+    *("report.html", "ring.png", "polar.png"),
+]
 
 
 def run_demo(folder: Path) -> Iterator[str]:
     """Yields what to print, as it goes."""
+    (output := FolderOutput(folder, "demo files", _FILES)).check()
     train, test = scenes.generate(_TRAINING_SCENES, seed=0), scenes.generate(_TEST_SCENES, seed=1)
     yield (
         f"Training on {_TRAINING_SCENES} generated scenes. Billboards show pictures of cars "
@@ -52,7 +61,7 @@ def run_demo(folder: Path) -> Iterator[str]:
         [[name, *(f"{100 * one.mean_ap:.1f}" for one in pair)] for name, pair in scored.items()],
     )
 
-    with filling(folder) as scratch:
+    with output.open() as scratch:
         for name, (without, within) in scored.items():
             curves = plot_precision_recall({"without context": without, "with context": within})
             save_figure(curves, scratch / f"{name.lower()}-curves.png")

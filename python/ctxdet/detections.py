@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ctxdet.arrays import Array, Floats, finite_array
 from ctxdet.boxes import box_array
+from ctxdet.conventions import Conventions
 from ctxdet.errors import InputError
 
 
@@ -115,7 +116,9 @@ class Detections:
 class DetectionSet(dict[str, Detections]):
     """Detections by image id, from a source that may say which classes its detector looks for.
 
-    Any other mapping serves as well, and leaves `classes` unknown.
+    Any other mapping serves as well, and leaves `classes` and the files' `conventions` unknown.
     """
 
     classes: tuple[str, ...] | None = None
+    conventions: Conventions | None = None
+    description: str = ""  # of what was read, for a person

@@ -15,10 +15,13 @@ import numpy as np
 
 from ctxdet.arrays import Array
 from ctxdet.errors import InputError
-from ctxdet.files import PathLike, replacing
+from ctxdet.files import PathLike
+from ctxdet.outputs import FileKind, FileOutput
 
 FORMAT_VERSION = 3  # earlier ones lack only fields that have defaults
 MAX_MODEL_BYTES = 4 * 2**30
+
+MODEL = FileKind("a model", rb"\APK.{28}ctxdet\.json")  # the name of the archive's first member
 
 _DESCRIPTION = "ctxdet.json"
 _Class = TypeVar("_Class", bound=type)
@@ -87,7 +90,7 @@ def write(model: object, path: PathLike) -> None:
         "export": type(model).__name__,
         "model": describe(model, arrays),
     }
-    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+    with FileOutput(path, MODEL).open() as file, zipfile.ZipFile(file, "w") as archive:
         # A ZipInfo carries no time, so equal models give equal files.
         archive.writestr(zipfile.ZipInfo(_DESCRIPTION), json.dumps(description))
         for position, array in enumerate(arrays):

@@ -20,6 +20,7 @@ def commands() -> None:
 
 for _command in (
     judging.demo,
+    judging.inspect,
     training.train,
     applying.detect,
     training.train_rescorer,

@@ -1,5 +1,7 @@
 """The commands that run a model over images."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +12,9 @@ from ctxdet.cli import options
 from ctxdet.errors import InputError
 
 if TYPE_CHECKING:
-    from ctxdet.formats.rows import Rows
+    from ctxdet.io.by_image import ByImage
+
+Results = Iterable[tuple[str, "ctxdet.Detections"]]
 
 _model = click.argument("model_path", metavar="MODEL", type=options.PATH)
 _shared = options.together(
@@ -32,17 +36,38 @@ _shared = options.together(
 @_model
 @options.dataset
 @_shared
-def detect(model_path: Path, dataset_path: Path, split: str | None, **rest: Any) -> None:
+def detect(
+    model_path: Path,
+    dataset_path: Path,
+    split: str | None,
+    format_name: str | None,
+    output: Path,
+    **rest: Any,
+) -> None:
     """Find objects in a dataset, a folder of images, or one image."""
+    from ctxdet.io.datasets import open_dataset
+    from ctxdet.io.result_writing import ResultWriter
+    from ctxdet.io.summary import what_was_read
+
     model = _load(model_path, "detect_all", rest)
-    dataset = ctxdet.read_dataset(dataset_path, split)
-    _write(model.detect_all(dataset), model, dataset, model_path, None, **rest)
+    dataset = open_dataset(dataset_path, split, needs_labels=False)
+    writer = ResultWriter(output, dataset, format_name, classes=model.classes_)
+    with _drawing(
+        model.detect_all(dataset),
+        model,
+        dataset,
+        output if writer.format == "coco" else None,
+        **rest,
+    ) as results:
+        _say(what_was_read(dataset), output)
+        writer.write(results)
+    _say(f"Wrote {writer.format} detections for {len(dataset):,} image(s) to {output}", output)
 
 
 @click.command()
 @_model
 @options.dataset
-@options.detections
+@options.detections()
 @_shared
 def rescore(
     model_path: Path,
@@ -50,17 +75,49 @@ def rescore(
     split: str | None,
     detections_path: Path,
     class_map: dict[str, str],
+    format_name: str | None,
+    output: Path,
     **rest: Any,
 ) -> None:
     """Give a detector's boxes better scores. The output has the input's format by default."""
-    from ctxdet.formats.results import streamed_detections
+    from ctxdet.io.datasets import open_dataset
+    from ctxdet.io.result_writing import ResultWriter
+    from ctxdet.io.results import streamed_detections
+    from ctxdet.io.summary import what_was_read
 
     model = _load(model_path, "rescore_all", rest)
-    dataset = ctxdet.read_dataset(dataset_path, split)
-    if not dataset.classes:  # bare images: the detections' ids then mean what they did in training
-        dataset = model.named(dataset)
-    with streamed_detections(detections_path, dataset, class_map) as (detections, rows):
-        _write(model.rescore_all(dataset, detections), model, dataset, model_path, rows, **rest)
+    dataset = model.named(
+        open_dataset(dataset_path, split, needs_labels=False, results=[detections_path])
+    )
+    writer = ResultWriter(output, dataset, format_name, detections_path, model.classes_)
+    with streamed_detections(detections_path, dataset, class_map) as detections:
+        rescored = model.rescore_all(dataset, detections)
+        with _drawing(
+            rescored, model, dataset, output if writer.format == "coco" else None, **rest
+        ) as results:
+            _say(what_was_read(dataset, detections.description), output)
+            if writer.copies:
+                writer.rewrite(results, detections.rows, detections.alignment.positions)
+            else:
+                writer.write(results)
+        holds = _what_it_holds(detections, model.classes_, writer.copies)
+    _say(
+        f"Wrote {writer.format} detections for {len(dataset):,} image(s) to {output}: {holds}",
+        output,
+    )
+
+
+def _what_it_holds(detections: "ByImage", classes: tuple[str, ...], is_copy: bool) -> str:
+    from ctxdet.io.text import listing
+
+    raw = {name: count for name, count in detections.class_counts.items() if name not in classes}
+    parts = [f"{detections.counts.sum() - sum(raw.values()):,} rows with new scores"]
+    if raw:
+        parts.append(f"{sum(raw.values()):,} with raw scores, of the classes {listing(list(raw))}")
+    if outside := len(detections.rows) - detections.counts.sum():
+        fate = "with raw scores" if is_copy else "left out"
+        parts.append(f"{outside:,} {fate}, of images that are not in the dataset")
+    return "; ".join(parts)
 
 
 def _load(path: Path, method: str, arguments: dict[str, Any]) -> Any:
@@ -76,30 +133,32 @@ def _load(path: Path, method: str, arguments: dict[str, Any]) -> Any:
     return model
 
 
-def _write(
-    results: Any,
+@contextmanager
+def _drawing(
+    results: Results,
     model: Any,
     dataset: "ctxdet.Dataset",
-    model_path: Path,
-    source: "Rows | None",
-    format_name: str | None,
-    output: Path,
+    output_file: Path | None,
     draw: Path | None,
     draw_threshold: float | None,
-) -> None:
-    from ctxdet.formats.results import output_format, writes_folder
+) -> Iterator[Results]:
+    """Yields the results, which are drawn as they pass if that was asked for."""
+    if draw is None:
+        yield results
+        return
+    from ctxdet.io.photos import dataset_inputs
+    from ctxdet.outputs import FolderOutput
+    from ctxdet.report.drawing import drawn_into, picture_name
 
-    name = output_format(output, format_name, None if source is None else source.format)
-    inputs = [model_path, None if source is None else source.path]
-    options.check_output(output, dataset, inputs, folder=writes_folder(output, name, source))
-    if draw:
-        from ctxdet.report.drawing import drawn_into
+    inputs = dataset_inputs(dataset).including(*filter(None, [output_file]))
+    names = [picture_name(key) for key in dataset.ids]
+    threshold = model.threshold_ if draw_threshold is None else draw_threshold
+    with FolderOutput(draw, "pictures", names, inputs).open() as folder:
+        yield drawn_into(folder, results, dataset, threshold)
 
-        options.check_output(
-            draw, dataset, [model_path, output if name == "coco" else None], folder=True
-        )
-        results = drawn_into(
-            draw, results, dataset, model.threshold_ if draw_threshold is None else draw_threshold
-        )
-    ctxdet.write_detections(results, output, dataset, name, like=source, classes=model.classes_)
-    click.echo(f"Wrote {name} detections for {len(dataset):,} image(s) to {output}")
+
+def _say(text: str, output: Path) -> None:
+    """On standard error if the results may be going to standard output."""
+    from ctxdet.outputs import is_stream
+
+    click.echo(text, err=is_stream(output))

@@ -22,14 +22,13 @@ def demo(output: Path) -> None:
     """Show what context gains, on generated scenes."""
     from ctxdet.demo import run_demo
 
-    options.check_output(output, ctxdet.Dataset([]), [], folder=True)
     for text in run_demo(output):
         click.echo(text)
 
 
 @click.command()
 @options.dataset
-@options.detections
+@options.detections()
 @click.option(
     "--baseline", "baseline_path", type=options.PATH, help="Earlier detections to compare with."
 )
@@ -44,6 +43,7 @@ def demo(output: Path) -> None:
     "--metric", type=options.choice("voc07", "voc", "coco"), help="[default: the dataset's own]"
 )
 @options.classes
+@options.group_by
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with AP from 0 to 1.")
 @click.option("--report", type=options.PATH, help="An HTML page to write.")
 @click.option(
@@ -58,23 +58,28 @@ def evaluate(
     baseline_class_map: dict[str, str],
     metric: str | None,
     classes: list[str] | None,
+    group_by: str | None,
     as_json: bool,
     report: Path | None,
     plot: Path | None,
 ) -> None:
     """Measure average precision."""
     from ctxdet.evaluation.text import as_data, as_text
+    from ctxdet.io.datasets import open_dataset
+    from ctxdet.io.photos import dataset_inputs
+    from ctxdet.io.summary import what_was_read
+    from ctxdet.outputs import FileOutput
 
+    options.check_distinct(report=report, plot=plot)
+    results = [path for path in (detections_path, baseline_path) if path]
+    dataset = options.grouped(open_dataset(dataset_path, split, results=results), group_by)
+    if report:
+        FileOutput(report, ctxdet.report.page.REPORT).check()
     if plot:
-        from ctxdet.report.plots import plot_format
-
-        plot_format(plot)
-    dataset = ctxdet.read_dataset(dataset_path, split)
-    for path in filter(None, (report, plot)):
-        options.check_output(path, dataset, [detections_path, baseline_path])
-    after = ctxdet.evaluate(
-        dataset, ctxdet.read_detections(detections_path, dataset, class_map), metric, classes
-    )
+        ctxdet.report.plots.plot_output(plot, dataset_inputs(dataset)).check()
+    detections = ctxdet.read_detections(detections_path, dataset, class_map)
+    click.echo(what_was_read(dataset, detections.description), err=as_json)
+    after = ctxdet.evaluate(dataset, detections, metric, classes)
     before = None
     if baseline_path:
         before = ctxdet.evaluate(
@@ -97,3 +102,16 @@ def evaluate(
     if plot:
         named = {"before": before, "after": after} if before else {"AP": after}
         ctxdet.report.save_figure(ctxdet.report.plot_precision_recall(named), plot)
+
+
+@click.command()
+@options.dataset
+@options.detections(required=False)
+def inspect(
+    dataset_path: Path, split: str | None, detections_path: Path | None, class_map: dict[str, str]
+) -> None:
+    """Say what a dataset holds, and how detections line up with it."""
+    from ctxdet.io.inspection import inspection
+
+    for text in inspection(dataset_path, split, detections_path, class_map):
+        click.echo(text)

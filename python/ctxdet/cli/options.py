@@ -1,9 +1,8 @@
-"""The arguments that commands share, and the check on their output paths."""
+"""The arguments that commands share."""
 
 import functools
 import itertools
-import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -45,23 +44,33 @@ dataset = together(
     click.argument("dataset_path", metavar="DATASET", type=PATH),
     click.option("--split", help="Such as train or val.  [default: every image]"),
 )
-detections = together(
-    click.option(
-        "--detections",
-        "detections_path",
-        type=PATH,
-        required=True,
-        help="Devkit, COCO or YOLO results.",
-    ),
-    click.option(
-        "--class-map",
-        multiple=True,
-        callback=class_pairs,
-        metavar="THEIRS=OURS,...",
-        help="The dataset's names for the detector's class names or ids.",
-    ),
-)
+
+
+def detections(required: bool = True) -> Callable[[Command], Command]:
+    return together(
+        click.option(
+            "--detections",
+            "detections_path",
+            type=PATH,
+            required=required,
+            help="Devkit, COCO or YOLO results.",
+        ),
+        click.option(
+            "--class-map",
+            multiple=True,
+            callback=class_pairs,
+            metavar="THEIRS=OURS,...",
+            help="The dataset's names for the detector's class names or ids.",
+        ),
+    )
+
+
 classes = click.option("--classes", callback=comma_list, metavar="A,B", help="[default: all]")
+group_by = click.option(
+    "--group-by",
+    metavar="REGEX",
+    help="Images whose file names give the same match belong together, such as 'video\\d+'.",
+)
 cache = click.option("--cache", type=PATH, help="A folder in which to keep feature maps.")
 network = together(
     click.option(
@@ -104,52 +113,15 @@ def placed(extractor: Any, network_name: str | None, device: str | None) -> "str
     return replace(Dinov2() if extractor == "dinov2" else extractor, **changes)
 
 
-def check_output(
-    path: Path, data: "Dataset", inputs: Iterable[Path | None], folder: bool | None = False
-) -> None:
-    """Refuses, before any long work, a path that cannot be written or that would harm an input.
-
-    `folder` says whether the output is one; None if it may be either.
-    """
-    target = path.resolve()
-    if folder is not None and target.exists() and target.is_dir() != folder:
-        raise InputError(f"{path} is a {'file' if folder else 'folder'}, but the output is not")
-    nearest = next(
-        place
-        for place in (target, *target.parents)
-        if place.is_dir() or (place.exists() and place != target)
-    )
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-        raise InputError(f"cannot write {path}: {nearest} is not a writable folder")
-    given = [one.resolve() for one in inputs if one is not None]
-    harmed = any(target == one or (target.exists() and target.is_relative_to(one)) for one in given)
-    if target.exists() and not harmed:
-        images = (one.image for one in data if isinstance(one.image, Path))
-        places: Iterable[str] = map(str, itertools.chain(data.origin.files, images))
-        if target.is_dir():  # results are text files, which have no place among labels or images
-            places = {
-                name.rpartition(os.sep)[0] or "."
-                for name in places
-                if not name.lower().endswith(".json")
-            }
-        harmed = any(os.path.exists(place) and target.samefile(place) for place in places)  # noqa: PTH110 (Path() is slow)
-    if harmed:
-        raise InputError(f"writing {path} would overwrite an input; choose another path")
+def grouped(data: "Dataset", group_by: str | None) -> "Dataset":
+    return data.with_groups(group_by) if group_by else data
 
 
-def check_model_output(path: Path, data: "Dataset", inputs: Iterable[Path | None]) -> None:
-    """Also guards the files of splits that were not read."""
-    from ctxdet.formats.folders import IMAGE_SUFFIXES
-
-    check_output(path, data, inputs)
-    if path.exists() and path.suffix.lower() in {
-        ".json",
-        ".xml",
-        ".txt",
-        ".yaml",
-        ".yml",
-        *IMAGE_SUFFIXES,
-    }:
-        raise InputError(
-            f"{path} looks like data, which a model would overwrite; choose another path"
-        )
+def check_distinct(**outputs: Path | None) -> None:
+    """Refuses two outputs at one path, or a file where another output needs a folder."""
+    given = {
+        f"--{name.replace('_', '-')}": path.resolve() for name, path in outputs.items() if path
+    }
+    for (first, path), (second, other) in itertools.permutations(given.items(), 2):
+        if other.is_relative_to(path):
+            raise InputError(f"{second} would overwrite {first}; choose another path")

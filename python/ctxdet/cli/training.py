@@ -11,6 +11,7 @@ from ctxdet.errors import InputError
 
 _shared = options.together(
     options.classes,
+    options.group_by,
     click.option(
         "--features", type=options.choice("sift", "dinov2"), default="sift", show_default=True
     ),
@@ -46,6 +47,7 @@ def train(
     method: str,
     kernel_weights: Literal["learned", "flat", "restriction"],
     held_out: Path | None,
+    group_by: str | None,
     classes: list[str] | None,
     features: str,
     network: str | None,
@@ -55,16 +57,24 @@ def train(
     output: Path,
 ) -> None:
     """Train a detector on labelled images."""
+    from ctxdet.io.result_writing import ResultWriter
+    from ctxdet.io.summary import what_was_read
+    from ctxdet.outputs import FileOutput
+    from ctxdet.store import MODEL
+
     if method == "hog" and (
         features != "sift" or kernel_weights != "learned" or network or device or cache
     ):
         raise InputError("--method hog has its own features, and no kernel weights or cache")
     if held_out and method != "hog":
         raise InputError("--held-out goes with --method hog")
-    dataset = ctxdet.read_dataset(dataset_path, split)
-    options.check_model_output(output, dataset, [])
-    if held_out:
-        options.check_output(held_out, dataset, [output], folder=held_out.suffix.lower() != ".json")
+    options.check_distinct(output=output, held_out=held_out)
+    FileOutput(output, MODEL).check()
+    dataset = options.grouped(ctxdet.read_dataset(dataset_path, split), group_by)
+    candidates = held_out and ResultWriter(
+        held_out, dataset, classes=dataset.learnable_classes(classes)
+    )
+    click.echo(what_was_read(dataset))
     extractor = options.placed(features, network, device)
     model = (
         ctxdet.HogDetector(classes, seed=seed)
@@ -74,14 +84,14 @@ def train(
         )
     )
     model.fit(dataset).save(output)
-    if held_out:
-        ctxdet.write_detections(model.held_out_, held_out, dataset)
+    if candidates:
+        candidates.write(model.held_out_.items())
     click.echo(model.summary())
 
 
 @click.command("train-rescorer")
 @options.dataset
-@options.detections
+@options.detections()
 @click.option(
     "--preset", type=options.choice("default", "paper"), default="default", show_default=True
 )
@@ -90,11 +100,6 @@ def train(
     callback=options.comma_list,
     metavar="A,B",
     help="Such as geometry,overlap,classes.  [default: all]",
-)
-@click.option(
-    "--group-by",
-    metavar="REGEX",
-    help="Images whose file paths give the same match share a fold, such as 'video\\d+'.",
 )
 @_shared
 def train_rescorer(
@@ -114,12 +119,20 @@ def train_rescorer(
     output: Path,
 ) -> None:
     """Learn to rescore a detector's boxes from their context."""
-    dataset = ctxdet.read_dataset(dataset_path, split)
-    options.check_model_output(output, dataset, [detections_path])
+    from ctxdet.io.datasets import open_dataset
+    from ctxdet.io.summary import what_was_read
+    from ctxdet.outputs import FileOutput
+    from ctxdet.store import MODEL
+
+    FileOutput(output, MODEL).check()
+    dataset = options.grouped(
+        open_dataset(dataset_path, split, results=[detections_path]), group_by
+    )
     detections = ctxdet.read_detections(detections_path, dataset, class_map)
+    click.echo(what_was_read(dataset, detections.description))
     extractor = options.placed(features, network, device)
     model = ctxdet.Rescorer(
         preset, features=extractor, cues=cues, classes=classes, cache=cache, seed=seed
     )
-    model.fit(dataset.with_groups(group_by) if group_by else dataset, detections).save(output)
+    model.fit(dataset, detections).save(output)
     click.echo(model.summary())

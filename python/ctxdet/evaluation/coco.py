@@ -1,20 +1,68 @@
 """COCO's metrics, computed by hotcoco."""
 
+import warnings
+
 import numpy as np
 
 from ctxdet.boxes import to_xywh
 from ctxdet.dataset import Dataset
+from ctxdet.errors import DataWarning
 from ctxdet.evaluation.matching import Matches
+
+_CAP = 100  # of the detections that pycocotools counts for one class in one image
+_VISIBLE = 5e-5  # a change in AP that can show in a printed figure
 
 
 def coco_metrics(dataset: Dataset, matches: Matches) -> tuple[dict[str, float], dict[str, float]]:
-    """AP over IoU 0.5 to 0.95 for each class that has objects, and the twelve summary figures."""
+    """AP over IoU 0.5 to 0.95 for each class that has objects, and the twelve summary figures.
+
+    Every detection counts, except with a COCO file, whose figures are to agree with pycocotools'.
+    """
+    scored = matches.label >= 0
+    pairs = matches.image[scored] * len(matches.classes) + matches.label[scored]
+    most = _CAP
+    if np.bincount(matches.image).max(initial=0) > _CAP:
+        most = int(np.unique(pairs, return_counts=True)[1].max(initial=_CAP))
+    ap, summary = _evaluated(dataset, matches, most)
+    if dataset.origin.format != "coco":
+        return ap, summary
+    if most > _CAP:
+        uncapped, (ap, summary) = summary["AP"], _evaluated(dataset, matches, _CAP)
+        if abs(uncapped - summary["AP"]) > _VISIBLE:
+            _warn(
+                f"like pycocotools, this counts at most {_CAP} detections of a class in an image; "
+                f"without that cap, AP is {100 * uncapped:.2f} and not {100 * summary['AP']:.2f}"
+            )
+    if _finds_annotation_zero(dataset, matches):
+        _warn(
+            "pycocotools will give a lower AP, since it takes a match to the annotation with id 0 "
+            "for a miss; number the annotations from 1"
+        )
+    return ap, summary
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, DataWarning, stacklevel=4)
+
+
+def _finds_annotation_zero(dataset: Dataset, matches: Matches) -> bool:
+    key, row = dataset.origin.zero_annotation or ("", 0)
+    if key not in dataset:
+        return False
+    first = np.searchsorted(matches.truths.image, dataset.ids.index(key))
+    return bool((matches.claim == first + row).any())
+
+
+def _evaluated(
+    dataset: Dataset, matches: Matches, most: int
+) -> tuple[dict[str, float], dict[str, float]]:
     from hotcoco import COCO, COCOeval
 
     # Tied scores rank by image id, so number the images in the order of their stated ids.
-    stated = list(map(dataset.origin.image_ids.get, dataset.ids))
-    numbered = all(isinstance(number, int) for number in stated)
-    image_ids = 1 + (np.argsort(np.argsort(stated)) if numbered else np.arange(len(dataset)))  # type: ignore[arg-type]
+    stated = [dataset.origin.image_ids.get(key) for key in dataset.ids]
+    is_stated = dataset.origin.image_ids and None not in stated
+    ranks = np.argsort(np.argsort(np.array(stated))) if is_stated else np.arange(len(dataset))
+    image_ids = 1 + ranks
     truths = matches.truths
     known, scored = truths.label >= 0, matches.label >= 0
     ground = COCO.from_arrays(
@@ -39,6 +87,7 @@ def coco_metrics(dataset: Dataset, matches: Matches) -> tuple[dict[str, float], 
     evaluator = COCOeval(
         ground, ground.load_res(results if scored.all() else results[scored]), "bbox"
     )
+    evaluator.params.max_dets = [1, 10, most]
     evaluator.evaluate()
     evaluator.accumulate()
     evaluator.summary_lines()  # computes the figures; `summarize` would print them too

@@ -3,7 +3,10 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import Any
+
+import numpy as np
 
 from ctxdet.dataset import Dataset
 from ctxdet.detections import Detections
@@ -46,8 +49,24 @@ class Evaluation:
     def mean_ap(self) -> float:
         return sum(self.ap.values()) / len(self.ap)
 
+    @property
+    def detected(self) -> list[str]:
+        """Those of the evaluated classes that have any detection."""
+        counts = np.bincount(self.matches.label + 1, minlength=len(self.matches.classes) + 1)[1:]
+        return [name for name in compress(self.matches.classes, counts) if name in self.ap]
+
+    @property
+    def mean_ap_detected(self) -> float:
+        """The mean over `detected` alone, for a detector that looks for only some classes."""
+        return float(np.mean([self.ap[name] for name in self.detected] or [0]))
+
     def to_dict(self) -> dict[str, Any]:
-        figures = {"metric": self.metric, "mean_ap": self.mean_ap, "ap": self.ap}
+        figures = {
+            "metric": self.metric,
+            "mean_ap": self.mean_ap,
+            "mean_ap_detected": self.mean_ap_detected,
+            "ap": self.ap,
+        }
         return figures | ({"summary": self.summary} if self.summary else {})
 
 
@@ -61,16 +80,13 @@ def evaluate(
 
     Args:
         metric: "voc07", "voc" or "coco"; the dataset's own by default.
-        classes: those to average over. By default all, or, for detections read from devkit
-            files, those that have a file.
+        classes: those to average over. By default all that have objects, detected or not.
     """
     if not isinstance(detections, Mapping):
         detections = dict(detections)
     metric = (metric or dataset.metric).lower()
     if metric not in METRICS:
         raise InputError(f"the metric must be voc07, voc or coco, not {metric!r}")
-    if classes is None and (claimed := getattr(detections, "classes", None)):
-        classes = [name for name in dataset.classes if name in claimed] or None
     names = dataset.select_classes(classes)
     matches = match(dataset, detections, names)
     if not (matches.truths.label[~(matches.truths.difficult | matches.truths.crowd)] >= 0).any():

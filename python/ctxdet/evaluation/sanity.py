@@ -12,6 +12,7 @@ from ctxdet.errors import DataWarning, InputError
 from ctxdet.evaluation.matching import MATCH_IOU, Matches, Table, nearest_truths
 
 _ENOUGH = 10  # confident detections, before a pattern in them counts as evidence
+_UNLIKELY = 0.01  # that a detector which saw a split found nothing in it
 
 
 def check_fit(dataset: Dataset, detections: Mapping[str, Detections], matches: Matches) -> None:
@@ -30,8 +31,31 @@ def check_fit(dataset: Dataset, detections: Mapping[str, Detections], matches: M
             warnings.warn(message, DataWarning, stacklevel=3)
     if matches.xyxy.max() <= 2 and matches.truths.xyxy.max(initial=0) > 16:
         raise InputError("the boxes seem to be normalised; multiply them by the image's size")
+    _check_splits(dataset, matches)
     if suspicion := _suspicion(matches):
         warnings.warn(suspicion, DataWarning, stacklevel=3)
+
+
+def _check_splits(dataset: Dataset, matches: Matches) -> None:
+    """Refuses the detections of one split against all, whose other objects would count as missed."""
+    if len(dataset.origin.splits) < 2:
+        return
+    ids = np.array(dataset.ids, dtype=object)
+    detected, labelled = (set(ids[np.unique(table.image)]) for table in (matches, matches.truths))
+    splits = {name: labelled.intersection(keys) for name, keys in dataset.origin.splits.items()}
+    covered = {name: keys for name, keys in splits.items() if not keys.isdisjoint(detected)}
+    images = set().union(*covered.values())
+    miss_rate = (len(images - detected) + 1) / (len(images) + 2)
+    silent = [
+        name
+        for name, keys in splits.items()
+        if name not in covered and miss_rate ** len(keys) < _UNLIKELY
+    ]
+    if covered and silent:
+        raise InputError(
+            f"the detections are for the split {' and '.join(covered)}, and none is for "
+            f"{' or '.join(silent)}; give --split {min(covered)}, or split= in Python"
+        )
 
 
 def _highest(scores: Floats, count: int) -> Ints:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from ctxdet.dataset import Dataset
 from ctxdet.evaluation.comparison import Estimate, compare
 from ctxdet.evaluation.metrics import METRICS, Evaluation
@@ -37,14 +39,18 @@ def as_text(dataset: Dataset, evaluation: Evaluation, baseline: Evaluation | Non
         for row, gain in zip(rows, [*gains.by_class.values(), gains.mean], strict=True):
             row.append(with_interval(gain, "+"))
     lines = [f"{METRICS[evaluation.metric]}, on {len(dataset):,} images", table(header, rows)]
+    if 0 < len(detected := evaluation.detected) < len(evaluation.ap):
+        means = (np.mean([one.ap[name] for name in detected]) for one in named.values())
+        lines.append(
+            f"Mean over the {len(detected)} of {len(evaluation.ap)} classes that have detections: "
+            + " to ".join(points(float(mean)) for mean in means)
+        )
     if evaluation.summary:
         lines.append(
             "  ".join(f"{name} {points(value)}" for name, value in evaluation.summary.items())
         )
     if left_out := _left_out(dataset, evaluation):
-        lines.append(
-            f"Not in the mean (no result file, no objects, or not asked for): {', '.join(left_out)}"
-        )
+        lines.append(f"Not in the mean (no objects, or not asked for): {', '.join(left_out)}")
     return "\n".join(lines)
 
 

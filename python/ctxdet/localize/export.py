@@ -10,8 +10,11 @@ from ctxdet.learn.kernels import KernelBasis
 from ctxdet.localize.joint import JointLayout
 from ctxdet.localize.refinement import CANDIDATES
 from ctxdet.localize.training import ClassModel
+from ctxdet.outputs import FileKind
 
 _HEADER = b"ctxdet localizer 1\n"
+EXPORT = FileKind("an export", rb"\Actxdet localizer ")
+
 _INT, _FLOAT, _DOUBLE, _BYTE = "<i4", "<f4", "<f8", "u1"
 
 

@@ -11,14 +11,15 @@ from ctxdet.detections import Detections
 from ctxdet.errors import ConvergenceWarning, InputError
 from ctxdet.features import Extractor, FeatureMap, SiftWords, extract
 from ctxdet.features.extraction import FeatureMaps, FeatureSource, map_features
-from ctxdet.files import PathLike, replacing
+from ctxdet.files import PathLike
 from ctxdet.images import ImageSource
 from ctxdet.localize.explanation import RingExplanation
-from ctxdet.localize.export import exported
+from ctxdet.localize.export import EXPORT, exported
 from ctxdet.localize.joint import KERNELS, JointLayout, Scene
 from ctxdet.localize.photos import prepare
 from ctxdet.localize.training import STARTING_WEIGHTS, THETAS, Trainer
 from ctxdet.model import Model, fitting
+from ctxdet.outputs import FileOutput
 from ctxdet.parallel import map_tasks
 from ctxdet.store import stored
 from ctxdet.tables import table
@@ -160,8 +161,8 @@ class Localizer(Model):
     def export(self, path: PathLike) -> None:
         """Writes the codebook and weights for the C++ library's `ctxdet::Localizer`."""
         self._require_fit()
-        with replacing(path) as scratch:
-            scratch.write_bytes(self._exported())
+        with FileOutput(path, EXPORT).open() as file:
+            file.write(self._exported())
 
     def _exported(self) -> bytes:
         return exported(self.extractor_, self.layout_, self.basis_, self.models_)

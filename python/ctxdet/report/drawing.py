@@ -15,7 +15,7 @@ from ctxdet.arrays import Floats
 from ctxdet.dataset import Annotations, Dataset
 from ctxdet.detections import Detections
 from ctxdet.errors import ImageError, InputError, warn_unreadable
-from ctxdet.files import PathLike, replacing, safe_path
+from ctxdet.files import safe_path
 from ctxdet.images import ImageSource, load_image, resize, to_rgb
 
 if TYPE_CHECKING:
@@ -56,18 +56,22 @@ def draw_boxes(
 
 
 def drawn_into(
-    folder: PathLike, results: Iterable[tuple[str, Detections]], dataset: Dataset, threshold: float
+    folder: Path, results: Iterable[tuple[str, Detections]], dataset: Dataset, threshold: float
 ) -> Iterator[tuple[str, Detections]]:
-    """Passes (image id, detections) on, and writes each image with its boxes to the folder."""
+    """Passes (image id, detections) on, and saves each image with its boxes in an empty folder."""
     for key, found in results:
         try:
             picture = draw_boxes(dataset[key].require_image(), found, threshold)
         except ImageError as error:
             warn_unreadable(error)
         else:
-            with replacing(Path(folder, f"{safe_path(key)}.jpg")) as scratch:
-                picture.save(scratch, "JPEG", quality=90)
+            (path := folder / picture_name(key)).parent.mkdir(parents=True, exist_ok=True)
+            picture.save(path, "JPEG", quality=90)
         yield key, found
+
+
+def picture_name(key: str) -> str:
+    return f"{safe_path(key)}.jpg"
 
 
 def draw_polar(image: ImageSource, explanation: "Explanation") -> Image.Image:

@@ -19,12 +19,17 @@ from ctxdet.evaluation.comparison import Estimate, Intervals, ap_intervals
 from ctxdet.evaluation.matching import FALSE, IGNORED, TRUE, Matches, ranking
 from ctxdet.evaluation.metrics import METRICS
 from ctxdet.evaluation.text import points, with_interval
-from ctxdet.files import PathLike, replacing
+from ctxdet.files import PathLike
+from ctxdet.outputs import FileKind, FileOutput
 from ctxdet.report.drawing import draw_boxes
 from ctxdet.report.plots import plot_calibration, plot_precision_recall
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+REPORT = FileKind(
+    "a report", rb"\A<!doctype html>.{,300}default-src 'none'; img-src data:; style-src"
+)
 
 _PICTURES = 8
 _MOST_CURVES = 100
@@ -48,6 +53,7 @@ def write_report(
 
     Without a baseline, the pictures are of the surest true and false detections.
     """
+    (output := FileOutput(path, REPORT)).check()
     named = {"AP": evaluation} if baseline is None else {"before": baseline, "after": evaluation}
     comparison = None if baseline is None else compare(dataset, baseline, evaluation)
     means = " → ".join(points(one.mean_ap) for one in named.values())
@@ -70,8 +76,8 @@ def write_report(
             _render(one, dataset, evaluation.matches) for one in _galleries(evaluation, baseline)
         ),
     )
-    with replacing(path) as scratch:
-        scratch.write_text(page, encoding="utf-8", errors="replace")
+    with output.open() as file:
+        file.write(page.encode(errors="replace"))
 
 
 def _table(named: dict[str, Evaluation], intervals: Intervals, gains: bool) -> str:

@@ -9,7 +9,8 @@ import numpy as np
 from ctxdet.errors import InputError
 from ctxdet.evaluation import Evaluation
 from ctxdet.evaluation.calibration import calibration
-from ctxdet.files import PathLike, replacing
+from ctxdet.files import PathLike
+from ctxdet.outputs import FileKind, FileOutput, Inputs
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart. Grey is for the baseline.
 _COLOURS = ("#777777", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+_CREATOR = "Plotted by ctxdet"
 _COLUMNS = 5
 _LEAST_IN_BIN = 10  # detections; the share of fewer is noise
 
@@ -61,11 +63,16 @@ def plot_calibration(evaluations: Mapping[str, Evaluation]) -> "Figure":
 
 def save_figure(figure: "Figure", path: PathLike) -> None:
     """Writes the format that the path's suffix names, atomically."""
-    with replacing(path) as scratch:
-        figure.savefig(scratch, format=plot_format(path), dpi=110)
+    with plot_output(path).open() as file:
+        figure.savefig(file, format=_format(path), dpi=110, metadata={"Creator": _CREATOR})
 
 
-def plot_format(path: PathLike) -> str:
+def plot_output(path: PathLike, inputs: Inputs = Inputs()) -> FileOutput:  # noqa: B008 (it is a tuple)
+    _format(path)
+    return FileOutput(path, FileKind("a plot", _CREATOR.encode()), inputs)
+
+
+def _format(path: PathLike) -> str:
     if (kind := Path(path).suffix[1:].lower()) not in ("png", "svg", "pdf"):
         raise InputError(f"{path}: a plot's name must end in .png, .svg or .pdf")
     return kind

@@ -12,6 +12,7 @@ from scipy.special import expit
 
 from ctxdet import _core
 from ctxdet.arrays import Floats, Ints
+from ctxdet.conventions import Conventions
 from ctxdet.dataset import Dataset
 from ctxdet.detections import Detections
 from ctxdet.errors import ConvergenceWarning, DataWarning, InputError
@@ -45,6 +46,8 @@ _DS = (0.0, 0.1)
 _FOLDS = 4
 _CANDIDATES_FOR_A_THREAD = 150  # without pixels, an image with fewer is mostly Python's time
 _FARTHEST_LOG_ODDS = 25
+
+stored("conventions")(Conventions)
 
 
 @stored("rescorer")
@@ -148,7 +151,8 @@ class Rescorer(Model):
             cue for cue in cues if any(cue in one.terms for one in self.models_.values())
         )
         self.threshold_ = self.report_.operating_point.threshold
-        self.class_ids_ = dict(dataset.origin.class_ids)
+        self.class_ids_ = {name: key for key, name in dataset.origin.class_names.items()}
+        self.conventions_: Conventions | None = getattr(detections, "conventions", None)
         self.classes_ = tuple(classes)
         for advice in self.report_.advice:
             warnings.warn(advice, DataWarning, stacklevel=3)
@@ -162,7 +166,7 @@ class Rescorer(Model):
     def from_state(cls, state: dict[str, Any]) -> Self:
         if unknown := set(state["cues_"]) - CUES.keys():
             raise InputError(f"it uses the cue {min(unknown)!r}, which this release lacks")
-        return super().from_state(state)
+        return super().from_state({"conventions_": None} | state)
 
     def summary(self) -> str:
         self._require_fit()
@@ -217,12 +221,17 @@ class Rescorer(Model):
             yield key, next(results)[1] if count else self._rescore(None, nothing)
 
     def named(self, images: Dataset) -> Dataset:
-        """Unlabelled images with the training set's class names and ids, to read detections by."""
+        """`images`, told how the training results numbered things, to read detections by.
+
+        Unlabelled images also get the training set's classes.
+        """
         self._require_fit()
+        origin = replace(images.origin, conventions=self.conventions_)
+        if images.classes:
+            return Dataset(images, images.classes, images.metric, origin)
+        names = {str(number): name for name, number in self.class_ids_.items()}
         classes = dict.fromkeys([*self.class_ids_, *self.describer_.classes])
-        return Dataset(
-            images, classes, images.metric, replace(images.origin, class_ids=self.class_ids_)
-        )
+        return Dataset(images, classes, images.metric, replace(origin, class_names=names))
 
     def explain(self, image: Picture, detections: Detections, index: int) -> Explanation:
         """Splits the change in one of the image's detections among the cues."""

@@ -1,0 +1,7 @@
+"""Reading and writing datasets and detections as VOC, COCO and YOLO files."""
+
+from ctxdet.io.datasets import read_dataset, write_dataset
+from ctxdet.io.result_writing import write_detections
+from ctxdet.io.results import read_detections
+
+__all__ = ["read_dataset", "read_detections", "write_dataset", "write_detections"]

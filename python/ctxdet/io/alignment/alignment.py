@@ -1,0 +1,49 @@
+"""The match of a whole result file to a dataset."""
+
+from dataclasses import dataclass
+
+from ctxdet.arrays import Ints
+from ctxdet.conventions import Conventions
+from ctxdet.dataset import Dataset, require_sizes
+from ctxdet.errors import InputError
+from ctxdet.io.alignment.classes import ClassMap, match_classes
+from ctxdet.io.alignment.images import match_images
+from ctxdet.io.rows import Rows
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """Attributes:
+    positions: each of `Rows.images` as a position in the dataset; negative if it is not there.
+    class_names: the dataset's name for each of the file's labels.
+    description: how they were matched, for a person.
+    """
+
+    positions: Ints
+    class_names: dict[str, str]
+    conventions: Conventions
+    description: str
+
+
+def align(rows: Rows, dataset: Dataset, class_map: ClassMap) -> Alignment:
+    if rows.normalised:
+        require_sizes(dataset)
+    elif len(rows) and rows.farthest <= 2 and all(max(sample.size) > 16 for sample in dataset):
+        raise InputError(
+            f"{rows.path}: all boxes lie within two pixels of the corner, so they seem to be "
+            "normalised; multiply them by the image's width and height"
+        )
+    positions, image_key, evidence = match_images(rows, dataset)
+    names, numbering = match_classes(rows, dataset, class_map, lambda: evidence.overlaps(positions))
+    conventions = Conventions(
+        rows.format,
+        dict(numbering.names) if numbering else {},
+        numbering.ids_from if numbering else "map",
+        image_key,
+        rows.keypoint_fields if rows.format == "yolo" else None,
+    )
+    classes = f"numbered {numbering.description}" if numbering else "by name"
+    if not numbering and not dataset.classes and all(name.isdecimal() for name in names):
+        classes = "by their ids"
+    images = "file name" if image_key == "name" else "id"
+    return Alignment(positions, names, conventions, f"classes {classes}; images by {images}")

@@ -1,0 +1,31 @@
+"""Images without labels."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ctxdet.dataset import Dataset, Origin, Sample, map_samples
+from ctxdet.errors import InputError
+from ctxdet.images import image_size
+from ctxdet.io.folders import Tree, keyed
+from ctxdet.io.splits import in_split, split_tree, splits_by_folder
+
+
+def read(source: Path, tree: Tree, split: str | None) -> Dataset:
+    if source.is_file():
+        origin = Origin("images", source.parent, source)
+        return Dataset([Sample(source.stem, source, image_size(source))], origin=origin)
+    tree = split_tree(tree, split)
+    photos = keyed(tree.photos)
+    if split is not None and tree.root == source:
+        photos = {key: photos[key] for key in in_split(photos, split, source)}
+    if not photos:
+        raise InputError(f"{tree.root} holds neither a VOC, COCO or YOLO dataset nor any images")
+    unsized = [Sample(key, tree.root / name, (0, 0)) for key, name in photos.items()]
+    return Dataset(
+        (replace(sample, size=size) for sample, size in map_samples(_size, unsized, "reading")),
+        origin=Origin("images", tree.root, source, split, splits_by_folder(photos)),
+    )
+
+
+def _size(sample: Sample) -> tuple[int, int]:
+    return image_size(sample.require_image())

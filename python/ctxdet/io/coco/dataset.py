@@ -1,0 +1,206 @@
+"""Reading COCO datasets. Fields mean what they mean to pycocotools, so that figures agree."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ctxdet.boxes import areas
+from ctxdet.dataset import Annotations, Dataset, Origin, Sample
+from ctxdet.errors import InputError
+from ctxdet.io.coco.files import annotation_files
+from ctxdet.io.coco.json_files import read_json
+from ctxdet.io.coco.schema import Category, Id, ImageEntry, from_bboxes, id_table
+from ctxdet.io.folders import Tree, child, folded
+from ctxdet.io.paths import find_photos
+from ctxdet.io.repairs import Repairs
+from ctxdet.io.splits import matching_splits
+from ctxdet.io.text import check_finite, id_text, listing, numbers
+
+_PHOTO_FOLDERS = ("images", "JPEGImages", "data", ".")
+
+
+class _Object(msgspec.Struct, gc=False):
+    image_id: Id
+    category_id: Id
+    bbox: tuple[float, ...] | None = None
+    id: Any = None
+    area: Any = None
+    iscrowd: Any = 0
+    difficult: Any = 0
+    ignore: Any = 0
+
+
+class _Document(msgspec.Struct):
+    images: list[ImageEntry]
+    annotations: list[_Object] = []
+    categories: list[Category] = []
+
+
+def read(source: Path, tree: Tree, split: str | None) -> Dataset:
+    if source.is_file() and folded(source.parent.name) == "annotations":
+        tree = tree.below(source.parent.parent)
+    repairs = Repairs()
+    files = annotation_files(source, tree, split)
+    parts = {name: _read_file(file, name, tree, repairs) for name, file in files.items()}
+    ids = [key for part in parts.values() for key in part.ids]
+    clash = len(set(ids)) < len(ids)  # some tools number each split's images from 0
+    samples, splits, image_ids = [], dict[str, list[str]](), dict[str, Id]()
+    class_names, photos = dict[str, str](), set[object]()
+    for name, part in parts.items():
+        own = [sample for sample in part if sample.image is None or sample.image not in photos]
+        if len(own) < len(part):
+            repairs.note("files list photos that another lists too; the first counts", files[name])
+        photos.update(sample.image for sample in own)
+        samples += [replace(sample, id=f"{name}/{sample.id}") for sample in own] if clash else own
+        splits[name] = [sample.id for sample in samples[len(samples) - len(own) :]]
+        image_ids |= {key: key for key in splits[name]} if clash else part.origin.image_ids
+        class_names = dict(part.origin.class_names) | class_names
+    origin = Origin(
+        "coco",
+        tree.root,
+        next(iter(files.values())) if len(files) == 1 else source,
+        split,
+        splits,
+        class_names=class_names,
+        image_ids=image_ids,
+        zero_annotation=next(iter(parts.values())).origin.zero_annotation
+        if len(parts) == 1
+        else None,
+        notes=repairs.report(source),
+    )
+    classes = dict.fromkeys(name for part in parts.values() for name in part.classes)
+    return Dataset(samples, classes, "coco", origin)
+
+
+def _read_file(path: Path, split: str, tree: Tree, repairs: Repairs) -> Dataset:
+    document = read_json(path, _Document)
+    if any(entry.not_exhaustive_category_ids is not None for entry in document.images):
+        raise InputError(
+            f"{path} is an LVIS file, in which each image is labelled for only some classes; "
+            "ctxdet would count true detections of the others as false, so use LVIS's own tools"
+        )
+    positions: dict[str, int] = {}
+    for position, entry in enumerate(document.images):
+        if positions.setdefault(id_text(entry.id), position) != position:
+            raise InputError(
+                f"{path}, images entry {position + 1}: the id {entry.id!r} is used twice"
+            )
+    entries = _with_boxes(document.annotations, path, repairs)
+    objects = [document.annotations[entry] for entry in entries]
+    owners = {key: id_text(key) for key in dict.fromkeys([one.image_id for one in objects])}
+    if unlisted := [key for key in owners.values() if key not in positions]:
+        raise InputError(
+            f"{path}: annotations name images that are not listed: {listing(unlisted)}"
+        )
+    images = np.array([positions[owners[one.image_id]] for one in objects], dtype=np.intp)
+    names = _class_names(document.categories, objects, path)
+    truths = _annotations(
+        objects, names, repairs, lambda row: f"{path}, annotations entry {entries[row] + 1}"
+    ).split(images, len(positions))
+
+    file_names = [str(entry.file_name or "") for entry in document.images]
+    photos, samples = _photos(file_names, path, split, tree), []
+    for key, entry, name, photo, truth in zip(
+        positions, document.images, file_names, photos, truths, strict=True
+    ):
+        place = f"{path}, images entry {len(samples) + 1}"
+        stated_size = numbers([entry.width or 0, entry.height or 0], place)
+        size = repairs.size(photo, stated_size, place)
+        if tuple(stated_size) != size:
+            truth.xyxy = repairs.upright(truth.xyxy, photo, stated_size, size, place)
+        video = entry.seq_id if entry.video_id is None else entry.video_id
+        samples.append(Sample(key, photo, size, truth, video, name or None))
+
+    zero = next((row for row, one in enumerate(objects) if one.id == 0), None)
+    origin = Origin(
+        class_names=names,
+        image_ids={key: entry.id for key, entry in zip(positions, document.images, strict=True)},
+        zero_annotation=None
+        if zero is None
+        else (samples[images[zero]].id, int((images[:zero] == images[zero]).sum())),
+    )
+    return Dataset(samples, dict.fromkeys(names.values()), origin=origin)
+
+
+def _with_boxes(objects: list[_Object], path: Path, repairs: Repairs) -> list[int]:
+    """The positions of the objects that have a box, or a polygon to put one around."""
+    if all(one.bbox and len(one.bbox) == 4 for one in objects):
+        return list(range(len(objects)))
+    kept, whole_entries = [], read_json(path)["annotations"]
+    for position, (one, entry) in enumerate(zip(objects, whole_entries, strict=True)):
+        place, shape = f"{path}, annotations entry {position + 1}", entry.get("segmentation")
+        if one.bbox and len(one.bbox) != 4:
+            raise InputError(f"{place}: a bbox has 4 numbers, not {len(one.bbox)}")
+        if not one.bbox and shape:
+            if not isinstance(shape, list) or not all(isinstance(part, list) for part in shape):
+                raise InputError(f"{place}: it has no bbox, and its segmentation is no polygon")
+            if len(points := numbers([value for part in shape for value in part], place)) > 1:
+                xs, ys = points[::2], points[1::2]
+                one.bbox = (min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys))
+        if one.bbox:
+            kept.append(position)
+        else:
+            repairs.note("annotations have no box, and were skipped", place)
+    if not kept:
+        raise InputError(f"{path}: none of its annotations has a bbox")
+    return kept
+
+
+def _class_names(categories: list[Category], objects: list[_Object], path: Path) -> dict[str, str]:
+    """By id, in order. Roboflow's unused category 0, the parent of the others, is no class."""
+    names = id_table(categories, "name", path)
+    is_parent = any(one.supercategory == names.get("0", ()) for one in categories if one.id != 0)
+    repeats = list(names.values()).count(names.get("0", "")) > 1
+    if (is_parent or repeats) and not any(one.category_id in (0, "0") for one in objects):
+        del names["0"]
+    return dict(sorted(names.items(), key=lambda item: item[0].zfill(20)))
+
+
+def _annotations(
+    objects: list[_Object], names: dict[str, str], repairs: Repairs, place: Callable[[int], str]
+) -> Annotations:
+    categories = [one.category_id for one in objects]
+    labels = {key: names.get(id_text(key), "") for key in dict.fromkeys(categories)}
+    if unknown := [key for key, label in labels.items() if not label]:
+        raise InputError(
+            f"{place(categories.index(unknown[0]))}: "
+            f"category_id {unknown[0]!r} is not among the categories"
+        )
+    xyxy = from_bboxes([one.bbox or () for one in objects], repairs, place)
+    difficult, ignore, crowd = (
+        np.array([getattr(one, flag) in (1, "1") for one in objects], dtype=bool)
+        for flag in ("difficult", "ignore", "iscrowd")
+    )
+    for row in np.flatnonzero((difficult | ignore) & ~crowd).tolist():
+        repairs.note(
+            "objects marked ignore or difficult count, as they do in pycocotools", place(row)
+        )
+    stated = np.array([one.area not in (None, "") for one in objects], dtype=bool)
+    area = (
+        numbers([one.area or 0 for one in objects], f"{place(0)} or later, an area")
+        if objects
+        else []
+    )
+    with np.errstate(over="ignore"):
+        known_area = check_finite(np.where(stated, area, areas(xyxy)), place)
+    # ctxdet writes a difficult object as a crowd that is also marked difficult.
+    return Annotations(
+        xyxy, [labels[key] for key in categories], crowd & difficult, crowd & ~difficult, known_area
+    )
+
+
+def _photos(names: list[str], path: Path, split: str, tree: Tree) -> list[Path | None]:
+    """COCO does not say where images are. The split's own folder comes first, if it has one."""
+    here = path.parent.parent if folded(path.parent.name) == "annotations" else path.parent
+    homes = dict.fromkeys([path.parent, here, tree.root])
+    parents = [folder for home in homes for name in _PHOTO_FOLDERS if (folder := child(home, name))]
+    own = [
+        parent / name
+        for parent in filter(Path.is_dir, parents)
+        for name in matching_splits([one.name for one in parent.glob("*/") if one.is_dir()], split)
+    ]
+    return find_photos(names, [*own, *parents], tree.below(own[0] if own else here))

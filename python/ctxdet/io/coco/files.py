@@ -1,0 +1,84 @@
+"""Which JSON files are a COCO dataset's, and which split each is."""
+
+from pathlib import Path
+
+from ctxdet.errors import InputError
+from ctxdet.io.coco.json_files import read_json
+from ctxdet.io.folders import Tree, folded, stem_of
+from ctxdet.io.splits import choose_split, matching_splits, split_named_in
+from ctxdet.io.text import read_bytes, start_of
+
+_OTHER_TASKS = ("captions", "person_keypoints", "panoptic", "stuff", "image_info")
+_DEEPEST = 3  # folders, as in export/train/annotations
+
+
+def find(tree: Tree) -> Path | None:
+    return tree.root if _by_split(tree) else None
+
+
+def annotation_files(source: Path, tree: Tree, split: str | None) -> dict[str, Path]:
+    """The files to read, by split."""
+    if source.is_file():
+        name = _split_of(f"{source.resolve().parent.name}/{source.name}")
+        # A file's name may say nothing of its split, but if it names one, it must be this one.
+        own = source.stem.removeprefix("instances_")
+        if split is not None and (source.name.startswith("instances_") or split_named_in(own)):
+            choose_split([own], split, source)
+        return {name: source}
+    files = _by_split(tree)
+    if split is not None:
+        name = choose_split(files, split, source)
+        return {name: files[name]}
+    return files
+
+
+def _by_split(tree: Tree) -> dict[str, Path]:
+    names = [name for name in tree.with_suffix(".json") if name.count("/") <= _DEEPEST]
+    instances = [name for name in names if stem_of(name).startswith("instances_")]
+    others = [
+        name
+        for name in names
+        if name not in instances and not (instances and stem_of(name).startswith(_OTHER_TASKS))
+    ]
+    ranks = dict.fromkeys(instances, 0) | {name: _rank(tree.root / name) for name in others}
+    ranks = {name: rank for name, rank in ranks.items() if rank is not None}
+    files: dict[str, Path] = {}
+    for name, rank in sorted(ranks.items(), key=lambda item: item[1]):
+        split, best = _split_of(name), min(ranks.values())
+        # A file without true boxes counts only as a split that nothing else describes.
+        if rank > 0 and rank > best and not _is_new_split(split, files):
+            continue
+        files[name.removesuffix(".json") if split in files else split] = tree.root / name
+    return dict(sorted(files.items()))
+
+
+def _is_new_split(split: str, files: dict[str, Path]) -> bool:
+    usual = split_named_in(split)
+    return usual is not None and not matching_splits(files, usual)
+
+
+def _rank(path: Path) -> int | None:
+    """0 for true boxes, 1 for scored ones, 2 for images alone; None for no COCO dataset."""
+    if not start_of(path).replace("\0", "").lstrip("\ufffd \t\r\n").startswith("{"):
+        return None
+    content = read_bytes(path).replace(b"\0", b"")
+    if b'"images"' not in content or not (b'"file_name"' in content or b'"image_id"' in content):
+        return None
+    if b'"bbox"' not in content and b'"segmentation"' not in content:
+        return 2
+    if b'"score"' not in content:
+        return 0
+    objects = read_json(path).get("annotations")
+    if not isinstance(objects, list):
+        raise InputError(f"{path}: expected a list of annotations")
+    return int(all(isinstance(entry, dict) and "score" in entry for entry in objects))
+
+
+def _split_of(name: str) -> str:
+    """From the file's name if that says which; else from its folder's."""
+    *folders, stem = name.removesuffix(".json").split("/")
+    own = stem.removeprefix("instances_")
+    folders = [folder for folder in folders if folded(folder) != "annotations"]
+    if split_named_in(own) or not folders:
+        return own
+    return next(filter(split_named_in, folders), own if own != stem else folders[-1])

@@ -1,0 +1,74 @@
+"""A dataset's photos as files: the names that outputs about them take, and their copies."""
+
+import io
+import os
+from collections.abc import Collection
+from functools import partial
+from pathlib import Path
+
+from PIL import Image
+
+from ctxdet.dataset import Dataset, Sample
+from ctxdet.files import safe_path
+from ctxdet.images import ImageSource, image_suffixes, load_image
+from ctxdet.io.folders import folder_of, keyed, suffix_of, without_suffix
+from ctxdet.io.paths import path_parts
+from ctxdet.outputs import Content, Inputs
+
+
+def is_file(sample: Sample) -> bool:
+    return isinstance(sample.image, str | os.PathLike)
+
+
+def dataset_inputs(dataset: Dataset) -> Inputs:
+    photo_folders = {folder_of(sample.path_name) for sample in dataset if is_file(sample)}
+    return Inputs(folders=[*photo_folders, *dataset.origin.folders])
+
+
+def relative_names(dataset: Dataset) -> list[str]:
+    """Each image's `path_name`, without the folders that lead to the dataset."""
+    root = f"{Path(dataset.origin.root).as_posix()}/"
+    return [sample.path_name.removeprefix(root) for sample in dataset]
+
+
+def file_stems(dataset: Dataset) -> list[str]:
+    """The relative path, without a suffix, that files about each image take.
+
+    That is its own stem, as other tools expect; with as many folders as tell repeated stems apart.
+    """
+    paths = [_own_path(sample) for sample in dataset]
+    stems = [without_suffix(parts[-1]) for parts in paths]
+    if len(set(stems)) < len(paths):
+        shared = len(os.path.commonprefix([parts[:-1] for parts in paths]))
+        stems = list(keyed("/".join(parts[shared:]) for parts in paths))
+    return stems if len(stems) == len(paths) else [safe_path(key) for key in dataset.ids]
+
+
+def _own_path(sample: Sample) -> list[str]:
+    if not is_file(sample):
+        stated = path_parts(sample.file_name or "")
+        return list(map(safe_path, stated)) or [f"{safe_path(sample.id)}.png"]
+    # A name that begins with a dot would be hidden, or would climb out of the folder.
+    parts = path_parts(sample.path_name)
+    return [f"%2E{part[1:]}" if part[0] == "." else part for part in parts]
+
+
+def photo_suffix(sample: Sample, accepted: Collection[str] = ()) -> str:
+    """That of the photo's copy: its own if that is `accepted` (by default, any image's)."""
+    suffix = suffix_of(sample.path_name) if is_file(sample) or sample.file_name else ""
+    keeps = suffix in (accepted or image_suffixes()) and (is_file(sample) or sample.image is None)
+    return sample.path_name[-len(suffix) :] if keeps else ".png"
+
+
+def photo_file(sample: Sample, name: str) -> dict[str, Content]:
+    """The sample's photo, if it has one, as a file of this name: a copy, or saved without loss."""
+    if sample.image is None:
+        return {}
+    if is_file(sample) and suffix_of(name) == suffix_of(sample.path_name):
+        return {name: Path(sample.path_name)}
+    return {name: partial(_as_png, sample.image)}
+
+
+def _as_png(image: ImageSource) -> bytes:
+    Image.fromarray(load_image(image)).save(buffer := io.BytesIO(), "PNG")
+    return buffer.getvalue()

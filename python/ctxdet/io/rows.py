@@ -1,0 +1,99 @@
+"""A result file's detections as flat rows, which wait on disk when they are many."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ctxdet.arrays import Array, Floats
+from ctxdet.io.text import id_text
+
+# `image` and `label` are positions in `Rows.images` and `Rows.labels`.
+_RECORD = np.dtype(
+    [("row", "i8"), ("image", "i4"), ("label", "i4"), ("xyxy", "f8", 4), ("score", "f8")]
+)
+
+
+class ImageKey(NamedTuple):
+    """What a row says of its image. Where it gives only one of these, that may be either."""
+
+    id: str | None
+    file_name: str | None
+
+
+class Rows:
+    """In the file's own order at first, under its own names for images and classes.
+
+    Attributes:
+        class_names: the names that the file itself gives its labels, if it does.
+        classes: all that the detector looks for, if the format says.
+        keypoint_fields: how many numbers follow the box in a pose model's rows.
+        notes: what was mended or skipped.
+        farthest: the highest coordinate.
+    """
+
+    def __init__(self, path: Path, format: str, most_bytes: int = 0) -> None:
+        """Past `most_bytes`, unless that is 0, the rows move to a temporary file."""
+        self.path, self.format = path, format
+        self.class_names: dict[str, str] = {}
+        self.classes: list[str] = []
+        self.normalised, self.keypoint_fields = False, 0
+        self.notes: tuple[str, ...] = ()
+        self._file = SpooledTemporaryFile(most_bytes)  # noqa: SIM115 (closed on exit)
+        self.clear()
+
+    def clear(self) -> None:
+        self.farthest = -np.inf
+        self._starts = [0]
+        self._images: dict[Hashable, int] = defaultdict(itertools.count().__next__)
+        self._labels: dict[Hashable, int] = defaultdict(itertools.count().__next__)
+
+    def add(
+        self, images: Sequence[Hashable], labels: Sequence[Hashable], xyxy: Floats, scores: Floats
+    ) -> None:
+        """Each of `images` is a plain id, or a pair of an id and a file name."""
+        records, count = np.empty(len(scores), _RECORD), len(scores)
+        records["row"] = np.arange(len(self), len(self) + count)
+        records["image"] = np.fromiter(map(self._images.__getitem__, images), np.int32, count)
+        records["label"] = np.fromiter(map(self._labels.__getitem__, labels), np.int32, count)
+        records["xyxy"], records["score"] = xyxy, scores
+        self.farthest = xyxy.max(initial=self.farthest)
+        self.write(len(self), records)
+        self._starts.append(len(self) + count)
+
+    @property
+    def images(self) -> list[ImageKey]:
+        pairs = (key if isinstance(key, tuple) else (key, None) for key in self._images)
+        return [
+            ImageKey(*(None if one is None else id_text(one) for one in pair)) for pair in pairs
+        ]
+
+    @property
+    def labels(self) -> list[str]:
+        return list(map(id_text, self._labels))
+
+    def batches(self) -> Iterator[tuple[int, Array]]:
+        """Yields (start, records), in the pieces that were added."""
+        for start, end in itertools.pairwise(self._starts):
+            yield start, self.read(start, end)
+
+    def read(self, start: int, end: int) -> Array:
+        self._file.seek(start * _RECORD.itemsize)
+        return np.frombuffer(self._file.read((end - start) * _RECORD.itemsize), _RECORD)
+
+    def write(self, start: int, records: Array) -> None:
+        self._file.seek(start * _RECORD.itemsize)
+        self._file.write(records.view(np.uint8).data)
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()

@@ -1,0 +1,83 @@
+"""Recognising a dataset's splits by the names that tools give them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from functools import lru_cache
+
+from ctxdet.errors import InputError
+from ctxdet.io.folders import Tree, folded, folder_of
+from ctxdet.io.text import listing
+
+_USUAL_NAMES = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation"], "val"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+
+
+def split_named_in(name: str) -> str | None:
+    """Which of "train", "val" and "test" a name such as "obj_Validation_data" speaks of."""
+    words = re.findall(r"[a-z]+", folded(name))
+    return next((_USUAL_NAMES[word] for word in words if word in _USUAL_NAMES), None)
+
+
+def usual_name(split: str) -> str:
+    return _USUAL_NAMES.get(folded(split), split)
+
+
+def matching_splits(names: Collection[str], split: str) -> list[str]:
+    """Those of `names` that spell the split most closely."""
+    wanted = folded(usual_name(split))
+    for is_meant in (
+        lambda name: name == split,
+        lambda name: folded(name) == folded(split),
+        lambda name: usual_name(name) == wanted,
+        lambda name: usual_name(name.rstrip("0123456789")) == wanted,
+        lambda name: split_named_in(name) == wanted,
+    ):
+        if found := list(filter(is_meant, names)):
+            return found
+    return []
+
+
+def choose_split(names: Collection[str], split: str, source: object) -> str:
+    found = matching_splits(names, split)
+    if len(found) > 1:
+        raise InputError(f"{source}: the split {split!r} may be {listing(found, 8)}; name one")
+    if not found:
+        known = f"its splits are {listing(list(names), 8)}" if names else "it has none"
+        raise InputError(f"{source} has no split {split!r}: {known}; leave it out to take all")
+    return found[0]
+
+
+def split_tree(tree: Tree, split: str | None) -> Tree:
+    """The subfolder that holds the whole split, if there is one; else `tree` itself."""
+    if split is not None:
+        folders = [path.name for path in sorted(tree.root.iterdir()) if path.is_dir()]
+        if len(found := matching_splits(folders, split)) == 1:
+            return tree.below(tree.root / found[0])
+    return tree
+
+
+def splits_by_folder(paths: Mapping[str, str]) -> dict[str, list[str]]:
+    """The keys of these relative paths, by the folder in each that is named after a split."""
+    splits = defaultdict(list)
+    for key, path in paths.items():
+        if name := _split_folder(folder_of(path)):
+            splits[name].append(key)
+    return dict(splits)
+
+
+def in_split(paths: Mapping[str, str], split: str, source: object) -> list[str]:
+    """The keys of those relative paths that lie in the split's folder, at any depth."""
+    wanted = f"/{folded(split)}/"
+    if keys := [key for key, path in paths.items() if wanted in f"/{folded(folder_of(path))}/"]:
+        return keys
+    splits = splits_by_folder(paths)
+    return splits[choose_split(splits, split, source)]
+
+
+@lru_cache(maxsize=64)
+def _split_folder(folder: str) -> str | None:
+    return next(filter(split_named_in, folder.split("/")), None)

@@ -1,0 +1,168 @@
+"""Reading text files, with errors that name the file and the line."""
+
+import math
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from ctxdet.arrays import Array, Floats
+from ctxdet.errors import InputError
+from ctxdet.files import PathLike
+
+MAX_FILE_BYTES = 2**31
+PIECE_BYTES = 2**20
+
+_SEPARATORS = r'\s,;"\x1a'
+
+
+@contextmanager
+def opened(path: PathLike, buffering: int = -1) -> Iterator[BinaryIO]:
+    try:
+        with open(path, "rb", buffering) as file:  # noqa: PTH123 (Path() is slow)
+            if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+                raise InputError(
+                    f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**30} GiB"
+                )
+            yield file
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def read_bytes(path: PathLike) -> bytes:
+    with opened(path, buffering=0) as file:
+        return file.read()
+
+
+def read_text(path: PathLike) -> str:
+    return _decoded(read_bytes(path), path, 1)
+
+
+def start_of(path: PathLike, size: int = 2**12) -> str:
+    """The first few lines, to tell what kind of file this is."""
+    with opened(path, buffering=0) as file:
+        return file.read(size).decode("utf-8-sig", "replace")
+
+
+def first_row(path: PathLike) -> list[str]:
+    """The fields of the first line with content; none if there is no such line."""
+    return next((split_fields(line) for _, line in content_lines(start_of(path, 2**16))), [])
+
+
+def text_pieces(path: PathLike) -> Iterator[tuple[int, str]]:
+    """Whole lines, about a megabyte at a time, with the number of the first."""
+    number = 1
+    with opened(path) as file:
+        while piece := file.read(PIECE_BYTES) + file.readline():
+            yield number, _decoded(piece, path, number)
+            number += piece.count(b"\n")
+
+
+def _decoded(content: bytes, path: PathLike, first_line: int) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = first_line + error.object.count(b"\n", 0, error.start)
+        raise InputError(f"{path}, line {line}: this is not UTF-8 text; save it as UTF-8") from None
+
+
+def content_lines(text: str, first: int = 1) -> Iterator[tuple[int, str]]:
+    """Each line that is neither empty nor a comment, stripped, with its number."""
+    for number, line in enumerate(text.splitlines(), first):
+        if (line := line.strip(" \t\xa0\x1a,;")) and line[0] != "#":
+            yield number, line
+
+
+def split_fields(line: str) -> list[str]:
+    """Splits at semicolons, else at white space, else at commas.
+
+    A decimal comma thus stays in its field, and is reported instead of read as two numbers.
+    """
+    if ";" in line:
+        return [field.strip(' \t"') for field in line.split(";")]
+    fields = line.split()
+    if "," not in line and '"' not in line:
+        return fields
+    return [field.strip(' ,"') for field in (fields if len(fields) > 4 else line.split(","))]
+
+
+def plain_table(text: str, row: np.dtype[Any]) -> Array | None:
+    """The lines as rows of this type, if all are that and only white space parts their fields.
+
+    That is how programs write them, and NumPy reads it many times faster than `split_fields`.
+    """
+    if not text or text.isspace() or any(mark in text for mark in '#,;"\x1a\0'):
+        return None
+    try:
+        return np.loadtxt(text.splitlines(), row, comments=None, ndmin=1)
+    except ValueError:
+        return None
+
+
+def id_text(value: object) -> str:
+    """An id as text, so that 7, 7.0 and "7" agree."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def check_finite(values: Floats, place: Callable[[int], str]) -> Floats:
+    """`place` names a row."""
+    if not (finite := np.isfinite(values)).all():
+        at = tuple(np.argwhere(~finite)[0].tolist())
+        raise _not_a_number(values[at], place(at[0]))
+    return values
+
+
+def numbers(fields: Sequence[Any], place: object) -> list[float]:
+    """`fields` as finite numbers."""
+    try:
+        values = list(map(float, fields))
+        if math.isfinite(sum(values)):
+            return values
+    except (TypeError, ValueError, OverflowError):
+        pass
+    if len(fields) > 1:
+        for field in fields:
+            numbers([field], place)
+    raise _not_a_number(fields[0], place)
+
+
+def _not_a_number(field: object, place: object) -> InputError:
+    hint = "; write decimals with a point" if "," in str(field) else ""
+    return InputError(f"{place}: {str(field)[:40]!r} is not a finite number{hint}")
+
+
+def with_new_scores(text: str, scores: Iterator[float], from_end: Iterator[int]) -> str:
+    """`text` with one field of each content line, counted from the line's end, replaced.
+
+    A score of NaN leaves its line alone.
+    """
+    lines = text.splitlines(keepends=True)
+    for number, _ in content_lines(text):
+        line, score, position = lines[number - 1], next(scores), next(from_end)
+        if not math.isnan(score):
+            backwards = _nth_field(position).match(line[::-1])
+            assert backwards, "the line was read before"
+            after, start = backwards.span(1)
+            lines[number - 1] = f"{line[:-start]}{score!r}{line[len(line) - after :]}"
+    return "".join(lines)
+
+
+@cache
+def _nth_field(n: int) -> re.Pattern[str]:
+    field, gap = f"[^{_SEPARATORS}]++", f"[{_SEPARATORS}]*+"
+    return re.compile(f"{gap}{(field + gap) * (n - 1)}({field})")
+
+
+def write_text(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8", newline="")
+
+
+def listing(names: Sequence[object], most: int = 5) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + more

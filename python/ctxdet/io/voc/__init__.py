@@ -1,0 +1,1 @@
+"""PASCAL VOC: XML or text annotations, and the devkit's result files."""

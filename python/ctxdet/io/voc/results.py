@@ -1,0 +1,172 @@
+"""VOC devkit result files: one for each class, with lines `id score xmin ymin xmax ymax`."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import unquote
+
+import numpy as np
+
+from ctxdet.arrays import Array, Floats
+from ctxdet.boxes import reversed_rows
+from ctxdet.dataset import Dataset
+from ctxdet.detections import Detections
+from ctxdet.errors import InputError
+from ctxdet.files import escaped, safe_name
+from ctxdet.io.folders import folded, suffix_of, without_suffix
+from ctxdet.io.photos import file_stems
+from ctxdet.io.repairs import Repairs
+from ctxdet.io.rows import Rows
+from ctxdet.io.text import (
+    content_lines,
+    first_row,
+    numbers,
+    plain_table,
+    split_fields,
+    text_pieces,
+    with_new_scores,
+)
+from ctxdet.io.yolo.rows import is_row
+
+Value = TypeVar("Value")
+
+_PREFIX = re.compile(r"(?:.*?_)?det_([^_]+)_(?=.)", re.IGNORECASE)
+_LINE = np.dtype([("id", object), ("values", float, 5)])
+_NOT_IN_ID = re.compile(r'[\x00-\x1f,;"\ufeff]|[^\S ]|^[# ]| $| (?= )')
+
+
+def result_files(path: Path, dataset: Dataset) -> dict[Path, str]:
+    """The result files at `path`, with the class that each is named after."""
+    if path.is_file():
+        return {path: classes_of([path.name], dataset).get(path.name, unquote(path.stem))}
+    found = classes_of(text_files(path), dataset)
+    # A photo can be named like such a file too, as in "my_cat.jpg", and its predictions with it.
+    stems = cache(lambda: set(file_stems(dataset)))
+    return {
+        path / name: label
+        for name, label in of_split(found, dataset).items()
+        if not (is_row(row) if (row := first_row(path / name)) else without_suffix(name) in stems())
+    }
+
+
+def text_files(folder: Path) -> list[str]:
+    names = sorted(path.name for path in folder.glob("[!.]*"))
+    return [name for name in names if suffix_of(name) == ".txt"]
+
+
+def of_split(files: Mapping[str, Value], dataset: Dataset) -> dict[str, Value]:
+    """Where a folder holds the files of several splits, as the devkit's does, only this one's."""
+    marks = {f"_det_{split}_" for split in (dataset.origin.split, _split_mark(dataset))}
+    own = {name: value for name, value in files.items() if any(mark in name for mark in marks)}
+    return own if own and dataset.origin.split else dict(files)
+
+
+def classes_of(names: Iterable[str], dataset: Dataset) -> dict[str, str]:
+    endings = sorted((f"_{folded(name)}" for name in dataset.classes), key=len, reverse=True)
+    found = {}
+    for name in names:
+        stem, own_split = without_suffix(name), f"{dataset.origin.split}_"
+        if prefix := _PREFIX.match(stem):
+            rest = stem[prefix.start(1) :]  # a split's name may hold underscores too
+            label = (
+                rest.removeprefix(own_split) if rest.startswith(own_split) else stem[prefix.end() :]
+            )
+            found[name] = unquote(label)
+        elif ending := next(filter(f"_{folded(unquote(stem))}".endswith, endings), None):
+            found[name] = ending[1:]
+    return found
+
+
+def file_name(label: str, dataset: Dataset) -> str:
+    return f"comp4_det_{_split_mark(dataset)}_{safe_name(label)}.txt"
+
+
+def _split_mark(dataset: Dataset) -> str:
+    return safe_name(dataset.origin.split or "all").replace("_", "-")
+
+
+def written_id(key: str) -> str:
+    """An image id with percent escapes for what would part a line's fields."""
+    return escaped(key, _NOT_IN_ID)
+
+
+def read(rows: Rows, dataset: Dataset) -> None:
+    files, repairs = result_files(rows.path, dataset), Repairs()
+    rows.classes = list(files.values())
+    rows.class_names = {
+        label: label for label in rows.classes if not label.isdecimal() or label in dataset.classes
+    }
+    known = cache(lambda: {*dataset.ids, *map(written_id, dataset.ids), *file_stems(dataset)})
+    for name in text_files(rows.path) if rows.path.is_dir() else ():
+        if rows.path / name not in files and not _PREFIX.match(name):
+            repairs.note("text files were skipped, since they are named after no class", name)
+    owners: dict[tuple[str, str], Path] = {}
+    for file, label in files.items():
+        for first, text in text_pieces(file):
+            table = plain_table(text, _LINE)
+            if table is None or not np.isfinite(table["values"]).all():
+                table = _parse(content_lines(text, first), file, known())
+            ids, values = table["id"].tolist(), table["values"]
+            for key in dict.fromkeys(ids) if rows.classes.count(label) > 1 else ():
+                if (other := owners.setdefault((label, key), file)) != file:
+                    raise InputError(
+                        f"{other} and {file} both hold {label!r} for image {key!r}; keep one"
+                    )
+            boxes = values[:, 1:] - (1, 1, 0, 0)
+            for row in reversed_rows(boxes):
+                boxes[row] = repairs.from_voc(values[row, 1:].tolist(), file)
+            rows.add(ids, [label] * len(ids), boxes, values[:, 0])
+    rows.notes = repairs.report(rows.path)
+
+
+def write(
+    results: Iterable[tuple[str, Detections]],
+    folder: Path,
+    dataset: Dataset,
+    classes: Sequence[str],
+) -> None:
+    """`classes` get a file even if nothing was found."""
+
+    def append(lines: dict[str, list[str]]) -> None:
+        for label, own in lines.items():
+            with (folder / file_name(label, dataset)).open("a", encoding="utf-8") as file:
+                file.writelines(own)
+
+    append({label: [] for label in classes})
+    remaining = iter(results)
+    while batch := list(itertools.islice(remaining, 256)):
+        lines: dict[str, list[str]] = {}
+        for key, found in batch:
+            for label, line in zip(
+                found.labels.tolist(), _lines(written_id(key), found), strict=True
+            ):
+                lines.setdefault(label, []).append(line)
+        append(lines)
+
+
+def rewrite(copies: Mapping[Path, Path], scores: Floats) -> None:
+    """`copies` says where each file goes, in the order that they were read."""
+    remaining = map(float, scores)
+    for source, target in copies.items():
+        with target.open("w", encoding="utf-8", newline="") as out:
+            for _, text in text_pieces(source):
+                out.write(with_new_scores(text, remaining, itertools.repeat(5)))
+
+
+def _parse(lines: Iterable[tuple[int, str]], file: Path, known: set[str]) -> Array:
+    table = []
+    for number, line in lines:
+        fields, place = split_fields(line), f"{file}, line {number}"
+        key = fields[0] if len(fields) == 6 else " ".join(fields[:-5])  # an id may hold spaces
+        if len(fields) < 6 or (key not in known and fields[0] in known):
+            raise InputError(f"{place}: expected id score xmin ymin xmax ymax, not {line[:60]!r}")
+        table.append((key, numbers(fields[-5:], place)))
+    return np.array(table, _LINE)
+
+
+def _lines(key: str, found: Detections) -> Iterator[str]:
+    for (x0, y0, x1, y1), score in zip(found.xyxy.tolist(), found.scores.tolist(), strict=True):
+        yield f"{key} {score!r} {x0 + 1:.8g} {y0 + 1:.8g} {x1:.8g} {y1:.8g}\n"

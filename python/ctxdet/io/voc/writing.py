@@ -1,0 +1,30 @@
+"""Writing a split in the VOC layout."""
+
+import re
+from functools import partial
+from pathlib import Path
+
+from ctxdet.dataset import Dataset
+from ctxdet.errors import InputError
+from ctxdet.files import safe_name, safe_path
+from ctxdet.io.photos import photo_file, photo_suffix
+from ctxdet.io.repairs import warn_of_losses
+from ctxdet.io.voc.xml_files import to_xml
+from ctxdet.outputs import Content, add_files
+
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|^\s|\s$|^$")
+
+
+def write(dataset: Dataset, root: Path, split: str) -> None:
+    if unfit := list(filter(_NOT_IN_XML.search, dataset.classes)):
+        raise InputError(f"VOC cannot hold the class name {unfit[0]!r}; rename it")
+    files: dict[str, Content] = {}
+    for sample in dataset:
+        photo = safe_path(sample.id) + photo_suffix(sample)
+        files |= photo_file(sample, f"JPEGImages/{photo}")
+        files[f"Annotations/{safe_path(sample.id)}.xml"] = partial(to_xml, sample, Path(photo).name)
+    ids = "".join(f"{safe_path(key)}\n" for key in dataset.ids)
+    files[f"ImageSets/Main/{safe_name(split)}.txt"] = ids.encode
+    add_files(root, files)
+    crowds = sum(int(sample.truth.crowd.sum()) for sample in dataset)
+    warn_of_losses("VOC", {"crowds were written as difficult objects": crowds})

@@ -1,0 +1,1 @@
+"""YOLO: a text file of labels or predictions for each image."""

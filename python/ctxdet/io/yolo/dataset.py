@@ -1,0 +1,296 @@
+"""Reading YOLO datasets: a text file for each image, with a row for each object."""
+
+import operator
+import os
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from ctxdet.dataset import Dataset, Origin, Sample
+from ctxdet.errors import ImageError, InputError, warn_unreadable
+from ctxdet.files import safe_name
+from ctxdet.images import image_size, image_suffixes
+from ctxdet.io.folders import Tree, folded, folder_of, keyed, stem_of, suffix_of
+from ctxdet.io.objects import Objects
+from ctxdet.io.pairing import backgrounds, pair
+from ctxdet.io.paths import find_photos
+from ctxdet.io.repairs import Repairs
+from ctxdet.io.splits import choose_split, in_split, split_named_in, splits_by_folder, usual_name
+from ctxdet.io.text import content_lines, first_row, listing, read_text, split_fields
+from ctxdet.io.yolo.poses import keypoint_fields
+from ctxdet.io.yolo.rows import is_prediction, is_row, label_shape
+from ctxdet.io.yolo.settings import Settings, listed_names, name_lists, read_settings
+
+_SNIFFED_FILES = 50
+
+
+class _Photo(NamedTuple):
+    path: Path
+    label_file: str | None
+    split: str | None
+
+
+def read_listed(source: Path, tree: Tree, split: str | None) -> Dataset:
+    """The dataset that a settings file describes."""
+    settings, repairs = read_settings(source), Repairs()
+    if split is None:
+        chosen = [name for name in settings.entries if usual_name(name) in ("train", "val", "test")]
+        chosen.sort(key=lambda name: ("train", "val", "test").index(usual_name(name)))
+        # Other keys need not be splits at all, so only `write_dataset`'s kind counts.
+        chosen += [
+            name
+            for name, entries in settings.entries.items()
+            if name not in chosen and entries == [f"images/{safe_name(name)}"]
+        ]
+    else:
+        chosen = [choose_split(settings.entries, split, source)]
+    splits: dict[Path, str] = {}
+    is_whole = True  # whether each folder's photos are all taken
+    for name in chosen:
+        for entry in settings.entries[name]:
+            if place := settings.locate(entry):
+                is_whole &= place.is_dir()
+                for path in _photos_at(place, settings, tree):
+                    splits.setdefault(path, name)
+            elif split is not None:
+                raise InputError(f"{source}: {name} is {entry!r}, which does not exist")
+            else:  # Roboflow names a test folder even where there is none
+                mention = repairs.remark if usual_name(name) == "test" else repairs.note
+                mention("splits were not found", entry)
+    if not splits:
+        entries = [entry for name in chosen for entry in settings.entries[name]]
+        raise InputError(f"{source}: no images were found in {listing(entries) or 'any split'}")
+
+    labels = _LabelFolders()
+    photos = [_Photo(path, labels.take(path), name) for path, name in splits.items()]
+    for file in labels.untaken() if is_whole else ():
+        repairs.note("label files have no photo of a type that is read", file)
+    return _dataset(photos, settings, split, labels.folders, repairs)
+
+
+def find_unlisted(tree: Tree) -> Path | None:
+    return tree.root if any(pair(_label_files(tree), tree.photos)) else None
+
+
+def read_unlisted(source: Path, tree: Tree, split: str | None) -> Dataset:
+    """Label files and photos that go together by their names."""
+    repairs, files = Repairs(), _label_files(tree)
+    label_of = {}
+    for file, photo in zip(files, pair(files, tree.photos), strict=True):
+        if photo in label_of:
+            raise InputError(f"{source}: both {label_of[photo]} and {file} label {photo}; keep one")
+        if photo:
+            label_of[photo] = file
+        elif is_row(first_row(source / file)):
+            repairs.note("label files have no photo of a type that is read", file)
+    taken = {*label_of, *backgrounds(tree.photos, list(label_of), repairs)}
+    names = {name: name for name in tree.photos if name in taken}
+    splits = _listed_splits(tree, names) or splits_by_folder(names)
+    if split is not None:
+        listed = splits != splits_by_folder(names)
+        chosen = (
+            splits[choose_split(splits, split, source)]
+            if listed
+            else in_split(names, split, source)
+        )
+        splits, names = {split: chosen}, {name: name for name in chosen}
+    split_of = {name: split for split, own in splits.items() for name in own}
+    photos = [
+        _Photo(
+            source / name,
+            f"{source}/{label_of[name]}" if name in label_of else None,
+            split_of.get(name),
+        )
+        for name in names
+    ]
+    folders = {source / folder_of(file) for file in files}
+    return _dataset(photos, Settings(source, class_list(tree), {}), split, folders, repairs)
+
+
+def class_list(tree: Tree) -> dict[str, str]:
+    """The class names by id that files in the tree give; none if there is no such file."""
+    files = [name for name in name_lists(tree.names) if not is_row(first_row(tree.root / name))]
+    lists = {name: names for name in files if (names := listed_names(tree.root / name))}
+    longest = max(lists, key=lambda name: len(lists[name]), default="")
+    for name, names in lists.items():
+        if not names.items() <= lists[longest].items():
+            raise InputError(f"{tree.root}: {name} and {longest} list other classes; keep one")
+    return lists.get(longest, {})
+
+
+def _label_files(tree: Tree) -> list[str]:
+    """The text files of those folders that hold labels, and not predictions or prose."""
+    by_folder: dict[str, list[str]] = {}
+    for name in tree.with_suffix(".txt"):
+        by_folder.setdefault(folder_of(name), []).append(name)
+    stems = {folded(stem_of(photo)) for photo in tree.photos}
+    files = []
+    for names in by_folder.values():
+        named = [name for name in names if folded(stem_of(name)) in stems or name.count(".") > 1]
+        filled = (row for name in named if (row := first_row(tree.root / name)))
+        rows = [row for row, _ in zip(filled, range(_SNIFFED_FILES), strict=False)]
+        if not rows or (any(map(is_row, rows)) and not all(map(is_prediction, rows))):
+            files += names if rows else named
+    return files
+
+
+def _listed_splits(tree: Tree, photos: Mapping[str, str]) -> dict[str, list[str]]:
+    """From lists such as train.txt at the top of the tree."""
+    splits = {}
+    for name in tree.with_suffix(".txt"):
+        if "/" not in name and split_named_in(name):
+            paths = _listed_photos(tree.root / name, [tree.root], tree)
+            if own := [
+                key for path in paths if (key := os.path.relpath(path, tree.root)) in photos
+            ]:
+                splits[stem_of(name)] = own
+    return splits
+
+
+def _photos_at(place: Path, settings: Settings, tree: Tree) -> list[Path]:
+    if place.is_dir():
+        return [place / name for name in tree.below(place).photos]
+    if suffix_of(place.name) in image_suffixes():
+        return [place]
+    bases = [place.parent, settings.path.parent, Path.cwd()]
+    home = settings.path.parent if place.is_relative_to(settings.path.parent) else place.parent
+    return _listed_photos(place, bases, tree.below(home))
+
+
+def _listed_photos(path: Path, bases: list[Path], tree: Tree) -> list[Path]:
+    """A photo that is not found stands as it is listed, to be named as unreadable."""
+    lines = [line.strip('"') for _, line in content_lines(read_text(path))]
+    stated = [line for line in lines if suffix_of(line) in image_suffixes()] or lines
+    found = find_photos(stated, bases, tree)
+    return [
+        Path(os.path.normpath(photo or bases[0] / name))
+        for photo, name in zip(found, stated, strict=True)
+    ]
+
+
+def label_folders(photo_folder: str) -> list[str]:
+    """Ultralytics' and Darknet's twin of the photos' folder, and then that folder itself."""
+    parts = Path(photo_folder).parts
+    marks = [i for i, part in enumerate(parts) if part.lower() in ("images", "jpegimages")]
+    twins = (
+        Path(*parts[:i], name, *parts[i + 1 :]) for i in marks[-1:] for name in ("labels", "Labels")
+    )
+    return [*map(str, twins), photo_folder]
+
+
+class _LabelFolders:
+    """Hands each photo its label file, whatever the letter case of its name."""
+
+    def __init__(self) -> None:
+        self._twins = cache(label_folders)
+        self._files: dict[str, dict[str, str]] = {}
+        self._taken: set[str] = set()
+
+    @property
+    def folders(self) -> list[str]:
+        return list(self._files)
+
+    def take(self, photo: Path) -> str | None:
+        parent, _, name = str(photo).rpartition(os.sep)
+        stem = stem_of(name)
+        for folder in self._twins(parent):
+            files = self._listing(folder)
+            if file := files.get(stem) or files.get(folded(stem)) or files.get(folded(name)):
+                self._taken.add(path := f"{folder}{os.sep}{file}")
+                return path
+        return None
+
+    def untaken(self) -> list[str]:
+        paths = {
+            f"{folder}{os.sep}{file}"
+            for folder, files in self._files.items()
+            for file in files.values()
+        }
+        return [path for path in sorted(paths - self._taken) if is_row(first_row(path))]
+
+    def _listing(self, folder: str) -> dict[str, str]:
+        if folder not in self._files:
+            names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []  # noqa: PTH112, PTH208 (a Path for each is slow)
+            files = {stem_of(name): name for name in names if suffix_of(name) == ".txt"}
+            self._files[folder] = {folded(stem): name for stem, name in files.items()} | files
+        return self._files[folder]
+
+
+def _dataset(
+    photos: list[_Photo],
+    settings: Settings,
+    split: str | None,
+    folders: Iterable[str | Path],
+    repairs: Repairs,
+) -> Dataset:
+    keys = [photo.path.stem for photo in photos]
+    top = os.path.commonpath({str(photo.path).rpartition(os.sep)[0] or os.sep for photo in photos})
+    if len(set(keys)) < len(keys):
+        keys = list(keyed(photo.path.relative_to(top).as_posix() for photo in photos))
+    files = [photo.label_file for photo in photos if photo.label_file]
+    keypoints = settings.keypoint_fields
+    if keypoints is None and not settings.entries:  # a data.yaml would have said so
+        keypoints = keypoint_fields(files, scored=False)
+        if keypoints is None:
+            raise InputError(
+                f"{files[0]}: the rows could be poses or polygons; add a data.yaml, with a "
+                "kpt_shape if they are poses"
+            )
+
+    objects, names = Objects(repairs), dict(settings.names)
+    found: dict[str, tuple[_Photo, tuple[int, int]]] = {}
+    for key, photo in zip(keys, photos, strict=True):
+        try:
+            width, height = size = image_size(photo.path)
+        except ImageError as error:
+            warn_unreadable(error)
+            continue
+        seen = set()
+        for number, line in content_lines(read_text(photo.label_file) if photo.label_file else ""):
+            place, fields = f"{photo.label_file}, line {number}", split_fields(line)
+            label, box = label_shape(fields, keypoints or 0, place)
+            if label not in names and settings.names:
+                raise InputError(
+                    f"{place}: class {label} is not among the names in {settings.path}"
+                )
+            if (row := (label, *box, *fields[5:])) in seen:
+                repairs.note("repeated rows were dropped", place)
+                continue
+            seen.add(row)
+            pixels = list(map(operator.mul, repairs.ordered(box, place), (width, height) * 2))
+            name = names.get(label) or names.setdefault(label, f"class_{label}")
+            objects.add(len(found), size, pixels, name, False, photo.label_file)
+        if not photo.label_file and settings.entries:
+            repairs.remark("photos have no label file, and count as background", photo.path)
+        found[key] = (photo, size)
+    if not found:
+        raise InputError(f"{settings.path}: none of its images could be read")
+    if not files:
+        repairs.note("dataset has no label file at all, so it holds no objects", photos[0].path)
+    if not settings.names and names and (count := max(map(int, names)) + 1) <= 10**4:
+        names = {str(number): f"class_{number}" for number in range(count)}
+
+    splits: dict[str, list[str]] = {}
+    for key, (photo, _) in found.items():
+        if photo.split:
+            splits.setdefault(photo.split, []).append(key)
+    home = settings.path.parent if settings.entries else settings.path
+    origin = Origin(
+        "yolo",
+        home if Path(top).is_relative_to(home) else Path(os.path.commonpath([top, *folders])),
+        settings.path,
+        split,
+        splits,
+        tuple(folders),
+        unlabelled=tuple(key for key, (photo, _) in found.items() if not photo.label_file),
+        class_names=names,
+        keypoint_fields=keypoints or None,
+        notes=repairs.report(settings.path),
+    )
+    truths = objects.by_image(len(found))
+    samples = (
+        Sample(key, photo.path, size, truth)
+        for (key, (photo, size)), truth in zip(found.items(), truths, strict=True)
+    )
+    return Dataset(samples, dict.fromkeys(names.values()), "coco", origin)

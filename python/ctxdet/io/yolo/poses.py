@@ -1,0 +1,64 @@
+"""Telling a pose from a polygon, where no kpt_shape says which the rows hold."""
+
+import itertools
+from collections.abc import Iterable
+
+import numpy as np
+
+from ctxdet.arrays import Floats
+from ctxdet.io.text import content_lines, read_text, split_fields
+from ctxdet.io.yolo.rows import is_row
+
+_ROWS_TO_SEE = 300
+_MARGIN = 0.25  # of a box's side, by which a keypoint may lie outside it
+_EDGE = 0.01  # by which a rounded box may leave the image
+
+
+def keypoint_fields(files: Iterable[str], scored: bool) -> int | None:
+    """How many numbers follow the box in each row: 0 for polygons; None if it cannot be told.
+
+    All poses have one length, and their points lie in and around the box that comes first.
+    Read in that way, a polygon's first vertex is a box's centre, and the others lie to one side.
+    """
+    lines = (line for file in files for _, line in content_lines(read_text(file)))
+    rows = [split_fields(line) for line in itertools.islice(lines, _ROWS_TO_SEE)]
+    if len(set(map(len, rows))) != 1 or len(rows[0]) < 8 or not all(map(is_row, rows)):
+        return 0
+    table = np.array(rows, dtype=float)[:, 1:]
+    is_tracked = scored and all(row[-1].isdecimal() for row in rows) and (table[:, -2] <= 1).all()
+    shapes = table[:, : table.shape[1] - scored - is_tracked]
+    boxes, rest = shapes[:, :4], shapes[:, 4:]
+    if not rest.size or _are_rectangles(shapes):
+        return 0
+    if np.mean((np.abs(boxes[:, :2] - 0.5) + boxes[:, 2:] / 2 <= 0.5 + _EDGE).all(axis=1)) < 0.9:
+        return 0
+    fitting = [
+        offsets
+        for stride in (3, 2)  # x and y, with or without a visibility
+        if rest.shape[1] % stride == 0
+        and (offsets := _offsets(boxes, rest.reshape(len(rest), -1, stride))).count()
+        and (np.abs(offsets) <= 0.5 + _MARGIN).all(axis=2).mean() >= 0.8
+    ]
+    if not fitting:
+        return 0
+    has_odd_length = rest.shape[1] % 2 == 1
+    surrounded = (
+        ((offsets.min(axis=1) < 0) & (offsets.max(axis=1) > 0)).all(axis=1).mean()
+        for offsets in fitting
+    )
+    return rest.shape[1] if has_odd_length or max(surrounded) >= 0.5 else None
+
+
+def _offsets(boxes: Floats, points: Floats) -> np.ma.MaskedArray:
+    """From each box's centre, in its sides. A point that was not seen is written as (0, 0)."""
+    unseen = (points[..., :2] <= 0).all(axis=2, keepdims=True).repeat(2, axis=2)
+    offsets = (points[..., :2] - boxes[:, None, :2]) / np.maximum(boxes[:, None, 2:], 1e-9)
+    return np.ma.masked_array(offsets, unseen)
+
+
+def _are_rectangles(shapes: Floats) -> bool:
+    """As the four corners of an oriented box are, whose diagonals halve each other."""
+    if shapes.shape[1] != 8:
+        return False
+    first, second, third, fourth = shapes.reshape(-1, 4, 2).transpose(1, 0, 2)
+    return bool(np.median(np.abs(first + third - second - fourth).max(axis=1)) < _EDGE)

@@ -1,0 +1,102 @@
+"""A YOLO row: a class, then a shape whose coordinates run from 0 to 1.
+
+The shape is a box (x-centre, y-centre, width, height), a box and a pose's keypoints, or a polygon.
+A prediction goes on with its confidence, and either kind of row may end in a track id.
+"""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from ctxdet.arrays import Floats
+from ctxdet.errors import InputError
+from ctxdet.io.repairs import Box
+from ctxdet.io.text import numbers
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_WHOLE = re.compile(r"[-+]?\d+(\.0*)?")
+_FARTHEST = 2  # no coordinate is larger, even of a box that leaves the image
+
+
+def is_row(fields: Sequence[str]) -> bool:
+    return (
+        len(fields) >= 5
+        and all(map(_NUMBER.fullmatch, fields))
+        and float(fields[0]).is_integer()
+        and all(abs(float(field)) <= _FARTHEST for field in fields[1:5])
+    )
+
+
+def is_prediction(fields: Sequence[str]) -> bool:
+    """Whether the row is plainly a box or polygon with a confidence."""
+    if not is_row(fields) or len(fields) == 5:
+        return False
+    if len(fields) % 2 == 0:
+        return not _WHOLE.fullmatch(fields[-1])
+    return fields[-1].isdecimal() and int(fields[-1]) > _FARTHEST  # a track id follows it
+
+
+def label_shape(fields: list[str], keypoints: int, place: str) -> tuple[str, Box]:
+    """A label's class id and the box around its shape."""
+    if keypoints and len(fields) - keypoints in (5, 6):
+        return parse_shape(fields[:5], place)
+    if len(fields) >= 6 and len(fields) % 2 == 0:
+        if not numbers(fields[-1:], place)[0].is_integer():
+            raise InputError(
+                f"{place}: expected a class and a box (4 numbers) or polygon (pairs), but there "
+                f"are {len(fields)} fields; are these predictions, with a confidence?"
+            )
+        fields = fields[:-1]  # a track id
+    return parse_shape(fields, place)
+
+
+def prediction(fields: list[str], keypoints: int, place: str) -> tuple[str, Box, float]:
+    """A prediction's class id, the box around its shape, and its confidence."""
+    end = len(fields) - confidence_from_end(fields, keypoints, place)
+    label, box = parse_shape(fields[: 5 if end == 5 + keypoints else end], place)
+    return label, box, numbers([fields[end]], place)[0]
+
+
+def confidence_from_end(fields: list[str], keypoints: int, place: object) -> int:
+    """1 where the confidence ends the row, 2 where a track id follows it."""
+    count = len(fields) - (keypoints if len(fields) >= 5 + keypoints else 0)
+    [last] = numbers(fields[-1:], place)
+    if count >= 6 and count % 2 == 0 and not (last > 1 and fields[-1].isdecimal()):
+        return 1
+    if count >= 7 and count % 2 == 1 and last.is_integer():
+        return 2
+    raise InputError(
+        f"{place}: expected a class, a box and a confidence, not these {len(fields)} fields; "
+        "save predictions with save_conf=True"
+    )
+
+
+def parse_shape(fields: list[str], place: str) -> tuple[str, Box]:
+    """A class id and a box or polygon, as the id and the box around the shape."""
+    if len(fields) < 5 or len(fields) % 2 == 0:
+        raise InputError(
+            f"{place}: expected a class and a box (4 numbers) or polygon (pairs), "
+            f"but there are {len(fields)} fields"
+        )
+    label, *values = numbers(fields, place)
+    if label < 0 or not label.is_integer():
+        raise InputError(f"{place}: the class must be a whole number from 0, not {fields[0]!r}")
+    if max(values) > _FARTHEST:
+        raise InputError(f"{place}: coordinates run from 0 to 1, but one is {max(values):g}")
+    if len(values) > 4:
+        xs, ys = values[::2], values[1::2]
+        return str(int(label)), (min(xs), min(ys), max(xs), max(ys))
+    x, y, width, height = values
+    return str(int(label)), (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+
+
+def box_lines(labels: list[int], xyxy: Floats, size: tuple[int, int]) -> list[str]:
+    shapes = np.hstack([(xyxy[:, :2] + xyxy[:, 2:]) / 2, xyxy[:, 2:] - xyxy[:, :2]]) / (
+        *size,
+        *size,
+    )
+    return [
+        f"{label} {x:.8g} {y:.8g} {width:.8g} {height:.8g}"
+        for label, (x, y, width, height) in zip(labels, shapes.tolist(), strict=True)
+    ]

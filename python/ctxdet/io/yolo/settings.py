@@ -1,0 +1,206 @@
+"""What describes a YOLO dataset: Ultralytics' data.yaml, Darknet's .data, and lists of names."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from ctxdet.errors import InputError
+from ctxdet.io.folders import Tree, child, folded, stem_of, suffix_of
+from ctxdet.io.paths import find_place, path_parts
+from ctxdet.io.splits import split_named_in
+from ctxdet.io.text import listing, numbers, read_bytes, read_text, start_of
+
+SUFFIXES = (".yaml", ".yml", ".data")
+
+NOT_SPLITS = (
+    *("path", "names", "nc", "download", "kpt_shape", "flip_idx", "kpt_names", "channels"),
+    *("classes", "backup", "eval", "results", "masks_dir"),
+)
+_NAMES_CLASSES = re.compile(r"""(^|[{,])\s*["']?(names|nc|classes)["']?\s*[:=]""", re.I | re.M)
+_NAMES_SPLIT = re.compile(r"""(^|[{,])\s*["']?(train|val\w*|test)["']?\s*[:=]""", re.I | re.M)
+_NOT_IN_YAML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+_NOTHING = ("", "null", "Null", "NULL", "~", "None")
+_MOST_CLASSES = 10**6
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Attributes:
+    names: the classes by id.
+    entries: for each split, its folders or lists of images, as they are stated.
+    stated_root: what those are relative to.
+    """
+
+    path: Path
+    names: dict[str, str]
+    entries: dict[str, list[str]]
+    stated_root: str = ""
+    keypoint_fields: int | None = None
+
+    @cached_property
+    def root(self) -> Path:
+        """The folder that `stated_root` means. If it is another machine's, the settings' own."""
+        here = self.path.parent
+        bases = [here, Path.cwd(), *_ultralytics_datasets(), here / "datasets"]
+        return find_place(self.stated_root, bases, whole=True) or here
+
+    def locate(self, entry: str) -> Path | None:
+        """Where an entry lies: as Ultralytics finds it, or else by the end of its path."""
+        here, entry = self.path.parent, entry.replace("\\", "/")
+        for stated in (entry, entry.removeprefix("../")):  # Roboflow's "../train" lies beside it
+            if place := find_place(stated, [self.root], whole=True):
+                return place
+        longest = os.path.join(self.stated_root, entry)  # noqa: PTH118 (it is another machine's)
+        if place := find_place(longest, [here]):
+            return place
+        # The path may start from a project's folder. A short one could be another dataset's there.
+        is_long = len(path_parts(longest)) > 2
+        return find_place(longest, [Path.cwd(), *here.parents[:2]], whole=True) if is_long else None
+
+
+def find(tree: Tree) -> Path | None:
+    """The settings file at the top of the tree."""
+    usual = child(tree.root, "data.yaml", "data.yml", "dataset.yaml")
+    if usual and (_describes_dataset(usual) or child(tree.root, "images", "labels", "train")):
+        return usual
+    return _only_one(tree, [path.name for path in sorted(tree.root.glob("[!.]*"))])
+
+
+def find_deeper(tree: Tree) -> Path | None:
+    """The settings file in a subfolder, where an archive or a project puts it."""
+    return _only_one(tree, tree.names)
+
+
+def _only_one(tree: Tree, names: Iterable[str]) -> Path | None:
+    paths = (tree.root / name for name in names if suffix_of(name) in SUFFIXES)
+    found = [path for path in paths if path.is_file() and _describes_dataset(path)]
+    found = [path for path in found if path.stem == tree.root.name] or found
+    if len(found) > 1:
+        raise InputError(f"{tree.root} holds several YOLO datasets; give one of {listing(found)}")
+    return found[0] if found else None
+
+
+def _describes_dataset(path: Path) -> bool:
+    text = start_of(path, 2**20)
+    return bool(_NAMES_CLASSES.search(text) and _NAMES_SPLIT.search(text))
+
+
+def read_settings(path: Path) -> Settings:
+    fields = _darknet_fields(path) if suffix_of(path.name) == ".data" else yaml_fields(path)
+    entries = {}
+    for split, value in fields.items():
+        stated = value if isinstance(value, list) else [value]
+        if split not in NOT_SPLITS and stated and all(isinstance(one, str) for one in stated):
+            entries[split] = stated
+        elif split_named_in(split) == split and value:
+            raise InputError(f"{path}: {split} must be a path, or a list of paths")
+    root = fields.get("path")
+    return Settings(
+        path,
+        class_names(fields, path),
+        entries,
+        root if isinstance(root, str) else "",
+        _keypoint_fields(fields, path),
+    )
+
+
+def yaml_text(path: Path) -> str:
+    """Like Ultralytics, this lets a comment be in any encoding."""
+    return read_bytes(path).decode("utf-8", "surrogateescape")
+
+
+def parsable(text: str) -> str:
+    """`text` with each character that YAML forbids replaced by one that it allows."""
+    return re.sub("[\ud800-\udfff]", "\ufffd", _NOT_IN_YAML.sub(" ", text.replace("\t", " ")))
+
+
+def yaml_fields(path: Path) -> dict[str, Any]:
+    import yaml
+
+    try:
+        fields = yaml.load(parsable(yaml_text(path)), _text_loader())
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        raise InputError(
+            f"{path}: this is not valid YAML: {' '.join(str(error).split())}"
+        ) from None
+    if not isinstance(fields, dict):
+        raise InputError(f"{path}: expected keys such as train, val and names")
+    return {folded(str(key)): value for key, value in fields.items() if value not in _NOTHING}
+
+
+@cache
+def _text_loader() -> Any:
+    """Keeps names such as "no", "on" and "007" as they were typed, and still merges `<<`."""
+    import yaml
+
+    merging = {"<": yaml.SafeLoader.yaml_implicit_resolvers["<"]}
+    return type("TextLoader", (yaml.SafeLoader,), {"yaml_implicit_resolvers": merging})
+
+
+def _darknet_fields(path: Path) -> dict[str, Any]:
+    pairs = (line.partition("=") for line in read_text(path).splitlines() if line[:1] != "#")
+    fields = {folded(key.strip()): value.strip() for key, _, value in pairs if value.strip()}
+    return fields | ({"nc": fields["classes"]} if "classes" in fields else {})
+
+
+def class_names(fields: dict[str, Any], path: Path) -> dict[str, str]:
+    """Class names by id. With only a count they are class_0 and so on, as in Ultralytics."""
+    names = fields.get("names")
+    if isinstance(names, str):
+        if not (listed := find_place(names, [path.parent])) or not listed.is_file():
+            raise InputError(f"{path}: names is {names!r}, which is no list and no file")
+        return listed_names(listed)
+    if names is None and "nc" in fields:
+        [count] = numbers([fields["nc"]], f"{path}, nc")
+        names = [""] * int(count) if count.is_integer() and 0 < count <= _MOST_CLASSES else None
+    by_id = dict(enumerate(names)) if isinstance(names, list) else names
+    if not isinstance(by_id, dict) or not all(
+        str(key).isdecimal() and isinstance(name, str) for key, name in by_id.items()
+    ):
+        raise InputError(f"{path}: names must be a list of class names, or a map from id to name")
+    if any("\ufffd" in name for name in by_id.values()):
+        raise InputError(f"{path}: the class names are not UTF-8 text; save the file as UTF-8")
+    ordered = sorted((int(key), name) for key, name in by_id.items())
+    return {str(number): name or f"class_{number}" for number, name in ordered}
+
+
+def listed_names(path: Path) -> dict[str, str]:
+    """From a file with a name on each line."""
+    names = filter(None, map(str.strip, read_text(path).splitlines()))
+    return {str(number): name for number, name in enumerate(names)}
+
+
+def name_lists(names: Iterable[str]) -> list[str]:
+    """Those of these files that list class names, as Darknet, LabelImg and Label Studio save them."""
+    return [
+        name
+        for name in names
+        if suffix_of(name) in (".names", ".labels")
+        or (suffix_of(name) == ".txt" and folded(stem_of(name)) in ("classes", "labels", "names"))
+    ]
+
+
+def _keypoint_fields(fields: dict[str, Any], path: Path) -> int | None:
+    if (shape := fields.get("kpt_shape")) is None:
+        return None
+    if not isinstance(shape, list) or len(shape) != 2:
+        raise InputError(f"{path}: kpt_shape must be [keypoints, numbers for each]")
+    count, size = numbers(shape, path)
+    return max(0, int(min(count * size, 10**6)))
+
+
+def _ultralytics_datasets() -> list[Path]:
+    """The folder to which Ultralytics takes a relative `path` to refer, if it has been run here."""
+    homes = [os.environ.get(name) for name in ("YOLO_CONFIG_DIR", "XDG_CONFIG_HOME")]
+    for home in filter(None, [*homes, "~/.config", "~/Library/Application Support"]):
+        try:
+            stored = Path(home, "Ultralytics", "settings.json").expanduser().read_bytes()
+            return [Path(json.loads(stored)["datasets_dir"])]
+        except (OSError, ValueError, LookupError, TypeError, RuntimeError):
+            continue
+    return []

@@ -1,0 +1,132 @@
+"""Writing a split as Ultralytics lays it out, beside any that are there."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+from ctxdet.boxes import areas, clip
+from ctxdet.dataset import Dataset, Sample
+from ctxdet.errors import InputError
+from ctxdet.files import safe_name
+from ctxdet.io.folders import Tree, folded, folder_of, stem_of
+from ctxdet.io.photos import file_stems, photo_file, photo_suffix
+from ctxdet.io.repairs import warn_of_losses
+from ctxdet.io.splits import usual_name
+from ctxdet.io.yolo import settings as settings_files
+from ctxdet.io.yolo.dataset import find_unlisted, label_folders
+from ctxdet.io.yolo.rows import box_lines
+from ctxdet.io.yolo.settings import Settings, read_settings, yaml_fields, yaml_text
+from ctxdet.outputs import Content, add_files
+
+_REQUIRED_SPLITS = ("train", "val")  # Ultralytics opens no dataset without both keys
+_ULTRALYTICS_SUFFIXES = (
+    ".avif",
+    ".bmp",
+    ".jp2",
+    ".jpeg",
+    ".jpg",
+    ".mpo",
+    ".png",
+    ".tif",
+    ".tiff",
+    ".webp",
+)
+
+
+def write(dataset: Dataset, root: Path, split: str) -> None:
+    settings = _existing_settings(root)
+    key = next((key for key in settings.entries if usual_name(key) == usual_name(split)), None)
+    key = key or usual_name(folded(split))
+    folder = _photo_folder(settings, key, root)
+    ids = {name: int(number) for number, name in reversed(settings.names.items())}
+    new = [name for name in dataset.classes if name not in ids]
+    ids |= {name: n for n, name in enumerate(new, 1 + max(map(int, settings.names), default=-1))}
+
+    files: dict[str, Content] = {}
+    for sample, stem in zip(dataset, file_stems(dataset), strict=True):
+        sample.require_image()  # the format keeps an image's size nowhere else
+        photo = f"{folder}/{stem}{photo_suffix(sample, _ULTRALYTICS_SUFFIXES)}"
+        files |= photo_file(sample, photo)
+        labels = f"{label_folders(folder_of(photo))[0]}/{stem_of(photo)}.txt"
+        files[labels] = partial(_label_text, sample, ids)
+    if any(f"{folder}/{name}" not in files for name in Tree(root / folder).photos):
+        raise InputError(f"{root} already holds other images as {split!r}; write to another folder")
+
+    missing = [
+        name for name in _REQUIRED_SPLITS if name not in map(usual_name, [key, *settings.entries])
+    ]
+    folders = {name: f"images/{name}" for name in missing} | {key: folder}
+    text = _edited(settings, root, folders, {str(ids[name]): name for name in new})
+    name = settings.path.relative_to(root).as_posix()
+    files[name] = partial(text.encode, "utf-8", "surrogateescape")
+    add_files(root, files, edited=[name], folders=folders.values())
+    warn_of_losses(
+        "YOLO",
+        {
+            "difficult objects became ordinary ones": sum(s.truth.difficult.sum() for s in dataset),
+            "crowds were left out": sum(s.truth.crowd.sum() for s in dataset),
+        },
+    )
+
+
+def _existing_settings(root: Path) -> Settings:
+    tree = Tree(root)
+    path = settings_files.find(tree) or root / "data.yaml"
+    if path.suffix.lower() == ".data" or (not path.exists() and find_unlisted(tree)):
+        raise InputError(
+            f"{root} holds a YOLO dataset without a data.yaml; write to another folder"
+        )
+    settings = read_settings(path) if path.exists() else Settings(path, {}, {})
+    if settings.keypoint_fields:
+        raise InputError(
+            f"{path} is a pose dataset, which needs keypoints; write to another folder"
+        )
+    return settings
+
+
+def _photo_folder(settings: Settings, key: str, root: Path) -> str:
+    """Relative to `root`: where the settings have the split, or else images/<split>."""
+    if key in settings_files.NOT_SPLITS:
+        raise InputError(f"a YOLO split cannot be called {key!r}")
+    if key not in settings.entries:
+        return f"images/{safe_name(key)}"
+    entry, *more = settings.entries[key]
+    # Roboflow names a test folder even where there is none.
+    place = settings.locate(entry) or Path(
+        os.path.normpath(settings.root / entry.removeprefix("../"))
+    )
+    if (
+        more
+        or place.suffix == ".txt"
+        or not place.is_relative_to(root)
+        or "images" not in place.relative_to(root).parts
+    ):
+        raise InputError(f"{settings.path} already has {key} in {entry}; write to another folder")
+    return place.relative_to(root).as_posix()
+
+
+def _edited(settings: Settings, root: Path, folders: dict[str, str], names: dict[str, str]) -> str:
+    """The text of the settings, with these splits and new classes."""
+    from ctxdet.io.yolo.yaml_edits import new_text, with_items, with_values
+
+    values: dict[str, str | int] = {
+        key: Path(os.path.relpath(root / folder, settings.root)).as_posix()
+        for key, folder in folders.items()
+        if key not in settings.entries
+    }
+    if not settings.path.exists():
+        return new_text(values | {"names": {int(number): name for number, name in names.items()}})
+    text, fields = yaml_text(settings.path), yaml_fields(settings.path)
+    if names and not isinstance(fields.get("names"), list | dict):
+        raise InputError(f"{settings.path} lists no names to add {min(names.values())!r} to")
+    if names and "nc" in fields:
+        values["nc"] = len(settings.names) + len(names)
+    return with_items(with_values(text, values), "names", names)
+
+
+def _label_text(sample: Sample, ids: dict[str, int]) -> bytes:
+    """Ultralytics drops a whole image for one box that leaves it, so boxes are cut."""
+    boxes = clip(sample.truth.xyxy, sample.size)
+    kept = ~sample.truth.crowd & (areas(boxes) > 0)
+    labels = [ids[label] for label in sample.truth.labels[kept].tolist()]
+    return "".join(f"{line}\n" for line in box_lines(labels, boxes[kept], sample.size)).encode()

@@ -1,0 +1,22 @@
+"""The one place that writes files.
+
+An output replaces an earlier output of its own kind, and nothing else. Each writer checks that
+before its work starts, and readers see the old content or the new, never a part.
+"""
+
+from ctxdet.outputs.folder import LEDGER, Content, FolderOutput, add_files, earlier_outputs
+from ctxdet.outputs.guard import Inputs
+from ctxdet.outputs.single import FileKind, FileOutput
+from ctxdet.outputs.staging import is_stream
+
+__all__ = [
+    "LEDGER",
+    "Content",
+    "FileKind",
+    "FileOutput",
+    "FolderOutput",
+    "Inputs",
+    "add_files",
+    "earlier_outputs",
+    "is_stream",
+]
