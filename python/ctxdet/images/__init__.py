@@ -1,0 +1,27 @@
+"""Turning paths, PIL images and arrays into upright 8-bit pixels."""
+
+from ctxdet.images.decoding import QUARTER_TURNS, exif_orientation, image_suffixes
+from ctxdet.images.pixels import (
+    EncodedImage,
+    ImageSource,
+    image_array,
+    image_size,
+    load_image,
+    resize,
+    shrink,
+    to_rgb,
+)
+
+__all__ = [
+    "QUARTER_TURNS",
+    "EncodedImage",
+    "ImageSource",
+    "exif_orientation",
+    "image_array",
+    "image_size",
+    "image_suffixes",
+    "load_image",
+    "resize",
+    "shrink",
+    "to_rgb",
+]
