@@ -1,5 +1,6 @@
-"""Array type names, and the check that user arrays go through."""
+"""Array type names, and the conversion and checks that user arrays go through."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,38 @@ Bools = NDArray[np.bool_]
 Pixels = NDArray[np.uint8]
 
 
-def real_array(values: ArrayLike, name: str, ndim: int | None = None) -> Array:
-    """`values` as an array of real numbers with `ndim` axes, copied only if need be."""
+def as_array(values: ArrayLike, name: str) -> Array:
+    """`values` in NumPy, copied only if need be. Tensors may be on any device, with gradients."""
+    if type(values) is np.ndarray and values.dtype.kind != "V":
+        return values
     try:
-        array = np.asarray(values)
+        return _to_numpy(values)
     except ValueError as error:
         raise InputError(f"{name} is not a rectangular array: {error}") from None
+    except (TypeError, RuntimeError) as error:
+        raise InputError(f"{name} cannot be read as an array: {error}") from None
+
+
+def _to_numpy(values: Any) -> Array:
+    torch = sys.modules.get("torch")  # whoever has a tensor has imported it
+    if torch is not None and isinstance(values, torch.Tensor):
+        # NumPy lacks bfloat16 and the 8-bit floats. Single precision holds them exactly.
+        lacking = values.is_floating_point() and values.dtype not in (torch.half, torch.double)
+        return (values.float() if lacking else values).numpy(force=True)
+    try:
+        array = np.asarray(values)
+    except (TypeError, RuntimeError):
+        if not isinstance(values, list | tuple):
+            raise
+        return np.array([_to_numpy(item) for item in values])  # it holds such tensors
+    # JAX and TensorFlow add those float types to NumPy, as opaque ones.
+    added = array.dtype.kind == "V" and "float" in array.dtype.name
+    return array.astype(np.float32) if added else array
+
+
+def real_array(values: ArrayLike, name: str, ndim: int | None = None) -> Array:
+    """`values` as an array of real numbers with `ndim` axes, copied only if need be."""
+    array = as_array(values, name)
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} must hold real numbers, not {array.dtype}")
     if ndim is not None and array.ndim != ndim:

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ctxdet.arrays import Array, Floats, finite_array
+from ctxdet.arrays import Array, Floats, as_array, finite_array
 from ctxdet.boxes import box_array
 from ctxdet.errors import InputError
 
 
 def column(values: ArrayLike, name: str, count: int, dtype: Any = None) -> Array:
     """`values` as an array with one entry for each of `count` boxes."""
-    array = np.asarray(values, dtype=dtype)
+    array = np.asarray(as_array(values, name), dtype=dtype)
     if array.shape[:1] != (count,):
         raise InputError(f"{name} must have one entry for each of {count} boxes, not {array.shape}")
     return array
@@ -21,7 +21,7 @@ def column(values: ArrayLike, name: str, count: int, dtype: Any = None) -> Array
 
 def label_column(labels: ArrayLike, count: int) -> Array:
     """Class names, one for each box. One name stands for all, and ids become their digits."""
-    array = np.asarray(labels)
+    array = as_array(labels, "labels")
     if array.dtype.kind == "f" and (array == np.round(array)).all():
         array = array.astype(np.int64)
     if array.ndim > 1:
@@ -33,6 +33,12 @@ def _score_column(scores: ArrayLike, count: int) -> Floats:
     return column(finite_array(scores, "scores", 1), "scores", count, float)
 
 
+def _joined(columns: list[Array], name: str) -> Array:
+    if len(shapes := {values.shape[1:] for values in columns}) > 1:
+        raise InputError(f"the parts' {name!r} entries differ in shape: {sorted(shapes)}")
+    return np.concatenate(columns)
+
+
 class Detections:
     """Parallel arrays with one row for each box.
 
@@ -41,9 +47,10 @@ class Detections:
         scores: (n,) confidences on any scale; higher is surer.
         labels: (n,) class names.
         data: further columns by name. They follow the boxes through indexing and rescoring.
+        metadata: what holds for the whole image, such as its camera. It follows them too.
     """
 
-    __slots__ = ("data", "labels", "scores", "xyxy")
+    __slots__ = ("data", "labels", "metadata", "scores", "xyxy")
 
     def __init__(
         self,
@@ -51,20 +58,28 @@ class Detections:
         scores: ArrayLike,
         labels: ArrayLike,
         data: Mapping[str, ArrayLike] | None = None,
+        metadata: Mapping[str, Any] | None = None,
     ) -> None:
         self.xyxy: Floats = box_array(xyxy)
         count = len(self.xyxy)
         self.scores: Floats = _score_column(scores, count)
         self.labels: Array = label_column(labels, count)
         self.data = {name: column(values, name, count) for name, values in (data or {}).items()}
+        self.metadata = dict(metadata) if metadata else {}
 
     @classmethod
     def unchecked(
-        cls, xyxy: Floats, scores: Floats, labels: Array, data: dict[str, Array]
+        cls,
+        xyxy: Floats,
+        scores: Floats,
+        labels: Array,
+        data: dict[str, Array],
+        metadata: dict[str, Any] | None = None,
     ) -> "Detections":
         """From arrays that are already as the attributes must be, such as rows of checked ones."""
         found = cls.__new__(cls)
         found.xyxy, found.scores, found.labels, found.data = xyxy, scores, labels, data
+        found.metadata = metadata.copy() if metadata else {}
         return found
 
     @classmethod
@@ -73,8 +88,12 @@ class Detections:
 
     @classmethod
     def concatenate(cls, parts: Iterable["Detections"]) -> "Detections":
-        """All the rows of `parts`, with the `data` columns that they share."""
-        filled = [part for part in parts if len(part)]
+        """All the rows of `parts`, with the `data` columns that they share.
+
+        Where their `metadata` differs, the first part's stands.
+        """
+        parts = list(parts)
+        filled = [part for part in parts if len(part)] or parts[:1]
         if not filled:
             return cls.empty()
         shared = [name for name in filled[0].data if all(name in part.data for part in filled)]
@@ -82,14 +101,15 @@ class Detections:
             np.concatenate([part.xyxy for part in filled]),
             np.concatenate([part.scores for part in filled]),
             np.concatenate([part.labels for part in filled]),
-            {name: np.concatenate([part.data[name] for part in filled]) for name in shared},
+            {name: _joined([part.data[name] for part in filled], name) for name in shared},
+            {key: value for part in parts[::-1] for key, value in part.metadata.items()},
         )
 
     def with_scores(self, scores: ArrayLike, **data: ArrayLike) -> "Detections":
         """The same boxes in the same order, with new scores and any further columns."""
         count, more = len(self), {name: column(one, name, len(self)) for name, one in data.items()}
         return Detections.unchecked(
-            self.xyxy, _score_column(scores, count), self.labels, self.data | more
+            self.xyxy, _score_column(scores, count), self.labels, self.data | more, self.metadata
         )
 
     def __len__(self) -> int:
@@ -97,12 +117,16 @@ class Detections:
 
     def __getitem__(self, index: int | slice | ArrayLike) -> "Detections":
         """The rows chosen by a number, a slice, a list of numbers or a boolean mask."""
+        if hasattr(index, "__array__"):  # NumPy would take a tensor of one boolean for a number
+            index = as_array(index, "the index")
         rows = np.atleast_1d(np.arange(len(self))[index])  # type: ignore[index]
         data = {name: values[rows] for name, values in self.data.items()}
-        return Detections.unchecked(self.xyxy[rows], self.scores[rows], self.labels[rows], data)
+        return Detections.unchecked(
+            self.xyxy[rows], self.scores[rows], self.labels[rows], data, self.metadata
+        )
 
     def __eq__(self, other: object) -> bool:
-        """Whether boxes, scores and labels are equal. `data` does not count."""
+        """Whether boxes, scores and labels are equal. `data` and `metadata` do not count."""
         return isinstance(other, Detections) and all(
             np.array_equal(getattr(self, name), getattr(other, name))
             for name in ("xyxy", "scores", "labels")

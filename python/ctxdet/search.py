@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from ctxdet import _core
@@ -84,7 +83,7 @@ def best_box(
         return tuple.__new__(Found, found)
     boxes = _search(inside, context, theta, min_size, 1, 0.0, -math.inf, **options)
     if not boxes:
-        rows, columns = np.shape(inside)
+        rows, columns = real_array(inside, "inside").shape
         raise InputError(f"no box on this {columns}x{rows} map meets the size limits and the mask")
     return boxes[0]
 
@@ -131,7 +130,8 @@ def _search(
     values = real_array(inside, "inside", 2)
     if values.size > _core.MAX_MAP_CELLS:
         raise InputError(f"a map has at most {_core.MAX_MAP_CELLS:,} cells, not {values.size:,}")
-    if threshold is not None and np.ndim(threshold):
+    offset = real_array(0.0 if threshold is None else threshold, "threshold")
+    if offset.ndim:
         raise InputError("threshold must be one number; subtract an array from the map yourself")
     if bound not in ("strips", "paper"):
         raise InputError(f"bound must be 'strips' or 'paper', not {bound!r}")
@@ -140,7 +140,7 @@ def _search(
     try:
         results = _core.search(
             values,
-            0.0 if threshold is None else threshold,
+            float(offset),
             ring,
             theta,
             [(len(level), list(level.reshape(-1, *values.shape))) for level in levels],

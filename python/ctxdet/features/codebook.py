@@ -22,11 +22,15 @@ class Codebook:
 
     centres: Floats
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "centres", real_array(self.centres, "centres", 2))
+
     @classmethod
-    def learn(cls, descriptors: Floats, words: int, seed: int = 0, rounds: int = 12) -> Self:
+    def learn(cls, descriptors: ArrayLike, words: int, seed: int = 0, rounds: int = 12) -> Self:
         """Clusters by k-means. Lloyd's steps on `assign` are many times a float k-means' speed."""
         from scipy.sparse import csr_array
 
+        descriptors = real_array(descriptors, "descriptors", 2)
         count = len(descriptors)
         random = np.random.default_rng(seed)
         centres = descriptors[random.choice(count, words, replace=count < words)]
@@ -46,7 +50,7 @@ class Codebook:
 
     @cached_property
     def packed(self) -> _core.Codebook:
-        return _core.Codebook(real_array(self.centres, "centres", 2))
+        return _core.Codebook(self.centres)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.centres,)  # `packed` suits this processor only

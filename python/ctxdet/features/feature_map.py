@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ctxdet import _core
-from ctxdet.arrays import Array, Floats, Ints, finite_array
+from ctxdet.arrays import Array, Floats, Ints, finite_array, real_array
 from ctxdet.boxes import box_array
 from ctxdet.errors import InputError
 
@@ -16,6 +17,10 @@ MAX_VOCABULARY = 2**16
 # An integral histogram writes this many numbers in the time that counting one word takes.
 _TABLE_NUMBERS_PER_COUNT = 2
 _MAX_TABLE_NUMBERS = 2**26
+
+# Whoever builds a map may mean its cells to be somewhat oblong, and any shape if they are few.
+_MAX_STRETCH = 1.5
+_FEW_CELLS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +46,12 @@ class FeatureMap:
             values = values[..., None]
         if values.ndim != 3 or values.size == 0:
             raise InputError(f"a feature map has shape (rows, columns, depth), not {values.shape}")
-        if len(self.image_size) != 2 or not min(self.image_size) >= 1:
+        size = real_array(self.image_size, "image_size")
+        if size.shape != (2,) or not min(size.tolist()) >= 1:
             raise InputError(f"image_size must be (width, height), not {self.image_size}")
+        object.__setattr__(self, "image_size", tuple(size.tolist()))
+        if max(values.shape[:2]) > _FEW_CELLS:
+            _refuse_channels_first(values.shape, self.image_size, _MAX_STRETCH)
         if self.vocabulary is None:
             dtype: type = np.float16 if values.dtype == np.float16 else np.float32
         elif (
@@ -55,6 +64,13 @@ class FeatureMap:
                 f"words must be whole numbers below a vocabulary of at most {MAX_VOCABULARY:,}"
             )
         object.__setattr__(self, "values", np.ascontiguousarray(values, dtype=dtype))
+
+    @classmethod
+    def of_vectors(cls, values: ArrayLike, image_size: tuple[int, int]) -> Self:
+        """From a bare array, whose shape is the only sign of what its axes mean."""
+        features = cls(real_array(values, "a feature map"), image_size)
+        _refuse_channels_first(features.values.shape, image_size, stretch=1)
+        return features
 
     @property
     def rows(self) -> int:
@@ -82,8 +98,9 @@ class FeatureMap:
         starts = np.clip(edges[:, :2], 0, extent - 1)
         return np.hstack([starts, np.clip(edges[:, 2:], starts + 1, extent)]).astype(np.int32)
 
-    def box_sums(self, cells: Ints) -> Floats:
+    def box_sums(self, cells: ArrayLike) -> Floats:
         """The (n, dimension) sums over boxes of cells, by whichever way is quicker."""
+        cells = real_array(cells, "cells", 2)
         area = np.dot(cells[:, 2] - cells[:, 0], (cells[:, 3] - cells[:, 1]).astype(float))
         table = self.rows * self.columns * self.dimension
         if table < min(_MAX_TABLE_NUMBERS, area * self.values.shape[2] / _TABLE_NUMBERS_PER_COUNT):
@@ -97,9 +114,9 @@ class FeatureMap:
         )[0]
         return total / (self.values.size if self.vocabulary else self.rows * self.columns)
 
-    def score_maps(self, weights: Floats, pool: int = 1) -> Floats:
+    def score_maps(self, weights: ArrayLike, pool: int = 1) -> Floats:
         """For each row of `weights`, its dot product with every block of pool x pool cells."""
-        return _core.score_maps(self.values, self.vocabulary, weights, pool)
+        return _core.score_maps(self.values, self.vocabulary, real_array(weights, "weights"), pool)
 
     def polar(
         self, xyxy: ArrayLike, directions: int = 16, radii: Sequence[float] = (0.5, 1.0, 2.0)
@@ -115,6 +132,24 @@ class FeatureMap:
         )
 
 
+def _refuse_channels_first(shape: tuple[int, ...], size: tuple[int, int], stretch: float) -> None:
+    """Refuses a map whose last two axes are a grid over the image, when its first two are not."""
+    if not _is_grid(shape[0], shape[1], size, stretch) and _is_grid(shape[1], shape[2], size, 1):
+        raise InputError(
+            f"a feature map has shape (rows, columns, depth), but {shape} over a {size[0]}x"
+            f"{size[1]} image looks like (depth, rows, columns); use permute(1, 2, 0) on a tensor"
+        )
+
+
+def _is_grid(rows: int, columns: int, size: tuple[int, int], stretch: float) -> bool:
+    """Whether a network could give this grid, on the image as it is or squeezed into a square."""
+    width, height = size
+    square = max(rows, columns) <= stretch * min(rows, columns)
+    # Strides and padding move each side by a cell or so.
+    narrowest, widest = (columns - 1) / (rows + 1), (columns + 1) / max(rows - 1, 1e-9)
+    return square or narrowest / stretch <= width / height <= widest * stretch
+
+
 class IntegralHistogram:
     """Sums over any box or ring of cells, in time that does not depend on its area."""
 
@@ -123,11 +158,11 @@ class IntegralHistogram:
         self._table = _core.IntegralHistogram(feature_map.values, feature_map.vocabulary)
 
     def boxes(self, cells: ArrayLike) -> Floats:
-        return self._table.sums(np.asarray(cells))
+        return self._table.sums(real_array(cells, "cells"))
 
     def rings(self, cells: ArrayLike, theta: float) -> Floats:
         return self.boxes(
-            grown(np.asarray(cells), theta, (self._map.columns, self._map.rows))
+            grown(real_array(cells, "cells"), theta, (self._map.columns, self._map.rows))
         ) - self.boxes(cells)
 
 
