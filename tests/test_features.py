@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 import oracles
-from ctxdet import FeatureMap, InputError, _core
+from ctxdet import FeatureMap, InputError, Localizer, _core
 from ctxdet.features import Codebook, IntegralHistogram, SiftWords, dense_sift, extract
 from ctxdet.localize.hog_scan import HogPyramid, Template
 
@@ -234,3 +234,26 @@ def test_the_cache_tells_codebooks_apart(tmp_path, words, val):
 def test_bad_feature_maps_are_refused(values, vocabulary):
     with pytest.raises(InputError):
         FeatureMap(np.array(values), (8, 8), vocabulary)
+
+
+@pytest.mark.parametrize(
+    "shape", [(384, 19, 26), (256, 20, 20), (2048, 7, 7), (3, 60, 80), (32, 30, 40), (64, 80, 80)]
+)
+def test_a_channels_first_map_is_refused(shape):
+    image, values = np.zeros((480, 640, 3), np.uint8), np.ones(shape, np.float32)
+    with pytest.raises(InputError, match="permute"):
+        extract(lambda _: values, image)
+    assert extract(lambda _: values.transpose(1, 2, 0), image).dimension == shape[0]
+
+
+def test_a_channels_first_map_is_refused_wherever_it_enters(train):
+    dataset, values = train.dataset[:5], np.ones((384, 20, 20))
+    with pytest.raises(InputError, match="permute"):
+        FeatureMap(values, (640, 480))
+    with pytest.raises(InputError, match="permute"):
+        Localizer().fit(dataset, feature_maps=dict.fromkeys(dataset.ids, values))
+
+
+@pytest.mark.parametrize("shape", [(60, 80, 80), (20, 20, 20), (12, 20, 256), (1, 1, 1)])
+def test_a_map_as_deep_as_it_is_wide_or_with_oblong_cells_is_taken(shape):
+    assert extract(lambda _: np.ones(shape), np.zeros((480, 640), np.uint8)).values.shape == shape

@@ -84,5 +84,7 @@ def load(path: PathLike, *, features: Callable[[Pixels], Any] | None = None) -> 
     if features is not None:
         if "extractor_" not in vars(model):
             raise InputError(f"{path} holds a {type(model).__name__}, which takes no features")
+        if hasattr(model.extractor_, "replaced_by"):  # it knows which weights it needs
+            features = model.extractor_.replaced_by(features)
         model.__dict__.update(features=features, extractor_=features)
     return model

@@ -1,24 +1,20 @@
 """DINOv2 patch features."""
 
-from dataclasses import dataclass, field
-from functools import cache
-from pathlib import Path
-from threading import Lock
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
 from ctxdet.arrays import Pixels
-from ctxdet.errors import InputError, MissingExtraError
+from ctxdet.errors import InputError
 from ctxdet.features.feature_map import FeatureMap
-from ctxdet.images import resize, to_rgb
+from ctxdet.features.networks import Network, load_network
+from ctxdet.images import load_image, resize, to_rgb
 from ctxdet.store import stored
 
 # The network was trained on pixels standardised by ImageNet's statistics.
 _MEAN = np.array([0.485, 0.456, 0.406], dtype=np.float32) * 255
 _DEVIATION = np.array([0.229, 0.224, 0.225], dtype=np.float32) * 255
-
-_loading = Lock()
 
 
 @stored("dinov2")
@@ -30,21 +26,48 @@ class Dinov2:
         model: a name on the Hugging Face hub, or a folder that `save_pretrained` wrote.
         patches: patches along the image's long side.
         device: any torch device. It is not saved with a model.
+        revision: a branch, tag or commit on the hub. Fitting records the commit.
+        fingerprint: of the only weights that it accepts. Fitting records it.
     """
 
     model: str = "facebook/dinov2-small"
     patches: int = 26
     device: str = field(default="cpu", compare=False)
+    revision: str | None = None
+    fingerprint: str | None = None
+
+    def pinned(self) -> Self:
+        """A copy that accepts only the weights that `model` has now."""
+        network = self._network("cpu")  # a cluster's client may lack its workers' device
+        return replace(self, revision=network.commit, fingerprint=network.fingerprint)
+
+    def moved(self, model: str | None = None, device: str | None = None) -> Self:
+        """A copy that looks for the same weights elsewhere, or runs on another device."""
+        revision = self.revision if model in (None, self.model) else None
+        return replace(
+            self, model=model or self.model, device=device or self.device, revision=revision
+        )
+
+    def replaced_by(self, other: Any) -> Any:
+        """What a model fitted with this extractor runs when it is given `other` instead."""
+        if self.fingerprint is None:
+            return other
+        # The default number of patches is no request to change it.
+        if not isinstance(other, Dinov2) or other.patches not in (self.patches, Dinov2.patches):
+            raise InputError(
+                f"the model was fitted on Dinov2({self.model!r}, patches={self.patches}), "
+                f"so it cannot take {other!r}"
+            )
+        moved = self.moved(other.model, other.device)
+        return replace(moved, revision=other.revision or moved.revision).pinned()
 
     @property
     def cache_key(self) -> str:
-        """Changes when a folder's weights are written again."""
-        files = sorted(Path(self.model).iterdir()) if Path(self.model).is_dir() else []
-        return str([(file.name, file.stat().st_mtime_ns) for file in files])
+        """The same for the same weights, wherever they are kept."""
+        return f"dinov2 {self._network(self.device).fingerprint} {self.patches}"
 
     def __call__(self, pixels: Pixels) -> FeatureMap:
-        with _loading:
-            network = _network(self.model, self.device)
+        network, pixels = self._network(self.device).module, load_image(pixels)
         import torch
 
         height, width = pixels.shape[:2]
@@ -58,16 +81,12 @@ class Dinov2:
             tokens = network(pixel_values=batch).last_hidden_state[0, -rows * columns :]
         return FeatureMap(tokens.half().cpu().numpy().reshape(rows, columns, -1), (width, height))
 
-
-@cache
-def _network(model: str, device: str) -> Any:
-    try:
-        import torch  # noqa: F401 (transformers imports without it, then fails obscurely)
-        from transformers import AutoModel
-    except ImportError:
-        raise MissingExtraError("DINOv2", "deep") from None
-    try:
-        return AutoModel.from_pretrained(model).to(device).eval()
-    except (OSError, ValueError, RuntimeError, AssertionError) as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise InputError(f"cannot load the network {model!r} on {device!r}: {reason}") from error
+    def _network(self, device: str) -> Network:
+        network = load_network(str(self.model), self.revision, device)
+        if self.fingerprint not in (None, network.fingerprint):
+            raise InputError(
+                f"the network {str(self.model)!r} has other weights than the model was fitted on "
+                f"(fingerprint {network.fingerprint}, not {self.fingerprint}); point --network or "
+                "ctxdet.load's features= at the original weights, or fit again"
+            )
+        return network

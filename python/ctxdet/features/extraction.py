@@ -32,7 +32,7 @@ FeatureMaps: TypeAlias = Mapping[str, FeatureMap | Array]  # by image id
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-_CACHE_VERSION = 1  # raise it when an extractor's output changes
+_CACHE_VERSION = 2  # raise it when an extractor's output changes
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class FeatureSource:
             raise InputError(f"features must be 'sift', 'dinov2' or an extractor, not {features!r}")
         if isinstance(extractor, SiftWords) and extractor.codebook is None:
             return cls(extractor.fitted(samples, seed) if maps is None else None, cache, maps)
-        return cls(extractor, cache, maps)
+        return cls(extractor.pinned() if type(extractor) is Dinov2 else extractor, cache, maps)
 
     def input_for(self, sample: Sample) -> Sample | FeatureMap:
         if self.maps is None:
@@ -75,7 +75,7 @@ class FeatureSource:
             return (
                 given if given.image_size == sample.size else replace(given, image_size=sample.size)
             )
-        return FeatureMap(np.asarray(given), sample.size)
+        return FeatureMap.of_vectors(given, sample.size)
 
 
 def map_features(
@@ -163,7 +163,7 @@ def cache_entry(extractor: Extractor, image: ImageSource, cache: PathLike) -> Pa
     if own_key is None and not store.is_stored(extractor):
         raise InputError("to cache an extractor of your own, give it a cache_key string")
     arrays: list[Array] = []
-    settings = store.describe(extractor, arrays) if store.is_stored(extractor) else None
+    settings = store.describe(extractor, arrays) if own_key is None else None
     if isinstance(image, str | os.PathLike) and Path(image).is_file():
         arrays.append(np.fromfile(image, dtype=np.uint8))
     else:
@@ -180,4 +180,4 @@ def _compute(extractor: Extractor, image: ImageSource) -> FeatureMap:
     result = extractor(pixels if isinstance(extractor, SiftWords) else to_rgb(pixels))
     if isinstance(result, FeatureMap):
         return result
-    return FeatureMap(np.asarray(result), (pixels.shape[1], pixels.shape[0]))
+    return FeatureMap.of_vectors(result, (pixels.shape[1], pixels.shape[0]))
