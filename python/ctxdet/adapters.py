@@ -1,12 +1,13 @@
 """To and from other libraries' detections. None of them is imported until it is needed."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ctxdet.arrays import Array
+from ctxdet.arrays import Array, Ints, as_array
 from ctxdet.detections import Detections
 from ctxdet.errors import InputError
 
@@ -14,79 +15,113 @@ from ctxdet.errors import InputError
 Names = Sequence[str] | Mapping[int, str]
 
 _CLASS_ID = "class_id"
+_TRACKER_ID = "tracker_id"
 _SUPERVISION_NAME = "class_name"
+_TRANSFORMERS_NAME = "text_labels"
+
+# What an Ultralytics result holds for each box. These stay in the result, on its device.
+_ULTRALYTICS_PARTS = ("masks", "keypoints", "obb", "feats")
+_ULTRALYTICS_ROW = "ultralytics_row"  # a box's row in its result, then its corners and class there
 
 
 def from_supervision(detections: Any, names: Names | None = None) -> Detections:
     """From `supervision.Detections`. `names` is needed if it has no `data["class_name"]`."""
-    if not len(detections):
-        return Detections.empty()
-    if detections.confidence is None:
-        raise InputError("these supervision detections have no confidence")
-    data = dict(detections.data)
-    for name in (_CLASS_ID, "tracker_id", "mask"):
+    if not hasattr(detections, "confidence"):
+        raise InputError(
+            f"expected one image's supervision.Detections, not a {type(detections).__name__}"
+        )
+    data = {
+        name: _objects(values) if isinstance(values, list) else values
+        for name, values in detections.data.items()
+    }
+    for name in (_CLASS_ID, _TRACKER_ID):
         if (values := getattr(detections, name)) is not None:
             data[name] = values
+    if isinstance(mask := detections.mask, np.ndarray):
+        data["mask"] = mask
+    elif mask is not None:  # a CompactMask, which would unpack to a whole image for each box
+        data["mask"] = _objects([mask[row : row + 1] for row in range(len(mask))])
+
+    if not len(detections):
+        return Detections([], [], [], data, detections.metadata)
+    if detections.confidence is None:
+        raise InputError("these supervision detections have no confidence")
     if names is None and _SUPERVISION_NAME in data:
         labels = data[_SUPERVISION_NAME]
     elif _CLASS_ID in data:
         labels = _labels(data[_CLASS_ID], names)
     else:
         raise InputError("these supervision detections have neither class names nor class ids")
-    return Detections(detections.xyxy, detections.confidence, labels, data)
+    return Detections(detections.xyxy, detections.confidence, labels, data, detections.metadata)
 
 
 def to_supervision(detections: Detections, names: Names | None = None) -> Any:
     """Class ids are positions in `names`, or those that the detections came with."""
     import supervision
 
-    data = {**detections.data, _SUPERVISION_NAME: detections.labels}
-    data.pop(_CLASS_ID, None)
+    data = {
+        name: values.tolist() if values.dtype == object else values
+        for name, values in detections.data.items()
+        if name not in (_CLASS_ID, _ULTRALYTICS_ROW)
+    }
+    as_list = isinstance(data.get(_SUPERVISION_NAME), list)
+    data[_SUPERVISION_NAME] = detections.labels.tolist() if as_list else detections.labels
+    if isinstance(mask := data.pop("mask", None), list):
+        mask = supervision.CompactMask.merge(mask) if mask else None
+    by_name = names is None and _came_by_name(detections, _SUPERVISION_NAME)
     return supervision.Detections(
         xyxy=detections.xyxy,
         confidence=detections.scores,
-        class_id=_ids(detections, names),
-        tracker_id=data.pop("tracker_id", None),
-        mask=data.pop("mask", None),
+        class_id=None if by_name else _ids(detections, names),
+        tracker_id=data.pop(_TRACKER_ID, None),
+        mask=mask,
         data=data,
+        metadata=dict(detections.metadata),
     )
 
 
 def from_torchvision(output: Mapping[str, Any], names: Names | None = None) -> Detections:
     """From one image's {"boxes", "scores", "labels"}, as torchvision's detectors return it.
 
-    Without `names`, the ids' digits are the labels. Other columns, such as masks, are kept.
+    Without `names`, the ids' digits are the labels. Other entries, such as masks, are kept.
     """
-    try:
-        boxes, scores, ids = (_array(output[key]) for key in ("boxes", "scores", "labels"))
-    except (KeyError, TypeError):
-        raise InputError("expected one image's dictionary of boxes, scores and labels") from None
-    others = {
-        key: _array(value)
-        for key, value in output.items()
-        if key not in ("boxes", "scores", "labels")
-    }
-    data = {key: value for key, value in others.items() if value.shape[:1] == scores.shape}
+    main = ("boxes", "scores", "labels")
+    if not isinstance(output, Mapping) or not all(key in output for key in main):
+        raise InputError("expected one image's dictionary of boxes, scores and labels")
+    boxes, scores, ids = (as_array(output[key], key) for key in main)
+    data, metadata = {}, {}
+    for key, value in output.items():
+        if key in main:
+            continue
+        if isinstance(value, list) and (len(value),) == scores.shape:
+            data[key] = _objects(value)
+        elif getattr(value, "shape", ())[:1] == scores.shape:
+            data[key] = as_array(value, key)
+        else:
+            metadata[key] = value
     if ids.dtype.kind == "U":  # zero-shot detectors give names
-        return Detections(boxes, scores, ids, data)
-    return Detections(boxes, scores, _labels(ids, names), data | {_CLASS_ID: ids.astype(np.int64)})
+        data.setdefault(_TRANSFORMERS_NAME, _objects(ids.tolist()))
+        return Detections(boxes, scores, ids, data, metadata)
+    data[_CLASS_ID] = ids.astype(np.int64)
+    return Detections(boxes, scores, _labels(ids, names), data, metadata)
 
 
 def to_torchvision(detections: Detections, names: Names | None = None) -> dict[str, Any]:
-    """A dictionary of CPU tensors."""
+    """A dictionary of CPU tensors. What came as a list goes back as one."""
     import torch
 
-    columns = {
-        **{
-            key: value
-            for key, value in detections.data.items()
-            if value.dtype.kind in "biuf" and key != _CLASS_ID
-        },
+    by_name = names is None and _came_by_name(detections, _TRANSFORMERS_NAME)
+    columns = detections.data | {
         "boxes": detections.xyxy.astype(np.float32),
         "scores": detections.scores.astype(np.float32),
-        "labels": _ids(detections, names),
+        "labels": detections.labels.astype(object) if by_name else _ids(detections, names),
     }
-    return {key: torch.tensor(value) for key, value in columns.items()}
+    return detections.metadata | {
+        # torch takes no negative strides, and the copy leaves the detections their own arrays.
+        key: torch.from_numpy(values.copy()) if values.dtype.kind in "biuf" else values.tolist()
+        for key, values in columns.items()
+        if values.dtype.kind in "biufO" and key not in (_CLASS_ID, _ULTRALYTICS_ROW)
+    }
 
 
 # `post_process_object_detection` gives the same dictionaries.
@@ -95,41 +130,91 @@ to_transformers = to_torchvision
 
 
 def from_ultralytics(result: Any) -> Detections:
-    """From one image's `ultralytics.engine.results.Results`."""
-    boxes = getattr(result, "boxes", None)
-    if boxes is None:
-        raise InputError("expected one Ultralytics result with boxes, such as model(image)[0]")
-    data = {_CLASS_ID: _array(boxes.cls).astype(np.int64)}
+    """From one image's `ultralytics.engine.results.Results`.
+
+    An oriented box becomes the upright box around it.
+    """
+    boxes = _ultralytics_boxes(result)
+    xyxy, ids = as_array(boxes.xyxy, "xyxy"), as_array(boxes.cls, "cls").astype(np.int64)
+    data = {_CLASS_ID: ids}
     if boxes.id is not None:
-        data["tracker_id"] = _array(boxes.id).astype(np.int64)
-    return Detections(
-        _array(boxes.xyxy), _array(boxes.conf), _labels(data[_CLASS_ID], result.names), data
-    )
+        data[_TRACKER_ID] = as_array(boxes.id, "id").astype(np.int64)
+    if _ultralytics_parts(result):
+        data[_ULTRALYTICS_ROW] = np.column_stack([np.arange(len(ids)), xyxy, ids])
+    return Detections(xyxy, boxes.conf, _labels(ids, result.names), data)
 
 
 def to_ultralytics(detections: Detections, like: Any) -> Any:
-    """A copy of the result `like` with these boxes. It keeps its masks if no box was dropped."""
-    tracks = [detections.data["tracker_id"]] if "tracker_id" in detections.data else []
-    rows = np.column_stack(
-        [detections.xyxy, *tracks, detections.scores, _ids(detections, like.names)]
-    )
-    given = like.boxes.data
-    same_boxes = np.array_equal(_array(like.boxes.xyxy), detections.xyxy)
-    result = copy.copy(like) if same_boxes else like.new()
-    result.boxes = type(like.boxes)(
-        given.new_tensor(rows) if hasattr(given, "new_tensor") else rows, like.orig_shape
-    )
+    """A copy of the result `like` with these boxes, each with its own mask, keypoints and angle."""
+    given, result = _ultralytics_boxes(like), copy.copy(like)
+    ids = _ids(detections, like.names)
+    parts, tracker_ids = _ultralytics_parts(like), detections.data.get(_TRACKER_ID)
+    rows = _ultralytics_rows(detections, ids, given) if parts or given.is_track else None
+    if rows is not None:
+        for name, part in parts.items():
+            setattr(result, name, part[rows])
+        if tracker_ids is None and given.is_track:
+            tracker_ids = as_array(given.id, "id")[rows]
+    elif parts:
+        raise InputError(
+            f"some of these boxes are not from like=, and so have no {' or '.join(parts)}; "
+            "pass the result that they came from, or set its masks and keypoints to None"
+        )
+    oriented = given is not like.boxes
+    geometry = as_array(result.obb.xywhr, "xywhr") if oriented else detections.xyxy
+    tracks = [] if tracker_ids is None else [tracker_ids]
+    table = np.column_stack([geometry, *tracks, detections.scores, ids])
+    if not isinstance(given.data, np.ndarray):
+        # Half precision would round close scores into ties.
+        table = (given.data.float() if given.data.element_size() < 4 else given.data).new_tensor(
+            table
+        )
+    setattr(result, "obb" if oriented else "boxes", type(given)(table, like.orig_shape))
     return result
 
 
-def _array(values: Any) -> Array:
-    if hasattr(values, "detach"):  # a tensor, on any device; NumPy has no bfloat16
-        values = values.detach().cpu()
-        values = (
-            values.float() if values.is_floating_point() and values.element_size() < 4 else values
-        )
-        return values.numpy()
-    return np.asarray(values)
+def _ultralytics_boxes(result: Any) -> Any:
+    for name in ("boxes", "obb"):
+        if (boxes := getattr(result, name, None)) is not None:
+            return boxes
+    raise InputError("expected one Ultralytics result with boxes, such as model(image)[0]")
+
+
+def _ultralytics_parts(result: Any) -> dict[str, Any]:
+    parts = {name: getattr(result, name, None) for name in _ULTRALYTICS_PARTS}
+    return {name: part for name, part in parts.items() if hasattr(part, "shape")}
+
+
+def _ultralytics_rows(detections: Detections, ids: Ints, boxes: Any) -> Ints | None:
+    """Each detection's row in `boxes`: the one it came from, or else one with its box and class.
+
+    None if a detection has neither.
+    """
+    known = np.column_stack([as_array(boxes.xyxy, "xyxy"), as_array(boxes.cls, "cls")])
+    if (source := detections.data.get(_ULTRALYTICS_ROW)) is None:
+        wanted = np.column_stack([detections.xyxy, ids])
+    else:
+        rows, wanted = source[:, 0].astype(np.intp), source[:, 1:]
+        if rows.max(initial=-1) < len(known) and np.array_equal(known[rows], wanted):
+            return rows
+    places = defaultdict(list)
+    for row, key in enumerate(known.tolist()):
+        places[tuple(key)].append(row)
+    found = []
+    for key in wanted.tolist():
+        if not (equal := places[tuple(key)]):
+            return None
+        found.append(equal.pop(0) if len(equal) > 1 else equal[0])
+    return np.array(found, dtype=np.intp)
+
+
+def _objects(items: list[Any]) -> Array:
+    """A column that holds each item as it is, be it a list, a dictionary or None."""
+    return np.fromiter(items, dtype=object, count=len(items))
+
+
+def _came_by_name(detections: Detections, name_column: str) -> bool:
+    return name_column in detections.data and _CLASS_ID not in detections.data
 
 
 def _by_id(names: Names) -> dict[int, str]:
@@ -140,7 +225,7 @@ def _by_id(names: Names) -> dict[int, str]:
 
 
 def _labels(ids: Array, names: Names | None) -> list[str]:
-    numbers = np.asarray(ids).astype(int).tolist()
+    numbers = ids.astype(int).tolist()
     known = {number: str(number) for number in numbers} if names is None else _by_id(names)
     if missing := set(numbers) - known.keys():
         raise InputError(f"class id {min(missing)} is not among the {len(known)} names")
@@ -150,14 +235,13 @@ def _labels(ids: Array, names: Names | None) -> list[str]:
 def _ids(detections: Detections, names: Names | None) -> Array:
     labels = detections.labels.tolist()
     own = detections.data.get(_CLASS_ID)
-    if own is not None and (
-        names is None or [_by_id(names).get(i) for i in own.tolist()] == labels
-    ):
+    by_id = {} if names is None else _by_id(names)
+    if own is not None and (names is None or [by_id.get(i) for i in own.tolist()] == labels):
         return own  # two ids can share a name, such as "N/A"
     if names is None:
         known = {label: int(label) for label in labels if label.isdecimal()}
     else:
-        known = {name: number for number, name in _by_id(names).items()}
+        known = {name: number for number, name in by_id.items()}
     if missing := set(labels) - known.keys():
         raise InputError(f"there is no id for the class {min(missing)!r}; list it in names=")
     return np.array([known[label] for label in labels], dtype=np.int64)
