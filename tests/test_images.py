@@ -258,13 +258,14 @@ TURNED = (0x112, 3, 1, 6)
     ("block", "turns"),
     [
         (exif(TURNED, (0x11A, 2, 2, ord("7"))), -1),  # a resolution as text
+        (exif(TURNED, (0x11A, 2, 2, ord("7")), (0x128, 3, 1, 2)), -1),  # and its unit
         (exif(TURNED, (0x8769, 4, 1, 10**9)), -1),  # a pointer to nowhere
         (exif(TURNED, (0x131, 2, 500, 10**6)), -1),  # text past the end
         (exif((0x112, 3, 1, 0)), 0),
         (exif(TURNED)[:11], 0),
         (b"Exif\0\0not a TIFF header", 0),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_bad_exif_costs_nothing(tmp_path, kind, block, turns):
     (path := tmp_path / "photo").write_bytes(encoded(kind, exif=block))

@@ -6,14 +6,14 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError, features
 
 from ctxdet.arrays import Array
 from ctxdet.errors import ImageError
-from ctxdet.images.jpeg import decode_unterminated
+from ctxdet.images import jpeg
 
 QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
 
@@ -32,6 +32,8 @@ _UNDECODED_FORMATS = {"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"}
 # These mostly hold other data: animations, circuit boards, captions, point clouds, plug-ins.
 _OTHER_SUFFIXES = {".avifs", ".flc", ".fli", ".gbr", ".iim", ".pcd", ".vst"}
 
+# Ultralytics replaces `Image.open` with one that imports a plugin for unknown formats.
+_UNKNOWN_FORMAT = (UnidentifiedImageError, ImportError)
 # Pillow's plugins let all of these through on damaged files.
 _DAMAGE = (
     *(OSError, ValueError, SyntaxError, TypeError, LookupError, EOFError, RuntimeError),
@@ -62,9 +64,8 @@ def naming_damage(name: str) -> Iterator[None]:
     """Turns Pillow's errors inside the block into an `ImageError` about `name`."""
     try:
         yield
-    except (*_DAMAGE, ImportError) as error:
-        # Ultralytics replaces `Image.open` with one that imports a plugin for unknown formats.
-        unknown = isinstance(error, UnidentifiedImageError | ImportError)
+    except _DAMAGE + _UNKNOWN_FORMAT as error:
+        unknown = isinstance(error, _UNKNOWN_FORMAT)
         reason = "its format is unknown" if unknown else getattr(error, "strerror", None) or error
         raise ImageError(f"{name}: cannot read the image: {reason}") from error
 
@@ -75,9 +76,19 @@ def opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
     with (
         naming_damage(os.fspath(path)),
         open(path, "rb") as file,  # noqa: PTH123 (Path() is slow)
-        Image.open(file) as image,
+        _open(file) as image,
     ):
         yield image
+
+
+def _open(file: BinaryIO) -> Image.Image:
+    try:
+        return Image.open(file)
+    except _UNKNOWN_FORMAT:
+        file.seek(0)
+        if file.read(len(jpeg.START)) != jpeg.START:
+            raise
+        return jpeg.open_despite_exif(jpeg.START + file.read())
 
 
 def exif_orientation(path: str | os.PathLike[str]) -> object:
@@ -138,7 +149,7 @@ def _loaded(image: Image.Image) -> Image.Image:
         if image.format not in ("JPEG", "MPO") or file is None:
             raise
         file.seek(0)
-        return decode_unterminated(file.read())
+        return jpeg.decode_unterminated(file.read())
     return image
 
 

@@ -1,15 +1,28 @@
-"""Decoding a JPEG that lacks its end marker, while still refusing one that lacks pixels."""
+"""Reading a JPEG that Pillow refuses although all its pixels are there."""
 
 import io
 import re
+from typing import Any
 
 from PIL import Image
 
+START = b"\xff\xd8\xff"
+
+_EXIF, _HIDDEN_EXIF = b"Exif\0\0", b"Hide\0\0"
 _END = b"\xff\xd9"
 _PROGRESSIVE_FRAME = b"\xff\xc2"
 _SCAN = re.compile(rb"\xff\xda\x00[\x08\x0a\x0c\x0e]([\x01-\x04])")
 # libjpeg reads up to eight bytes ahead. These are all ones, which is no Huffman code.
 _FILLER = b"\xff\x00" * 8
+
+
+def open_despite_exif(content: bytes) -> Image.Image:
+    """Pillow reads the resolution tags on opening, and gives up if one is mistyped."""
+    image: Any = Image.open(io.BytesIO(content.replace(_EXIF, _HIDDEN_EXIF, 1)))
+    for _, segment in image.applist:
+        if segment.startswith(_HIDDEN_EXIF):
+            image.info["exif"] = _EXIF + segment.removeprefix(_HIDDEN_EXIF)
+    return image
 
 
 def decode_unterminated(content: bytes) -> Image.Image:
