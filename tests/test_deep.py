@@ -147,7 +147,7 @@ def test_every_dino_gives_its_patches_from_weights_in_bfloat16(kind, tmp_path):
 
 
 def test_missing_and_damaged_weights_are_refused(tmp_path):
-    extractor = Dinov2(saved_network(tmp_path))
+    extractor = Dinov2(saved_network(tmp_path)).pinned()
     transformers.Dinov2Config(**TINY | {"num_hidden_layers": 2}).save_pretrained(tmp_path)
     with pytest.raises(ctxdet.InputError, match="lacks"):
         extractor.pinned()

@@ -34,7 +34,7 @@ def load_network(model: str, revision: str | None, device: str) -> Network:
             raise MissingExtraError("DINOv2", "deep") from None
         try:
             if Path(model).is_dir():
-                return _load(model, None, device, _weights_stamp(Path(model)))
+                return _load(model, None, device, _stamp(Path(model)))
             return _load(model, _commit(model, revision), device, ())
         except Exception as error:  # torch, safetensors and the hub each have their own kinds
             reason = str(error).strip().partition("\n")[0]
@@ -43,8 +43,8 @@ def load_network(model: str, revision: str | None, device: str) -> Network:
             ) from error
 
 
-def _weights_stamp(folder: Path) -> tuple[object, ...]:
-    files = (file for file in folder.iterdir() if file.suffix in (".safetensors", ".bin"))
+def _stamp(folder: Path) -> tuple[object, ...]:
+    files = [*folder.glob("config.json"), *folder.glob("*.safetensors"), *folder.glob("*.bin")]
     return tuple((file.name, file.stat().st_ctime_ns) for file in sorted(files))
 
 

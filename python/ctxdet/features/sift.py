@@ -13,7 +13,7 @@ from ctxdet.dataset import Sample, map_samples
 from ctxdet.errors import InputError
 from ctxdet.features.codebook import Codebook
 from ctxdet.features.feature_map import FeatureMap
-from ctxdet.images import EncodedImage, ImageSource, image_array, load_image, shrink
+from ctxdet.images import NON_ARRAY_SOURCES, ImageSource, image_array, load_image, shrink
 from ctxdet.store import stored
 
 _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
@@ -31,7 +31,7 @@ def dense_sift(
         (n, 128) unit descriptors in reading order, square-rooted if `root`; and their (n, 2)
         centres as (x, y) pixel indices, the first at 1.5 * bin_size and the rest `step` apart.
     """
-    pixels = load_image(image) if isinstance(image, EncodedImage) else image_array(image)
+    pixels = load_image(image) if isinstance(image, NON_ARRAY_SOURCES) else image_array(image)
     if pixels.dtype == np.uint8:
         grey: Array = _core.to_grey(pixels)
     else:  # keeps the precision that 8 bits would lose

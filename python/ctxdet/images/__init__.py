@@ -2,7 +2,7 @@
 
 from ctxdet.images.decoding import QUARTER_TURNS, exif_orientation, image_suffixes
 from ctxdet.images.pixels import (
-    EncodedImage,
+    NON_ARRAY_SOURCES,
     ImageSource,
     image_array,
     image_size,
@@ -13,8 +13,8 @@ from ctxdet.images.pixels import (
 )
 
 __all__ = [
+    "NON_ARRAY_SOURCES",
     "QUARTER_TURNS",
-    "EncodedImage",
     "ImageSource",
     "exif_orientation",
     "image_array",

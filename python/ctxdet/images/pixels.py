@@ -13,7 +13,7 @@ from ctxdet.images import decoding
 from ctxdet.images.depth import array_to_bytes, samples_to_bytes
 
 ImageSource: TypeAlias = str | os.PathLike[str] | Image.Image | Array
-EncodedImage = (str, os.PathLike, Image.Image)  # the sources that are not arrays
+NON_ARRAY_SOURCES = (str, os.PathLike, Image.Image)
 
 MAX_PIXELS = 160_000_000
 
