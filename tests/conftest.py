@@ -62,3 +62,8 @@ def on_disk(tmp_path_factory, train, val):
             detections = {one.id: part.detections[one.image.stem] for one in written}
             ctxdet.write_detections(detections, root / f"{name}-{split}", written, name)
     return root
+
+
+@pytest.fixture
+def in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

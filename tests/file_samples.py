@@ -1,6 +1,7 @@
 """Small annotation files, and the ways that people save them."""
 
 import json
+from pathlib import Path
 
 from PIL import Image
 
@@ -48,3 +49,31 @@ def xml(*objects, head=""):
 
 def boxes(dataset, key):
     return dataset[key].truth.xyxy.round(4).tolist()
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def coco(names, objects, classes=("cat",), **more):
+    """File names by image id, and each object as (image id, category id, bbox)."""
+    return {
+        "images": [
+            {"id": key, "file_name": name, "width": 200, "height": 100, **more}
+            for key, name in names.items()
+        ],
+        "annotations": [
+            {"id": number, "image_id": image, "category_id": label, "bbox": bbox}
+            for number, (image, label, bbox) in enumerate(objects, 1)
+        ],
+        "categories": [
+            {"id": key, "name": name}
+            for key, name in (
+                classes.items() if isinstance(classes, dict) else enumerate(classes, 1)
+            )
+        ],
+    }
+
+
+def result(image, label, bbox, score=0.9, **more):
+    return {"image_id": image, "category_id": label, "bbox": bbox, "score": score, **more}

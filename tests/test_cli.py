@@ -38,9 +38,9 @@ def test_train_detect_evaluate(run, tmp_path):
             "evaluate D/voc --split val --detections T/found --metric voc07 --json --plot T/pr.png"
         )[0]
     )
-    assert (result["metric"], list(result["ap"])) == ("voc07", ["car"])
-    assert result["mean_ap"] > 0.8
-    assert [path.name for path in (tmp_path / "found").iterdir()] == ["comp4_det_val_car.txt"]
+    assert (result["metric"], result["ap"]["boat"]) == ("voc07", 0)
+    assert result["mean_ap_detected"] == 2 * result["mean_ap"] > 0.8
+    assert [path.name for path in (tmp_path / "found").glob("[!.]*")] == ["comp4_det_val_car.txt"]
     assert Image.open(tmp_path / "drawn" / "1-0.jpg").width == 480
     assert Image.open(tmp_path / "pr.png").width > 100
     run("detect T/model D/voc/JPEGImages/1-0.png -o T/one.json")
@@ -76,7 +76,7 @@ def test_one_rescorer_gives_the_same_scores_in_every_format(run, on_disk, tmp_pa
         scores.append(np.sort(ctxdet.Detections.concatenate(found.values()).scores))
     np.testing.assert_allclose(scores[1:], [scores[0]] * 2, atol=1e-4)
     run("rescore T/model D/yolo/images/val --detections D/yolo-val --format voc -o T/bare")
-    assert len(list((tmp_path / "bare").iterdir())) == 2
+    assert len(list((tmp_path / "bare").glob("[!.]*"))) == 2
 
 
 def test_a_corrupt_image_is_named_and_costs_nothing_else(
@@ -110,9 +110,9 @@ def test_a_corrupt_image_is_named_and_costs_nothing_else(
         ("train D/voc --split test -o T/m", "no split 'test'"),
         ("train D/voc --classes cow -o T/m", "no class 'cow'"),
         ("train D/voc -o D/voc", "is a folder"),
-        ("train D/voc -o D/voc/Annotations/0-0.xml", "overwrite an input"),
+        ("train D/voc -o D/voc/Annotations/0-0.xml", "is not a model"),
         ("train D/voc -o D/voc/Annotations/0-0.xml/m", "not a writable folder"),
-        ("train D/coco --split train -o D/coco/annotations/instances_val.json", "looks like data"),
+        ("train D/coco --split train -o D/coco/annotations/instances_val.json", "is not a model"),
         ("train D/coco/annotations/instances_train.json --split val -o T/m", "no split 'val'"),
         ("train D/voc --device cuda -o T/m", "DINOv2 features only"),
         ("train D/voc --method sift -o T/m", "Invalid value"),
@@ -125,13 +125,13 @@ def test_a_corrupt_image_is_named_and_costs_nothing_else(
         ),
         (
             "detect T/hog D/yolo --split val --format yolo -o D/yolo/labels/train",
-            "holds a dataset's labels",
+            "not among the results",
         ),
         (
             "detect T/hog D/coco --split val -o D/coco/annotations/instances_train.json",
-            "holds a dataset's labels",
+            "is not a result file",
         ),
-        ("detect T/hog D/voc --format coco -o T/hog", "overwrite an input"),
+        ("detect T/hog D/voc --format coco -o T/hog", "is not a result file"),
         (
             "rescore T/rescorer D/voc --split val --detections D/voc-val -o D/voc-val",
             "overwrite an input",

@@ -74,7 +74,8 @@ def test_voc_as_other_tools_write_it(tmp_path, save):
         head=head,
     )
     put(tmp_path, {"é a.XML": save(text), "é a.JPG": None, "other.jpg": None})
-    [sample] = read_dataset(tmp_path)
+    sample, background = read_dataset(tmp_path)
+    assert (background.id, len(background.truth)) == ("other", 0)
     assert (sample.id, sample.image.name, sample.size) == ("é a", "é a.JPG", (200, 100))
     assert sample.truth.xyxy.tolist() == [[9.5, 20, 50.25, 60], [0, 0, 1, 1]]
     assert sample.truth.labels.tolist() == ["cat", "cat"]

@@ -1,5 +1,6 @@
 import contextlib
 import io
+import json
 from fractions import Fraction
 
 import numpy as np
@@ -16,12 +17,16 @@ from ctxdet import (
     Sample,
     compare,
     evaluate,
+    read_dataset,
+    read_detections,
     write_dataset,
     write_detections,
 )
 from ctxdet.errors import DataWarning
 from ctxdet.evaluation.calibration import calibration
 from ctxdet.evaluation.matching import ranking
+from ctxdet.evaluation.text import as_text
+from file_samples import FORMATS, coco, put
 
 
 def random_case(seed, flag):
@@ -83,21 +88,28 @@ def test_voc_ap_matches_the_slow_definition(seed, metric):
         assert ap == pytest.approx(slow_ap(dataset, detections, label, metric == "voc07"))
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_coco_ap_matches_pycocotools_with_crowds(seed, tmp_path):
+def pycocotools_figures(truth_path, results_path):
     from pycocotools.coco import COCO
     from pycocotools.cocoeval import COCOeval
 
+    with contextlib.redirect_stdout(io.StringIO()):
+        truth = COCO(truth_path)
+        theirs = COCOeval(truth, truth.loadRes(str(results_path)), "bbox")
+        theirs.evaluate(), theirs.accumulate(), theirs.summarize()
+    return theirs.stats
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_coco_ap_matches_pycocotools_with_crowds(seed, tmp_path):
     dataset, detections = random_case(seed, "crowd")
     write_dataset(dataset, tmp_path, "coco")
     write_detections(detections, tmp_path / "found.json", dataset)
-    with contextlib.redirect_stdout(io.StringIO()):
-        truth = COCO(tmp_path / "annotations" / "instances_train.json")
-        theirs = COCOeval(truth, truth.loadRes(str(tmp_path / "found.json")), "bbox")
-        theirs.evaluate(), theirs.accumulate(), theirs.summarize()
+    theirs = pycocotools_figures(
+        tmp_path / "annotations/instances_train.json", tmp_path / "found.json"
+    )
     ours = evaluate(dataset, detections, "coco")
-    assert ours.mean_ap == pytest.approx(theirs.stats[0])
-    assert sorted(ours.summary.values()) == pytest.approx(sorted(theirs.stats[theirs.stats >= 0]))
+    assert ours.mean_ap == pytest.approx(theirs[0])
+    assert sorted(ours.summary.values()) == pytest.approx(sorted(theirs[theirs >= 0]))
 
 
 def test_resampling_equals_repeating_images():
@@ -174,3 +186,62 @@ def test_a_mismatch_is_never_a_silent_zero(train, val):
 def test_ranking_keeps_ties_in_order(count, levels):
     scores = np.random.default_rng(0).integers(levels, size=count) - 3.0
     assert ranking(scores).tolist() == sorted(range(count), key=lambda row: -scores[row])
+
+
+def test_every_container_gives_the_mean_over_all_classes_with_objects(val, tmp_path):
+    cars = {key: one[one.labels == "car"] for key, one in val.detections.items()}
+    car_ap = evaluate(val.dataset, val.detections).ap["car"]
+    for name in FORMATS:
+        write_detections(cars, tmp_path / name, val.dataset, name)
+        found = read_detections(tmp_path / name, val.dataset)
+        for container in (found, dict(found), found.items()):
+            scored = evaluate(val.dataset, container)
+            assert (2 * scored.mean_ap, scored.mean_ap_detected) == pytest.approx((car_ap, car_ap))
+    assert "Mean over the 1 of 2 classes that have detections" in as_text(val.dataset, scored, None)
+
+
+@pytest.mark.filterwarnings("ignore:mended")
+@pytest.mark.parametrize("seed", range(6))
+def test_a_coco_files_odd_fields_mean_what_they_do_to_pycocotools(seed, tmp_path):
+    random = np.random.default_rng(seed)
+    dataset, detections = random_case(seed, "crowd")
+    write_dataset(dataset, tmp_path, "coco")
+    write_detections(detections, tmp_path / "found.json", dataset)
+    path = tmp_path / "annotations" / "instances_train.json"
+    truth, rows = (json.loads(file.read_text()) for file in (path, tmp_path / "found.json"))
+    for entry in truth["annotations"]:
+        entry |= {
+            "ignore": int(random.random() < 0.3),
+            "area": entry["area"] * (random.random() < 0.7),
+        }
+    random.shuffle(truth["images"])
+    for entry in (*truth["images"], *truth["annotations"], *rows) if seed % 2 else ():
+        key = "image_id" if "bbox" in entry else "id"
+        entry[key] = f"photo {entry[key]}"
+    put(tmp_path, {path: truth, "found.json": rows})
+    dataset = read_dataset(path)
+    ours = evaluate(dataset, read_detections(tmp_path / "found.json", dataset))
+    theirs = pycocotools_figures(path, tmp_path / "found.json")
+    assert sorted(ours.summary.values()) == pytest.approx(sorted(theirs[theirs >= 0]))
+
+
+@pytest.mark.filterwarnings("ignore:mended")
+def test_only_a_coco_file_has_the_cap_of_100_and_it_says_so(tmp_path):
+    boxes = [(x, y, x + 8, y + 8) for x in range(0, 200, 10) for y in range(0, 150, 10)]
+    dataset = Dataset.from_arrays(None, [boxes], ["seed"], sizes=[(200, 150)])
+    found = {"0": Detections(boxes, np.ones(300), "seed")}
+    assert evaluate(dataset, found, "coco").mean_ap == pytest.approx(1)
+    write_dataset(dataset, tmp_path, "coco")
+    with pytest.warns(DataWarning, match=r"without that cap, AP is 100.00 and not 33.66"):
+        assert evaluate(read_dataset(tmp_path), found).mean_ap == pytest.approx(34 / 101)
+
+
+@pytest.mark.filterwarnings("error", "ignore:mended")
+def test_it_says_when_pycocotools_would_lose_annotation_0(tmp_path):
+    truth = coco({1: "a.jpg"}, [(1, 1, [0, 0, 9, 9]), (1, 1, [50, 50, 9, 9])])
+    truth["annotations"][1]["id"] = 0
+    dataset = read_dataset(put(tmp_path, {"gt.json": truth}))
+    found = Detections(dataset[0].truth.xyxy, [1, 1], "cat")
+    assert evaluate(dataset, {"1": found[0]}).mean_ap == pytest.approx(51 / 101)
+    with pytest.warns(DataWarning, match="annotation with id 0"):
+        assert evaluate(dataset, {"1": found}).mean_ap == pytest.approx(1)

@@ -278,7 +278,7 @@ except ctxdet.InputError:
 FAILURES = {
     "full disk": "signal.signal(signal.SIGXFSZ, signal.SIG_IGN); resource.setrlimit(resource.RLIMIT_FSIZE, (900, 900))",
     "killed": "signal.signal(signal.SIGXFSZ, signal.SIG_DFL); resource.setrlimit(resource.RLIMIT_FSIZE, (900, 900)); resource.setrlimit(resource.RLIMIT_CORE, (0, 0))",
-    "Ctrl-C": "signal.signal(signal.SIGINT, signal.default_int_handler); os.replace = lambda *_: signal.raise_signal(signal.SIGINT)",
+    "Ctrl-C": "signal.signal(signal.SIGINT, signal.default_int_handler); os.rename = lambda *_: signal.raise_signal(signal.SIGINT)",
 }
 
 
@@ -288,9 +288,14 @@ FAILURES = {
 def test_a_failed_write_leaves_the_old_file(on_disk, hog, tmp_path, failure, output):
     hog.save(tmp_path / "hog")
     old = tmp_path / "out" / output
-    old.parent.mkdir(parents=True)
-    old.write_text("old")
     target = old.parent if "/" in output else old
+    if output == "model":
+        hog.save(target)
+    else:
+        ctxdet.write_detections(
+            {}, target, ctxdet.read_dataset(on_disk / "voc", "val"), classes=["car"]
+        )
+    before = old.read_bytes()
     line = ["detect", tmp_path / "hog", on_disk / "voc", "--split", "val", "-o", target]
     if output == "model":
         line = [
@@ -309,8 +314,9 @@ def test_a_failed_write_leaves_the_old_file(on_disk, hog, tmp_path, failure, out
     result = python(code, *line, PYTHONDONTWRITEBYTECODE="1")
     assert result.returncode != 0
     assert "Traceback" not in result.stderr
-    assert old.read_text() == "old"
-    left = [path.name for path in old.parent.iterdir() if path != old]
+    assert old.read_bytes() == before
+    assert failure != "full disk" or f"{target}: File too large" in result.stderr
+    left = [path.name for path in old.parent.iterdir() if path != old and path.name != ".ctxdet"]
     assert all(name.endswith(".part") for name in left) if failure == "killed" else left == []
 
 

@@ -9,7 +9,7 @@ LAYERS = [
         "cli",
         "demo",
         "report",
-        "formats",
+        "io",
         "adapters",
         "scenes",
         "rescore",
@@ -24,10 +24,11 @@ LAYERS = [
         "search",
         "dataset",
         "detections",
+        "conventions",
         "images",
         "boxes",
     ),
-    *("parallel", "files", "tables", "arrays", "errors", "_core"),
+    *("parallel", "outputs", "files", "tables", "arrays", "errors", "_core"),
 ]
 
 

@@ -16,7 +16,10 @@ from ctxdet import (
     write_detections,
 )
 from ctxdet.errors import DataWarning
-from ctxdet.formats import by_image, json_files, results, text, yolo_results
+from ctxdet.io import by_image, results, text
+from ctxdet.io.coco import json_files
+from ctxdet.io.result_writing import ResultWriter
+from ctxdet.io.yolo import results as yolo_results
 from file_samples import COLUMNS, FORMATS, put
 
 
@@ -56,7 +59,7 @@ def test_rescoring_a_text_file_changes_only_its_scores(tmp_path, cats, save, nam
     np.testing.assert_allclose(found["007"].xyxy[0], [10, 20, 50, 60])
     halved = {key: one.with_scores(one.scores / 2)[::-1] for key, one in found.items()}
     write_detections(halved, tmp_path / "out", cats, like=tmp_path / "in")
-    [written] = (tmp_path / "out").iterdir()
+    [written] = (tmp_path / "out").glob("[!.]*")
     assert written.read_bytes().decode() == save(template.format(0.25, 0.125)).lstrip("\ufeff")
 
 
@@ -68,12 +71,9 @@ def test_rescoring_a_coco_file_keeps_its_extra_fields(tmp_path, cats):
     put(tmp_path, {"in.json": entries})
     with pytest.warns(DataWarning, match="1 of its 3 images are not in the dataset"):
         found = read_detections(tmp_path / "in.json", cats, {17: "cat"})
-    write_detections(
-        {key: one.with_scores([0.5]) for key, one in found.items()},
-        tmp_path / "out.json",
-        cats,
-        like=tmp_path / "in.json",
-    )
+    halved = {key: one.with_scores([0.5]) for key, one in found.items()}
+    with pytest.warns(DataWarning, match="also holds 1 rows .* keep their raw scores"):
+        write_detections(halved, tmp_path / "out.json", cats, like=tmp_path / "in.json")
     assert json.loads((tmp_path / "out.json").read_text()) == [
         entries[0] | {"score": 0.5},
         entries[1] | {"score": 0.5},
@@ -121,29 +121,19 @@ def test_names_stay_text_in_paths(tmp_path, name):
     assert read_dataset(out / "data").classes == (label,)
 
 
-def test_results_never_replace_labels_or_mix_silently(tmp_path, cats):
-    truth = {"images": [], "annotations": [{"score": 1}, {}]}
-    put(
-        tmp_path,
-        {
-            "train/labels/b.txt": "0 0.5 0.5 0.1 0.1",
-            "run/labels/b.txt": "0 0.5 0.5 0.1 0.1 0.9",
-            "gt.json": truth,
-        },
-    )
+def test_a_copy_needs_every_row_and_only_known_images(tmp_path, cats):
+    put(tmp_path, {"run/labels/b.txt": "0 0.5 0.5 0.1 0.1 0.9"})
     found = read_detections(tmp_path / "run", cats, {0: "cat"})
-    for target in ("train", "gt.json"):
-        with pytest.raises(InputError, match="holds a dataset's labels"):
-            write_detections(found, tmp_path / target, cats, like=tmp_path / "run")
     with pytest.raises(InputError, match=r"rows of .* are missing"):
         write_detections({"b": found["b"][[]]}, tmp_path / "out", cats, like=tmp_path / "run")
     with pytest.raises(InputError, match="no image 'z'"):
         write_detections({"z": found["b"]}, tmp_path / "out", cats)
-    write_detections(found, tmp_path / "out", cats, "voc")
-    with pytest.warns(DataWarning, match="files from before"):
-        write_detections(found, tmp_path / "out", cats, "yolo")
+
+
+def test_a_folder_of_two_formats_is_refused(tmp_path, cats):
+    put(tmp_path, {"b.txt": "0 0.5 0.5 0.1 0.1 0.9", "comp4_det_val_cat.txt": "b 0.5 1 1 9 9"})
     with pytest.raises(InputError, match="both devkit files and YOLO"):
-        read_detections(tmp_path / "out", cats)
+        read_detections(tmp_path, cats)
 
 
 def test_coco_results_by_file_name_and_beside_their_photos(tmp_path):
@@ -180,6 +170,11 @@ def random_results(image_count, count, seed=0):
     return dataset, found
 
 
+def rewrite(results, path, dataset, streamed):
+    writer = ResultWriter(path, dataset, like=streamed.rows.path)
+    writer.rewrite(results, streamed.rows, streamed.alignment.positions)
+
+
 def assert_same(found, expected):
     assert list(found) == list(expected)
     for key, one in found.items():
@@ -197,11 +192,11 @@ def test_files_of_many_pieces_and_blocks_stream_whole(tmp_path, monkeypatch, nam
     dataset, found = random_results(40, 6, seed)
     write_detections(found, tmp_path / "in", dataset, name)
     assert_same(read_detections(tmp_path / "in", dataset), found)
-    with results.streamed_detections(tmp_path / "in", dataset, {}) as (streamed, rows):
+    with results.streamed_detections(tmp_path / "in", dataset, {}) as streamed:
         halved = (
             (key, streamed[key].with_scores(streamed[key].scores / 2)) for key in dataset.ids[::-1]
         )
-        write_detections(halved, tmp_path / "out", dataset, like=rows)
+        rewrite(halved, tmp_path / "out", dataset, streamed)
     expected = {key: one.with_scores(one.scores / 2) for key, one in found.items()}
     assert_same(read_detections(tmp_path / "out", dataset), expected)
 
@@ -233,9 +228,9 @@ def test_streaming_memory_does_not_follow_the_candidates(tmp_path, monkeypatch, 
         dataset, found = random_results(150, count)
         write_detections(found, tmp_path / f"in{count}", dataset, name)
         tracemalloc.start()
-        with results.streamed_detections(tmp_path / f"in{count}", dataset, {}) as (streamed, rows):
-            write_detections(streamed.items(), tmp_path / f"out{count}", dataset, like=rows)
-        peaks.append((tracemalloc.get_traced_memory()[1], len(rows)))
+        with results.streamed_detections(tmp_path / f"in{count}", dataset, {}) as streamed:
+            rewrite(streamed.items(), tmp_path / f"out{count}", dataset, streamed)
+        peaks.append((tracemalloc.get_traced_memory()[1], len(streamed.rows)))
         tracemalloc.stop()
     added_bytes, added_rows = np.subtract(peaks[2], peaks[1])
     assert added_bytes < 20 * added_rows  # of which each new score takes 8

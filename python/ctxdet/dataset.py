@@ -231,6 +231,9 @@ class Dataset(Sequence[Sample]):
     def ids(self) -> list[str]:
         return list(self._by_id)
 
+    def has_id(self, key: object) -> bool:
+        return key in self._by_id
+
     def with_samples(self, samples: Iterable[Sample]) -> "Dataset":
         """A dataset of `samples`, with this one's classes and metric."""
         return Dataset(samples, self.classes, self.metric, self.origin)

@@ -47,7 +47,7 @@ def _warn(message: str) -> None:
 
 def _finds_annotation_zero(dataset: Dataset, matches: Matches) -> bool:
     key, row = dataset.origin.zero_annotation or ("", 0)
-    if key not in dataset:
+    if not dataset.has_id(key):
         return False
     first = np.searchsorted(matches.truths.image, dataset.ids.index(key))
     return bool((matches.claim == first + row).any())

@@ -21,8 +21,9 @@ from ctxdet.errors import ImageError, InputError, warn_unreadable
 from ctxdet.features.dinov2 import Dinov2
 from ctxdet.features.feature_map import FeatureMap
 from ctxdet.features.sift import SiftWords
-from ctxdet.files import PathLike, replacing
+from ctxdet.files import PathLike
 from ctxdet.images import ImageSource, load_image, to_rgb
+from ctxdet.outputs import FileKind, FileOutput
 from ctxdet.parallel import map_tasks
 
 # Takes (height, width, 3) RGB bytes. A plain array counts as (rows, columns, dimension) vectors.
@@ -33,6 +34,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _CACHE_VERSION = 2  # raise it when an extractor's output changes
+_CACHE_ENTRY = FileKind("a cache entry", b"")  # its name, a digest, is signature enough
 
 
 @dataclass(frozen=True)
@@ -150,7 +152,7 @@ def extract(
             return FeatureMap(saved["values"], (width, height), vocabulary or None)
     except (FileNotFoundError, zipfile.BadZipFile, EOFError, ValueError, KeyError):
         computed = _compute(extractor, image)
-    with replacing(entry) as scratch, scratch.open("wb") as out:
+    with FileOutput(entry, _CACHE_ENTRY).open() as out:
         np.savez(
             out, values=computed.values, sizes=[*computed.image_size, computed.vocabulary or 0]
         )

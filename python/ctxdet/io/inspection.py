@@ -37,7 +37,7 @@ def _about_dataset(dataset: Dataset) -> Iterator[str]:
     origin = dataset.origin
     yield f"from {origin.source}\n"
     parts = {
-        name: [dataset[key] for key in keys if key in dataset]
+        name: [dataset[key] for key in keys if dataset.has_id(key)]
         for name, keys in origin.splits.items()
     }
     if len(parts) != 1 or sum(map(len, parts.values())) != len(dataset):
@@ -82,7 +82,7 @@ def _about_detections(dataset: Dataset, detections: ByImage) -> Iterator[str]:
     if len(counts) > 1 and len(covered) == 1:
         yield f"They are all for the split {covered[0]}: give the other commands --split {covered[0]}."
         keys = dataset.origin.splits[covered[0]]
-        dataset = dataset.with_samples(dataset[key] for key in keys if key in dataset)
+        dataset = dataset.with_samples(dataset[key] for key in keys if dataset.has_id(key))
     strangers = int((detections.alignment.positions < 0).sum())
     yield (
         f"{sum(not has_rows[key] for key in dataset.ids):,} images have no detections, and "

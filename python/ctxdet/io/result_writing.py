@@ -164,7 +164,7 @@ class ResultWriter:
 
     def _of_known_images(self, results: Results) -> Iterator[tuple[str, Detections]]:
         for key, found in results:
-            if not isinstance(key, str) or key not in self._dataset:
+            if not self._dataset.has_id(key):
                 raise InputError(
                     f"the dataset has no image {key!r}; its ids are {listing(self._dataset.ids, 3)}"
                 )

@@ -51,7 +51,11 @@ def start_of(path: PathLike, size: int = 2**12) -> str:
 
 def first_row(path: PathLike) -> list[str]:
     """The fields of the first line with content; none if there is no such line."""
-    return next((split_fields(line) for _, line in content_lines(start_of(path, 2**16))), [])
+    with opened(path) as file:
+        while piece := file.readline(PIECE_BYTES):
+            for _, line in content_lines(piece.decode("utf-8-sig", "replace")):
+                return split_fields(line)
+    return []
 
 
 def text_pieces(path: PathLike) -> Iterator[tuple[int, str]]:

@@ -39,7 +39,8 @@ def match_classes(
     def renamed(name: str) -> str:
         return in_dataset(given.get(folded(name), name))
 
-    labels = list(dict.fromkeys([*(rows.classes or ()), *rows.labels]))
+    file_labels = rows.labels
+    labels = list(dict.fromkeys([*rows.classes, *file_labels]))
     stated = dataset.origin.class_names
     ids = [
         one for one in labels if one not in rows.class_names and (one.isdecimal() or one in stated)
@@ -59,8 +60,8 @@ def match_classes(
             for way in numberings(dataset, rows.format)
         ]
         votes = {key: Counter[str]() for key in ids}
-        for label, counts in overlaps().votes.items():
-            votes.get(rows.labels[label], Counter()).update(counts)
+        for number, counts in overlaps().votes.items():
+            votes.get(file_labels[number], Counter()).update(counts)
         numbering = _Contest(votes, dataset, rows).winner(ways)
 
     names = {}

@@ -55,14 +55,11 @@ class Evidence:
     def _surest(self) -> Array:
         kept = self._rows.read(0, 0)
         for _, records in self._rows.batches():
-            scores = np.where(self._placed[records["image"]], records["score"], -np.inf)
-            best = (
-                np.argpartition(-scores, min(_SUREST_ROWS, len(scores)) - 1)[:_SUREST_ROWS]
-                if len(scores)
-                else []
-            )
-            kept = np.concatenate([kept, records[best]])
-            kept = kept[self._placed[kept["image"]]]
+            is_sure = self._placed[records["image"]]
+            if is_sure.sum() > _SUREST_ROWS:
+                scores = records["score"][is_sure]
+                is_sure &= records["score"] >= np.partition(scores, -_SUREST_ROWS)[-_SUREST_ROWS]
+            kept = np.concatenate([kept, records[is_sure]])
             kept = kept[np.argsort(-kept["score"], kind="stable")[:_SUREST_ROWS]]
         return kept
 

@@ -112,9 +112,9 @@ class _Readings:
             ids.setdefault(position, set()).add(key.id)
         by_name[np.isin(by_name, [at for at in ids if at >= 0 and len(ids[at]) > 1])] = AMBIGUOUS
         known = np.flatnonzero(by_id >= 0).tolist()
-        if known and (by_name == AMBIGUOUS).any():
-            if all(by_id[index] in self._index.closest(names[index]) for index in known):
-                return Reading("id", by_id)
+        ids_fit_names = (by_id[index] in self._index.closest(names[index]) for index in known)
+        if known and (by_name == AMBIGUOUS).any() and all(ids_fit_names):
+            return Reading("id", by_id)
         is_nameless = not any(
             sample.image is not None or sample.file_name for sample in self._dataset
         )
@@ -133,7 +133,7 @@ class _Readings:
     def _by_name(self, names: Sequence[str], own_names: Sequence[str]) -> Ints:
         """`own_names` are those that ctxdet writes."""
         own = {name: position for position, name in enumerate(own_names)}
-        positions = np.array([own.get(name, MISSING) for name in names], dtype=np.intp)
+        positions: Ints = np.array([own.get(name, MISSING) for name in names], dtype=np.intp)
         if (positions >= 0).all():
             return positions
         positions = _or_else(positions, np.array(self._index.match(names), dtype=np.intp))

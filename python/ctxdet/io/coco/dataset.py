@@ -103,7 +103,7 @@ def _read_file(path: Path, split: str, tree: Tree, repairs: Repairs) -> Dataset:
     ).split(images, len(positions))
 
     file_names = [str(entry.file_name or "") for entry in document.images]
-    photos, samples = _photos(file_names, path, split, tree), []
+    photos, samples = _photos(file_names, path, split, tree), list[Sample]()
     for key, entry, name, photo, truth in zip(
         positions, document.images, file_names, photos, truths, strict=True
     ):

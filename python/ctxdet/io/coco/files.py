@@ -9,6 +9,7 @@ from ctxdet.io.splits import choose_split, matching_splits, split_named_in
 from ctxdet.io.text import read_bytes, start_of
 
 _OTHER_TASKS = ("captions", "person_keypoints", "panoptic", "stuff", "image_info")
+_TRUE_BOXES, _SCORED_BOXES, _IMAGES_ALONE = range(3)
 _DEEPEST = 3  # folders, as in export/train/annotations
 
 
@@ -40,15 +41,14 @@ def _by_split(tree: Tree) -> dict[str, Path]:
         for name in names
         if name not in instances and not (instances and stem_of(name).startswith(_OTHER_TASKS))
     ]
-    ranks = dict.fromkeys(instances, 0) | {name: _rank(tree.root / name) for name in others}
-    ranks = {name: rank for name, rank in ranks.items() if rank is not None}
+    ranks = dict.fromkeys(instances, _TRUE_BOXES)
+    ranks |= {name: rank for name in others if (rank := _rank(tree.root / name)) is not None}
     files: dict[str, Path] = {}
-    for name, rank in sorted(ranks.items(), key=lambda item: item[1]):
-        split, best = _split_of(name), min(ranks.values())
-        # A file without true boxes counts only as a split that nothing else describes.
-        if rank > 0 and rank > best and not _is_new_split(split, files):
-            continue
-        files[name.removesuffix(".json") if split in files else split] = tree.root / name
+    for name in sorted(ranks, key=ranks.__getitem__):
+        split = _split_of(name)
+        # Beside better files, one without true boxes counts only as a split of its own.
+        if ranks[name] == min(ranks.values()) or _is_new_split(split, files):
+            files[name.removesuffix(".json") if split in files else split] = tree.root / name
     return dict(sorted(files.items()))
 
 
@@ -58,20 +58,21 @@ def _is_new_split(split: str, files: dict[str, Path]) -> bool:
 
 
 def _rank(path: Path) -> int | None:
-    """0 for true boxes, 1 for scored ones, 2 for images alone; None for no COCO dataset."""
+    """What the file holds; None if it is no COCO dataset."""
     if not start_of(path).replace("\0", "").lstrip("\ufffd \t\r\n").startswith("{"):
         return None
     content = read_bytes(path).replace(b"\0", b"")
     if b'"images"' not in content or not (b'"file_name"' in content or b'"image_id"' in content):
         return None
     if b'"bbox"' not in content and b'"segmentation"' not in content:
-        return 2
+        return _IMAGES_ALONE
     if b'"score"' not in content:
-        return 0
+        return _TRUE_BOXES
     objects = read_json(path).get("annotations")
     if not isinstance(objects, list):
         raise InputError(f"{path}: expected a list of annotations")
-    return int(all(isinstance(entry, dict) and "score" in entry for entry in objects))
+    is_scored = all(isinstance(entry, dict) and "score" in entry for entry in objects)
+    return _SCORED_BOXES if is_scored else _TRUE_BOXES
 
 
 def _split_of(name: str) -> str:

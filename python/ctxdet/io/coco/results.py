@@ -59,7 +59,7 @@ def write(results: Iterable[tuple[str, Detections]], file: BinaryIO, dataset: Da
     # Names say what the ids stand for, unless those are a COCO file's and cannot be mistaken.
     stated = set(dataset.origin.class_names.values()) if dataset.origin.format == "coco" else set()
     names_images = not dataset.origin.image_ids or any(
-        stem.isdecimal() and stem.lstrip("0") in dataset and stem.lstrip("0") != key
+        stem.isdecimal() and dataset.has_id(stem.lstrip("0")) and stem.lstrip("0") != key
         for key, stem in stems.items()
     )
 

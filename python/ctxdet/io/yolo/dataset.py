@@ -76,7 +76,7 @@ def find_unlisted(tree: Tree) -> Path | None:
 def read_unlisted(source: Path, tree: Tree, split: str | None) -> Dataset:
     """Label files and photos that go together by their names."""
     repairs, files = Repairs(), _label_files(tree)
-    label_of = {}
+    label_of: dict[str, str] = {}
     for file, photo in zip(files, pair(files, tree.photos), strict=True):
         if photo in label_of:
             raise InputError(f"{source}: both {label_of[photo]} and {file} label {photo}; keep one")
@@ -254,7 +254,7 @@ def _dataset(
                 raise InputError(
                     f"{place}: class {label} is not among the names in {settings.path}"
                 )
-            if (row := (label, *box, *fields[5:])) in seen:
+            if (row := (label, *box) if len(fields) == 5 else tuple(fields)) in seen:
                 repairs.note("repeated rows were dropped", place)
                 continue
             seen.add(row)

@@ -46,6 +46,8 @@ class Settings:
     def root(self) -> Path:
         """The folder that `stated_root` means. If it is another machine's, the settings' own."""
         here = self.path.parent
+        if not self.stated_root:
+            return here
         bases = [here, Path.cwd(), *_ultralytics_datasets(), here / "datasets"]
         return find_place(self.stated_root, bases, whole=True) or here
 

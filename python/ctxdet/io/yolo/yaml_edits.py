@@ -39,6 +39,7 @@ def with_items(text: str, key: str, items: Mapping[str, str]) -> str:
 
 def _find(text: str, key: str) -> tuple[yaml.MappingNode, yaml.Node | None]:
     root = yaml.compose(parsable(text), yaml.BaseLoader)
+    assert isinstance(root, yaml.MappingNode), "the caller has read it"
     nodes = [node for name, node in root.value if folded(str(name.value)) == key]
     return root, nodes[-1] if nodes else None
 
