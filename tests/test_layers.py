@@ -22,6 +22,7 @@ LAYERS = [
         "model",
         "store",
         "search",
+        "groups",
         "dataset",
         "detections",
         "images",

@@ -17,10 +17,9 @@ from ctxdet import (
 )
 from ctxdet.errors import DataWarning
 from ctxdet.evaluation.calibration import calibration
-from ctxdet.evaluation.matching import match
+from ctxdet.groups import image_groups
 from ctxdet.learn.folds import assign_folds
 from ctxdet.rescore.cues import CUES, Cue
-from ctxdet.rescore.groups import image_groups
 from test_localizer import patch_colours
 
 BOX_CUES = [name for name, cue in CUES.items() if not cue.needs_pixels]
@@ -163,7 +162,7 @@ def test_without_evidence_the_detectors_order_stands(seed, count):
 @pytest.mark.filterwarnings("ignore:the lowest score")
 def test_a_fixed_camera_teaches_size_for_position_without_leaking_frames():
     train, val = fixed_camera(0, 800), fixed_camera(1, 1600)
-    groups = image_groups(train.dataset, match(train.dataset, train.detections, ["bag"]), 4)
+    groups = image_groups(train.dataset)
     folds = assign_folds(groups, 4, seed=0)
     assert np.mean(np.ptp(folds.reshape(-1, 8), axis=1) == 0) > 0.9
     model = Rescorer().fit(train.dataset, train.detections)
@@ -176,7 +175,7 @@ def test_stated_groups_share_a_fold():
     video = fixed_camera(0, 400, stay=1)
     for groups in (r"-\d\d", {key: key[:4] for key in video.dataset.ids}):
         dataset = video.dataset.with_groups(groups)
-        numbers = image_groups(dataset, match(dataset, video.detections, ["bag"]), 4)
+        numbers = image_groups(dataset)
         assert numbers.tolist() == np.arange(4).repeat(100).tolist()
 
 

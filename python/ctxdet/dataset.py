@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
 import numpy as np
@@ -222,19 +221,17 @@ class Dataset(Sequence[Sample]):
         """This dataset with its images in groups.
 
         `groups` gives them by image id, or is a regular expression to search for in each image's
-        path (or id, if it has none). Images with the same last match form a group.
+        `path_name`, and failing that in its id. Images with the same last match form a group.
         """
         if isinstance(groups, str):
             try:
                 pattern = re.compile(groups)
             except re.error as error:
                 raise InputError(f"{groups!r} is not a regular expression: {error}") from None
-            names = {
-                one.id: one.image.as_posix() if isinstance(one.image, Path) else one.id
-                for one in self
-            }
             groups = {
-                key: found[-1] for key, name in names.items() if (found := pattern.findall(name))
+                sample.id: found[-1]
+                for sample in self
+                if (found := pattern.findall(sample.path_name) or pattern.findall(sample.id))
             }
         if not any(key in groups for key in self.ids):
             raise InputError(

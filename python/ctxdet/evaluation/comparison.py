@@ -1,4 +1,4 @@
-"""How sure an AP, or a gain in AP, is: intervals from resampling the images."""
+"""How sure an AP, or a gain in AP, is: intervals from resampling groups of images."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from ctxdet.dataset import Dataset
 from ctxdet.errors import InputError
 from ctxdet.evaluation.metrics import Evaluation
 from ctxdet.evaluation.precision import bootstrap_draws
+from ctxdet.groups import image_groups
 
 _RESAMPLES = 500
 _DRAWS_AT_ONCE = 50
@@ -33,7 +34,7 @@ class Intervals:
 
 
 def compare(dataset: Dataset, before: Evaluation, after: Evaluation, seed: int = 0) -> Intervals:
-    """The gain in AP, by a paired bootstrap over the dataset's images, or its groups if any."""
+    """The gain in AP, by a paired bootstrap over the images; copies and videos count as one."""
     if before.metric != after.metric or before.ap.keys() != after.ap.keys():
         raise InputError("a comparison needs two evaluations of the same metric and classes")
 
@@ -54,7 +55,7 @@ def ap_intervals(dataset: Dataset, evaluation: Evaluation, seed: int = 0) -> Int
 def _intervals(
     dataset: Dataset, classes: Iterable[str], statistic: Callable[[str, Ints], Floats], seed: int
 ) -> Intervals:
-    groups = dataset.group_numbers()
+    groups = image_groups(dataset)
     draws = np.vstack([np.ones_like(groups), bootstrap_draws(groups, _RESAMPLES, seed)])
     batches = np.array_split(draws, _RESAMPLES // _DRAWS_AT_ONCE)
     values = {name: np.concatenate([statistic(name, one) for one in batches]) for name in classes}

@@ -14,6 +14,7 @@ from ctxdet.dataset import Dataset, Sample, map_samples
 from ctxdet.detections import Detections, DetectionSet
 from ctxdet.errors import InputError
 from ctxdet.evaluation.matching import IGNORED, TRUE, match
+from ctxdet.groups import image_groups
 from ctxdet.images import ImageSource, load_image
 from ctxdet.learn.folds import assign_folds
 from ctxdet.learn.linear import fit_logistic
@@ -73,7 +74,7 @@ class HogDetector(Model):
         if min(self.shapes, self.max_detections, self.max_side) < 1:
             raise InputError("shapes, max_detections and max_side must be at least 1")
         classes = dataset.learnable_classes(self.classes)
-        fold = assign_folds(dataset.group_numbers(), _FOLDS, self.seed)
+        fold = assign_folds(image_groups(dataset), _FOLDS, self.seed)
         trained = train_templates(dataset, classes, fold, self.shapes, self.max_side, self.seed)
 
         margins: dict[str, Detections] = {}

@@ -11,6 +11,7 @@ from ctxdet.dataset import Annotations, Dataset, Sample
 from ctxdet.errors import InputError
 from ctxdet.features import FeatureMap, SiftWords
 from ctxdet.features.extraction import FeatureSource, map_features
+from ctxdet.groups import image_groups
 from ctxdet.learn.folds import assign_folds
 from ctxdet.learn.kernels import Nystrom
 from ctxdet.localize.joint import Photo, Scene
@@ -27,7 +28,7 @@ def prepare(
     """The photos to train on, and the global kernel (Eq. 3) that gave their global features."""
     random = np.random.default_rng(seed)
     dataset = _bounded(dataset, classes, random)
-    held_out = assign_folds(dataset.group_numbers(), _FOLDS, seed) == 0
+    held_out = assign_folds(image_groups(dataset), _FOLDS, seed) == 0
     maps = map_features(_same, source, dataset, range(len(dataset)), "features")
     scenes = {index: Scene(found) for index, found in maps}
     if not scenes:

@@ -14,9 +14,9 @@ from ctxdet.evaluation.matching import IGNORED, TRUE, Matches, Table, match, nea
 from ctxdet.evaluation.precision import Curve
 from ctxdet.features import FeatureMap
 from ctxdet.features.extraction import FeatureSource, map_features
+from ctxdet.groups import image_groups
 from ctxdet.learn.folds import assign_folds
 from ctxdet.rescore.describer import Describer, Vectors
-from ctxdet.rescore.groups import image_groups
 from ctxdet.rescore.survey import TrainingImage, survey
 
 _STRICTER_IOUS = np.arange(0.5, 0.96, 0.05)
@@ -85,7 +85,7 @@ def gather(
 ) -> TrainingSet:
     """Describes the candidates. A class with more than `most` gets those of a sample of images."""
     matches = match(dataset, detections, describer.classes)
-    groups = image_groups(dataset, matches, fold_count)
+    groups = image_groups(dataset, detections)
     folds = assign_folds(groups, fold_count, seed)
     order = np.random.default_rng(seed).permutation(len(dataset))
     drawn = np.zeros((len(describer.classes) + 1, len(dataset)), dtype=bool)  # [label, image]
