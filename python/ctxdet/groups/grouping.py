@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from ctxdet.arrays import Ints
 from ctxdet.dataset import Dataset
@@ -23,6 +21,10 @@ def image_groups(dataset: Dataset, detections: Mapping[str, Detections] | None =
     Images are joined by `Sample.group`, and those without one by their names and their objects.
     In an image without objects, the best of its `detections` stands in.
     """
+    # Late, so that an evaluation without intervals does not wait for SciPy.
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     stated = dataset.group_numbers()
     paths = [sample.path_name for sample in dataset]
     photos = source_photos(paths)
@@ -38,7 +40,7 @@ def image_groups(dataset: Dataset, detections: Mapping[str, Detections] | None =
     )
     images = np.arange(len(dataset))
     guessed = np.hstack([[images, photos], still_frames(layouts), transformed_copies(layouts)])
-    # Or one coincidence among thousands of frames would join two whole videos.
+    # Guesses yield to stated groups, or one coincidence would join two whole videos.
     has_group = np.array([sample.group is not None for sample in dataset])
     guessed = guessed[:, ~has_group[guessed].all(axis=0)]
     first_of_group = np.unique(stated, return_index=True)[1][stated]
@@ -61,7 +63,8 @@ def _stretches(groups: Ints, photos: Ints, paths: Sequence[str]) -> Ints:
     longest = np.clip(_SHORT_STRETCH, len(groups) / _STRETCHES, len(groups) / (2 * _FOLDS))
     stretch = np.zeros_like(groups)
     for group in np.flatnonzero(np.bincount(groups) > longest):
-        frames = sorted(np.flatnonzero(groups == group), key=lambda row: frame_order(paths[row]))
+        frames = np.flatnonzero(groups == group).tolist()
+        frames.sort(key=lambda image: frame_order(paths[image]))
         stretch[frames] = np.arange(len(frames)) * np.ceil(len(frames) / longest) // len(frames)
     # Copies follow their photo.
     stretch = np.where(groups[photos] == groups, stretch[photos], stretch)

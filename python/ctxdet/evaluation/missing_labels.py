@@ -1,0 +1,84 @@
+"""Noticing a dataset whose labelling was not finished.
+
+Labels cannot prove it, but a detector that is right wherever there are labels is a witness: its
+sure detections on nothing then gather in the images that have none.
+"""
+
+import warnings
+
+import numpy as np
+
+from ctxdet.arrays import Bools, Ints
+from ctxdet.dataset import Dataset
+from ctxdet.errors import DataWarning
+from ctxdet.evaluation.matching import MATCH_IOU, TRUE, Matches, Table, nearest_truths
+
+_ENOUGH_TRUE = 10  # detections of a class, to tell what a true one scores
+_TRUSTED_PRECISION = 0.8  # of its sure detections, in the images that have labels of it
+# Of the images with sure detections, the shares that a finished dataset leaves without any label,
+# and without one of the class. VOC and COCO skip up to a quarter of their tables and plants.
+_USUALLY_EMPTY, _USUALLY_SKIPPED = 0.05, 0.25
+_STANDARD_ERRORS = 3.5  # above such a share; it is high since every class is tested
+_FOOLED = 0.2  # the share of true background images on which a detector may be sure
+_NAMED = 3  # images or classes in a message
+
+
+def warn_of_missing_labels(dataset: Dataset, matches: Matches) -> None:
+    """Warns of images that seem to lack all their labels, or else those of some classes."""
+    image, truths = matches.image, matches.truths
+    true = matches.outcomes() == TRUE
+    confirmed, stray = np.zeros((2, len(true)), dtype=bool)
+    for label in np.flatnonzero(np.bincount(matches.label[true]) >= _ENOUGH_TRUE):
+        rows = np.flatnonzero(matches.label == label)
+        sure = rows[matches.scores[rows] >= np.median(matches.scores[rows[true[rows]]])]
+        has_class = np.isin(image[sure], truths.image[truths.label == label])
+        on_nothing = _on_nothing(matches, sure)
+        if np.mean(~on_nothing[has_class]) >= _TRUSTED_PRECISION:
+            confirmed[sure[has_class]] = stray[sure[on_nothing & ~has_class]] = True
+
+    in_empty = ~np.isin(image, truths.image)
+    suspects = np.unique(image[stray & in_empty])
+    if len(suspects) <= _FOOLED * (len(dataset) - len(np.unique(truths.image))):
+        stray &= ~in_empty
+    elif _too_many(suspects, image[confirmed], _USUALLY_EMPTY):
+        _warn(dataset, suspects, "no labels")
+        return
+
+    confirmed_images, confirmed_labels = image[confirmed], matches.label[confirmed]
+    by_class = {}
+    for label in np.unique(matches.label[stray]):
+        suspects = np.unique(image[stray & (matches.label == label)])
+        if _too_many(suspects, confirmed_images[confirmed_labels == label], _USUALLY_SKIPPED):
+            by_class[matches.classes[label]] = suspects
+    if by_class:
+        names = [*by_class][:_NAMED] + ["others"] * (len(by_class) > _NAMED)
+        suspects = np.unique(np.concatenate([*by_class.values()]))
+        _warn(dataset, suspects, f"no labels of the class {' or '.join(names)}")
+
+
+def _on_nothing(matches: Matches, rows: Ints) -> Bools:
+    """A detection on an object of another class is a confusion, and shows no missing label."""
+    truths = matches.truths
+    _, overlap = nearest_truths(
+        Table(matches.image[rows], np.zeros_like(rows), matches.xyxy[rows]),
+        Table(truths.image, np.zeros_like(truths.label), truths.xyxy),
+        np.isin(truths.image, matches.image[rows]),
+    )
+    return (overlap < MATCH_IOU) & ~matches.ignored[rows]
+
+
+def _too_many(suspects: Ints, confirmed: Ints, usual_share: float) -> bool:
+    """A binomial test on the images that seem to lack labels, and those that have them."""
+    expected = usual_share * (len(suspects) + len(np.unique(confirmed)))
+    return len(suspects) - 1 > expected + _STANDARD_ERRORS * (expected * (1 - usual_share)) ** 0.5
+
+
+def _warn(dataset: Dataset, suspects: Ints, lack: str) -> None:
+    names = ", ".join(dataset[int(image)].path_name for image in suspects[:_NAMED])
+    warnings.warn(
+        f"{len(suspects):,} images, such as {names}, have {lack}, yet hold detections of a kind "
+        "that is nearly always right elsewhere. If their labels are unfinished, finish them or "
+        "leave those images out: their objects count as false detections",
+        DataWarning,
+        stacklevel=3,
+    )
