@@ -307,7 +307,7 @@ def test_a_new_cue_is_one_function(train, val, monkeypatch):
 
 def test_mismatched_detections_are_noticed(rescorer, val):
     sample, found = val.dataset[0], val.detections["1-0"]
-    with pytest.warns(DataWarning, match="normalised"):
+    with pytest.raises(InputError, match="normalised"):
         rescorer.rescore(sample.image, Detections(found.xyxy / 320, found.scores, found.labels))
     with pytest.raises(InputError, match="adapters"):
         rescorer.rescore(sample.image, {"boxes": []})

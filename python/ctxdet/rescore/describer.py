@@ -80,7 +80,7 @@ class Describer:
         labels = _core.label_positions(found.labels, self.classes)
         return View(
             size,
-            np.clip(found.xyxy, -1e6, 1e6),
+            found.xyxy.clip(-1e6, 1e6),
             np.where(labels < 0, len(self.classes), labels),
             len(self.classes),
             self.prior.beliefs(found.scores),

@@ -26,11 +26,12 @@ class _Functions:
         self._constants = np.array([term.constant for term in terms])
         self._slots = np.full(model_count, -1, dtype=np.int32)
         self._slots[list(by_model)] = range(len(terms))
+        self._serves_all = len(terms) == model_count
 
     def write(self, vectors: Floats, owners: Ints, out: Floats) -> None:
         """Evaluates the rows whose models have a function here."""
         slots = self._slots[owners]
-        rows = slice(None) if slots.min() >= 0 else np.flatnonzero(slots >= 0)
+        rows = slice(None) if self._serves_all else (slots >= 0).nonzero()[0]
         if len(slots := slots[rows]):
             out[rows] = self._sums(vectors[rows], slots) + self._constants[slots]
 

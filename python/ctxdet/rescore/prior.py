@@ -41,19 +41,19 @@ class Prior:
             0, -(_log_odds(scores) if self.probabilities else self.standardised(scores))
         )
 
+    def log_odds(self, scores: Floats) -> Floats:
+        """Margins have no scale of their own, so they count in deviations from their mean."""
+        return _log_odds(scores) if self.probabilities else (scores - self.mean) / self.deviation
+
     def standardised(self, scores: Floats) -> Floats:
         odds = _log_odds(scores) if self.probabilities else scores
         return _FAR * np.arcsinh((odds - self.mean) / self.deviation / _FAR)
 
     def beliefs(self, scores: Floats) -> Floats:
         """The scores on a scale of 0 to 1."""
-        return (
-            np.clip(scores, 0, 1)
-            if self.probabilities
-            else expit(2 * self.standardised(scores) - 2)
-        )
+        return scores.clip(0, 1) if self.probabilities else expit(2 * self.standardised(scores) - 2)
 
 
 def _log_odds(scores: Floats) -> Floats:
-    within = np.clip(scores, 0, 1)
+    within = scores.clip(0, 1)
     return np.log(within + _EPSILON) - np.log(1 - within + _EPSILON) + (scores - within)

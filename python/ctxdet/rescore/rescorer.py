@@ -2,7 +2,7 @@
 
 import itertools
 import warnings
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -16,20 +16,24 @@ from ctxdet.dataset import Dataset
 from ctxdet.detections import Detections
 from ctxdet.errors import ConvergenceWarning, DataWarning, InputError
 from ctxdet.evaluation.matching import check_ids, match
+from ctxdet.evaluation.missing_labels import warn_of_missing_labels
 from ctxdet.evaluation.sanity import check_fit
 from ctxdet.features import Extractor, FeatureMap, SiftWords, extract
 from ctxdet.features.extraction import FeatureMaps, FeatureSource, map_features
 from ctxdet.files import PathLike
 from ctxdet.images import ImageSource, image_size
 from ctxdet.model import Model, fitting
+from ctxdet.rescore.batch import CONFIDENCE, Batch, require_detections
 from ctxdet.rescore.candidates import gather
 from ctxdet.rescore.cues import CUES, View
 from ctxdet.rescore.describer import Describer, Vectors
 from ctxdet.rescore.ensemble import Ensemble
 from ctxdet.rescore.explanation import Explanation
 from ctxdet.rescore.mmc import MMC
+from ctxdet.rescore.ordering import in_canonical_order
 from ctxdet.rescore.prior import Prior
 from ctxdet.rescore.probe import MAX_DIMENSION
+from ctxdet.rescore.profile import Profile
 from ctxdet.rescore.training import train
 from ctxdet.store import stored
 
@@ -45,6 +49,7 @@ _DS = (0.0, 0.1)
 _FOLDS = 4
 _CANDIDATES_FOR_A_THREAD = 150  # without pixels, an image with fewer is mostly Python's time
 _FARTHEST_LOG_ODDS = 25
+_NAMED_CLASSES = 10  # in one message
 
 
 @stored("rescorer")
@@ -65,6 +70,7 @@ class Rescorer(Model):
     Attributes:
         classes_: the classes that it rescores.
         report_: out-of-fold figures, cue weights and advice; see `FitReport`.
+        profile_: what the training candidates were like, to check later ones by.
         threshold_: the recommended threshold on the new scores.
     """
 
@@ -110,8 +116,13 @@ class Rescorer(Model):
         if self.d is not None and not 0 <= self.d <= 1:
             raise InputError(f"d must be from 0 to 1, not {self.d}")
         dataset = dataset.with_groups(groups) if groups is not None else dataset
+        rescored = any(
+            CONFIDENCE in require_detections(found).data for found in detections.values()
+        )
+        detections = {key: in_canonical_order(found)[0] for key, found in detections.items()}
         matches = match(dataset, detections, dataset.classes)
         check_fit(dataset, detections, matches)
+        warn_of_missing_labels(dataset, matches)
         known = tuple(dataset.classes[label] for label in np.unique(matches.label) if label >= 0)
         classes = [name for name in dataset.select_classes(self.classes) if name in known]
         if not classes:
@@ -143,6 +154,7 @@ class Rescorer(Model):
             training, paper, _DS if self.d is None else (self.d,), self.seed
         )
         self.describer_ = training.describer
+        self.profile_ = Profile.of(Batch.of(dataset, detections, known), rescored)
         self.extractor_ = None if source is None else source.extractor
         self.cues_ = tuple(
             cue for cue in cues if any(cue in one.terms for one in self.models_.values())
@@ -162,6 +174,8 @@ class Rescorer(Model):
     def from_state(cls, state: dict[str, Any]) -> Self:
         if unknown := set(state["cues_"]) - CUES.keys():
             raise InputError(f"it uses the cue {min(unknown)!r}, which this release lacks")
+        if "profile_" not in state:  # format versions 1 and 2
+            state = state | {"profile_": Profile.guessed(state["describer_"].prior)}
         return super().from_state(state)
 
     def summary(self) -> str:
@@ -174,47 +188,56 @@ class Rescorer(Model):
         self._require_fit()
         return any(CUES[cue].needs_pixels for cue in self.cues_)
 
-    def rescore(self, image: Picture, detections: Detections) -> Detections:
+    def rescore(self, image: Picture, detections: Detections, *, check: bool = True) -> Detections:
         """The same boxes in the same order, each with its probability of being true.
 
         Pass all of the image's candidates, since they are each other's context. Those of a class
-        that the model does not know keep their scores. `data["context_confidence"]` says how far
-        each one's context was trusted.
+        outside `classes_` keep their scores, with a warning. `data["context_confidence"]` says how
+        far each one's context was trusted.
 
         Args:
             image: a path, array, PIL image or `FeatureMap`; or (width, height) if the model
                 needs no pixels.
+            check: whether to refuse scores and boxes that are plainly unlike training's.
         """
         self._require_fit()
-        self._check([detections])
-        return self._rescore(self._view(image, detections) if len(detections) else None, detections)
+        if not len(require_detections(detections)):
+            return _with_nothing_to_rescore(detections)
+        size, features = self._size_and_features(image)
+        batch = Batch(self.describer_.classes)
+        batch.add(size, detections)
+        self._check(batch, check)
+        return self._rescore(features, (size, detections))
 
     def rescore_all(
         self,
         dataset: Dataset,
         detections: Mapping[str, Detections],
         feature_maps: FeatureMaps | None = None,
+        *,
+        check: bool = True,
     ) -> Iterator[tuple[str, Detections]]:
         """Yields (image id, detections) in order, using all workers. Wrap it in `dict` to keep it.
 
         An image that cannot be decoded is rescored without the pixel cues, with an
-        `UnreadableImageWarning`.
+        `UnreadableImageWarning`. Many images show more than one does, so `check` refuses more than
+        in `rescore`. It does so before anything is yielded.
         """
         source = (
             FeatureSource(self.extractor_, self.cache, feature_maps) if self.needs_pixels else None
         )
         check_ids(dataset, detections)
-        self._check(detections.values())
-        counts = [len(detections.get(key, ())) for key in dataset.ids]
+        batch = Batch.of(dataset, detections, self.describer_.classes)
+        self._check(batch, check)
+        counts = batch.counts
         filled = list(itertools.compress(dataset, counts))
         jobs = ((one.size, detections[one.id]) for one in filled)
         brief = source is None and sum(counts) < _CANDIDATES_FOR_A_THREAD * len(filled)
         results = map_features(
-            self._rescore_job, source, filled, jobs, "rescoring", go_on_without=True, brief=brief
+            self._rescore, source, filled, jobs, "rescoring", go_on_without=True, brief=brief
         )
-        nothing = Detections.empty()
         for key, count in zip(dataset.ids, counts, strict=True):
-            yield key, next(results)[1] if count else self._rescore(None, nothing)
+            yield key, next(results)[1] if count else _with_nothing_to_rescore(Detections.empty())
 
     def named(self, images: Dataset) -> Dataset:
         """Unlabelled images with the training set's class names and ids, to read detections by."""
@@ -230,7 +253,9 @@ class Rescorer(Model):
         one = detections[index]
         if (model := self.models_.get(label := str(one.labels[0]))) is None:
             raise InputError(f"the model does not rescore the class {label!r}")
-        view = self._view(image, detections)
+        size, features = self._size_and_features(image)
+        ordered, places = in_canonical_order(detections)
+        view, index = self.describer_.view(size, ordered, features), int(places[index])
         vectors = {
             cue: rows[[index]] for cue, rows in self.describer_.describe(view, self.cues_).items()
         }
@@ -264,18 +289,18 @@ class Rescorer(Model):
             raise InputError(f"cues must be some of {', '.join(CUES)}, not {self.cues!r}")
         return [name for name in CUES if name in self.cues]
 
-    def _view(self, image: Picture, detections: Detections) -> View:
+    def _size_and_features(self, image: Picture) -> tuple[tuple[int, int], FeatureMap | None]:
         if image is None or (isinstance(image, tuple) and self.needs_pixels):
             wanted = "the image" if self.needs_pixels else "the image, or its (width, height)"
             raise InputError(f"this model needs {wanted}")
         if isinstance(image, tuple):
             if len(image) != 2 or not min(image) >= 1:
                 raise InputError(f"an image's size is (width, height), not {image}")
-            return self.describer_.view(image, detections, None)
+            return image, None
         if isinstance(image, FeatureMap) or self.needs_pixels:
             features = extract(self.extractor_, image, self.cache)
-            return self.describer_.view(features.image_size, detections, features)
-        return self.describer_.view(image_size(image), detections, None)
+            return features.image_size, features
+        return image_size(image), None
 
     @cached_property
     def _ensemble(self) -> Ensemble:
@@ -284,22 +309,22 @@ class Rescorer(Model):
     def _owners(self, detections: Detections) -> Ints:
         return _core.label_positions(detections.labels, list(self.models_))
 
-    def _rescore_job(
+    def _rescore(
         self, features: FeatureMap | None, job: tuple[tuple[int, int], Detections]
     ) -> Detections:
-        return self._rescore(self.describer_.view(*job, features), job[1])
-
-    def _rescore(self, view: View | None, detections: Detections) -> Detections:
-        scores, confidence = detections.scores.copy(), np.zeros(len(detections))
-        if view is not None:
-            owners, vectors = self._owners(detections), self.describer_.describe(view, self.cues_)
-            rows = slice(None) if owners.min() >= 0 else np.flatnonzero(owners >= 0)
-            confidence[rows], parts = self._ensemble.context(
-                {cue: values[rows] for cue, values in vectors.items()}, owners[rows]
-            )
-            prior = self.describer_.prior(scores[rows])
-            scores[rows] = _probabilities(self._ensemble.margins(prior, parts, owners[rows]))
-        return detections.with_scores(scores, context_confidence=confidence)
+        size, given = job
+        found, places = in_canonical_order(given)
+        view = self.describer_.view(size, found, features)
+        vectors = self.describer_.describe(view, self.cues_)
+        owners, scores, confidence = self._owners(found), found.scores, np.zeros(len(found))
+        rows = slice(None) if owners.min() >= 0 else np.flatnonzero(owners >= 0)
+        confidence[rows], parts = self._ensemble.context(
+            {cue: values[rows] for cue, values in vectors.items()}, owners[rows]
+        )
+        prior = self.describer_.prior
+        priors = view.odds[rows] if prior.form == "logit" else prior(scores[rows])
+        scores[rows] = _probabilities(self._ensemble.margins(priors, parts, owners[rows]))
+        return given.with_scores(scores[places], **{CONFIDENCE: confidence[places]})
 
     def _regions(self, model: MMC, view: View, index: int, vectors: Vectors) -> Floats:
         raw = self.describer_.raw("polar", view)[index]
@@ -318,39 +343,31 @@ class Rescorer(Model):
             drops if self.describer_.paper_polar else np.append(drops, parts.get("window", [0])[0])
         )
 
-    def _check(self, detections: Iterable[Detections]) -> None:
-        farthest, labels, beyond_one = 0.0, set(), False
-        for found in detections:
-            if not isinstance(found, Detections):
-                raise InputError(
-                    "expected ctxdet.Detections; ctxdet.adapters converts other libraries' results"
-                )
-            if len(found) > 1 and farthest <= 2:
-                farthest = max(farthest, found.xyxy.max())
-            labels.update(found.labels.tolist())
-            beyond_one |= bool(np.abs(found.scores - 0.5).max(initial=0) > 0.5)
-        if 0 < farthest <= 2:
+    def _check(self, batch: Batch, refuse: bool) -> None:
+        if refuse:
+            self.profile_.check(batch, self.describer_.prior)
+        if raw := sorted(batch.labels.keys() - self.models_.keys()):
+            counts = [f"{name} ({batch.labels[name]:,})" for name in raw]
             warnings.warn(
-                "the boxes seem to be normalised; multiply them by the image's size",
+                f"the model was not fitted on the class {_some(counts)}, so "
+                f"{sum(batch.labels[name] for name in raw):,} of {batch.labels.total():,} rows "
+                "keep the detector's raw scores, to which the model's threshold does not apply; "
+                f"only those of {_some(self.classes_)} are calibrated",
                 DataWarning,
                 stacklevel=3,
             )
-        if strangers := sorted(labels - set(self.describer_.classes)):
-            warnings.warn(
-                f"the model was not fitted on the class {', '.join(strangers[:5])} (it knows "
-                f"{', '.join(self.classes_[:5])}), whose scores stay as they are",
-                DataWarning,
-                stacklevel=3,
-            )
-        if self.describer_.prior.probabilities and beyond_one:
-            warnings.warn(
-                "the model was fitted on scores from 0 to 1, but these leave that range",
-                DataWarning,
-                stacklevel=3,
-            )
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _NAMED_CLASSES
+    return ", ".join(names[:_NAMED_CLASSES]) + (f" and {more} more" if more > 0 else "")
+
+
+def _with_nothing_to_rescore(empty: Detections) -> Detections:
+    return empty.with_scores([], **{CONFIDENCE: np.zeros(0)})
 
 
 def _probabilities(log_odds: Floats) -> Floats:
     # Beyond the limit, odds are compressed and not cut, so that rounding makes no ties.
-    limited = np.clip(log_odds, -_FARTHEST_LOG_ODDS, _FARTHEST_LOG_ODDS)
+    limited = log_odds.clip(-_FARTHEST_LOG_ODDS, _FARTHEST_LOG_ODDS)
     return expit(limited + np.arcsinh(log_odds - limited))

@@ -7,7 +7,7 @@ from ctxdet.rescore.cues.cue import Cue, View
 
 
 def describe(view: View) -> Floats:
-    boxes = np.clip(view.xyxy / (view.size * 2), -0.5, 1.5)
+    boxes = (view.xyxy / (view.size * 2)).clip(-0.5, 1.5)
     x0, y0, x1, y1 = boxes.T
     width, height = np.log(np.maximum(boxes[:, 2:] - boxes[:, :2], 0.004)).T
     aspect = width - height + np.log(view.size[0] / view.size[1])
