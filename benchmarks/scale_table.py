@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from ctxdet.formats import voc
 
 import ctxdet
-from ctxdet.formats import voc
 from programs import run_ctxdet
 from tables import print_row, timed
 

@@ -7,6 +7,7 @@ import pytest
 
 from ctxdet import Annotations, Dataset, Detections, Rescorer, Sample, compare, evaluate
 from ctxdet.boxes import mirror
+from ctxdet.dataset import Origin
 from ctxdet.groups import image_groups
 
 SIDE = 600
@@ -115,7 +116,10 @@ def test_a_few_videos_are_cut_into_stretches_in_frame_order(videos):
     frames = np.random.default_rng(0).permutation(480)
     names = [f"frame{frame}_aug{copy}.jpg" for frame in frames for copy in range(3)]
     stated = (frames.repeat(3) * videos // 480).tolist()
-    groups = image_groups(named(names, stated)).reshape(480, 3)[np.argsort(frames)]
+    dataset = named(names, stated)
+    assert videos == 1 or image_groups(dataset).max() + 1 == videos  # the user's own stay whole
+    dataset.origin = Origin(states_videos=True)
+    groups = image_groups(dataset).reshape(480, 3)[np.argsort(frames)]
     assert (groups == groups[:, :1]).all()
     assert np.count_nonzero(np.diff(groups[:, 0])) == groups.max() == 23
 
@@ -130,6 +134,7 @@ def test_grouping_survives_denormals_flushed_to_zero():
     pytest.importorskip("torch")
     program = """
 import numpy as np, torch, ctxdet
+from ctxdet.dataset import Origin
 from ctxdet.groups import image_groups
 torch.set_flush_denormal(True)
 random = np.random.default_rng(0)

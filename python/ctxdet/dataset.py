@@ -146,6 +146,7 @@ class Origin:
         zero_annotation: the image and row of the COCO annotation whose id is 0.
         keypoint_fields: how many numbers follow each box in a pose dataset.
         conventions: those of a model's training results, to read more of the same by.
+        states_videos: whether the samples' groups are the videos that its files state.
         notes: what was mended, skipped or assumed.
     """
 
@@ -161,6 +162,7 @@ class Origin:
     zero_annotation: tuple[str, int] | None = None
     keypoint_fields: int | None = None
     conventions: Conventions | None = None
+    states_videos: bool = False
     notes: tuple[str, ...] = ()
 
 
@@ -257,8 +259,9 @@ class Dataset(Sequence[Sample]):
             raise InputError(
                 "no image was given a group; groups go by image id, or by a match in the path"
             )
-        return self.with_samples(
-            replace(sample, group=groups.get(sample.id, sample.group)) for sample in self
+        samples = (replace(sample, group=groups.get(sample.id, sample.group)) for sample in self)
+        return Dataset(
+            samples, self.classes, self.metric, replace(self.origin, states_videos=False)
         )
 
     def group_numbers(self) -> Ints:

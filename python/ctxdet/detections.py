@@ -11,6 +11,8 @@ from ctxdet.boxes import box_array
 from ctxdet.conventions import Conventions
 from ctxdet.errors import InputError
 
+CONFIDENCE = "context_confidence"  # the column that rescoring adds, and by which it is known
+
 
 def column(values: ArrayLike, name: str, count: int, dtype: Any = None) -> Array:
     """`values` as an array with one entry for each of `count` boxes."""

@@ -68,6 +68,11 @@ def detect(
 @_model
 @options.dataset
 @options.detections()
+@click.option(
+    "--check/--no-check",
+    default=True,
+    help="Whether to refuse candidates that are plainly unlike training's.",
+)
 @_shared
 def rescore(
     model_path: Path,
@@ -75,6 +80,7 @@ def rescore(
     split: str | None,
     detections_path: Path,
     class_map: dict[str, str],
+    check: bool,
     format_name: str | None,
     output: Path,
     **rest: Any,
@@ -91,7 +97,7 @@ def rescore(
     )
     writer = ResultWriter(output, dataset, format_name, detections_path, model.classes_)
     with streamed_detections(detections_path, dataset, class_map) as detections:
-        rescored = model.rescore_all(dataset, detections)
+        rescored = model.rescore_all(dataset, detections, check=check)
         with _drawing(
             rescored, model, dataset, output if writer.format == "coco" else None, **rest
         ) as results:

@@ -4,13 +4,15 @@ import warnings
 
 import numpy as np
 
+from ctxdet.arrays import Floats
 from ctxdet.boxes import to_xywh
 from ctxdet.dataset import Dataset
 from ctxdet.errors import DataWarning
 from ctxdet.evaluation.matching import Matches
 
-_CAP = 100  # of the detections that pycocotools counts for one class in one image
-_VISIBLE = 5e-5  # a change in AP that can show in a printed figure
+_CAPS = (1, 10, 100)  # on the detections that count for one class in one image
+_ALL, _SIZES = 0, {"s": 1, "m": 2, "l": 3}  # COCO's area ranges
+_VISIBLE = 5e-4  # a change in AP that can show in a printed figure
 
 
 def coco_metrics(dataset: Dataset, matches: Matches) -> tuple[dict[str, float], dict[str, float]]:
@@ -18,21 +20,25 @@ def coco_metrics(dataset: Dataset, matches: Matches) -> tuple[dict[str, float], 
 
     Every detection counts, except with a COCO file, whose figures are to agree with pycocotools'.
     """
-    scored = matches.label >= 0
-    pairs = matches.image[scored] * len(matches.classes) + matches.label[scored]
-    most = _CAP
-    if np.bincount(matches.image).max(initial=0) > _CAP:
-        most = int(np.unique(pairs, return_counts=True)[1].max(initial=_CAP))
-    ap, summary = _evaluated(dataset, matches, most)
-    if dataset.origin.format != "coco":
-        return ap, summary
-    if most > _CAP:
-        uncapped, (ap, summary) = summary["AP"], _evaluated(dataset, matches, _CAP)
-        if abs(uncapped - summary["AP"]) > _VISIBLE:
-            _warn(
-                f"like pycocotools, this counts at most {_CAP} detections of a class in an image; "
-                f"without that cap, AP is {100 * uncapped:.2f} and not {100 * summary['AP']:.2f}"
-            )
+    is_coco_file = dataset.origin.format == "coco"
+    precision, recall = _accumulated(dataset, matches)
+    cap = _CAPS.index(100) if is_coco_file else -1
+    by_class = precision[:, :, :, _ALL, cap].mean(axis=(0, 1)).tolist()
+    ap = {name: value for name, value in zip(matches.classes, by_class, strict=True) if value >= 0}
+    figures = {
+        "AP": precision[..., _ALL, cap],
+        "AP50": precision[0, ..., _ALL, cap],
+        "AP75": precision[5, ..., _ALL, cap],
+        **{f"AP{size}": precision[..., area, cap] for size, area in _SIZES.items()},
+        **{f"AR{most}": recall[..., _ALL, index] for index, most in enumerate(_CAPS)},
+        **{f"AR{size}": recall[..., area, cap] for size, area in _SIZES.items()},
+    }
+    summary = {name: _mean(values) for name, values in figures.items() if (values >= 0).any()}
+    if abs((uncapped := _mean(precision[..., _ALL, -1])) - summary["AP"]) > _VISIBLE:
+        _warn(
+            "like pycocotools, this counts at most 100 detections of a class in an image; without "
+            f"that cap, AP is {100 * uncapped:.2f} and not {100 * summary['AP']:.2f}"
+        )
     if _finds_annotation_zero(dataset, matches):
         _warn(
             "pycocotools will give a lower AP, since it takes a match to the annotation with id 0 "
@@ -53,9 +59,15 @@ def _finds_annotation_zero(dataset: Dataset, matches: Matches) -> bool:
     return bool((matches.claim == first + row).any())
 
 
-def _evaluated(
-    dataset: Dataset, matches: Matches, most: int
-) -> tuple[dict[str, float], dict[str, float]]:
+def _mean(values: Floats) -> float:
+    return float(values[values >= 0].mean())
+
+
+def _accumulated(dataset: Dataset, matches: Matches) -> tuple[Floats, Floats]:
+    """Precision by IoU, recall, class, size and cap; and recall by the same less recall.
+
+    They are -1 where there is no object. The last cap cuts nothing.
+    """
     from hotcoco import COCO, COCOeval
 
     # Tied scores rank by image id, so number the images in the order of their stated ids.
@@ -87,12 +99,10 @@ def _evaluated(
     evaluator = COCOeval(
         ground, ground.load_res(results if scored.all() else results[scored]), "bbox"
     )
-    evaluator.params.max_dets = [1, 10, most]
+    most = int(np.bincount(matches.image).max(initial=0))
+    evaluator.params.max_dets = [*_CAPS, most] if most > _CAPS[-1] else list(_CAPS)
     evaluator.evaluate()
     evaluator.accumulate()
-    evaluator.summary_lines()  # computes the figures; `summarize` would print them too
-    assert evaluator.eval is not None
-    # Indexed by IoU, recall, class, area range and detection limit; -1 where there is no object.
-    by_class = evaluator.eval["precision"][:, :, :, 0, -1].mean(axis=(0, 1)).tolist()
-    ap = {name: value for name, value in zip(matches.classes, by_class, strict=True) if value >= 0}
-    return ap, {name: value for name, value in evaluator.get_results().items() if value >= 0}
+    accumulated = evaluator.eval
+    assert accumulated is not None
+    return accumulated["precision"], accumulated["recall"]

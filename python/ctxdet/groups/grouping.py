@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ctxdet.arrays import Ints
+from ctxdet.arrays import Bools, Ints
 from ctxdet.dataset import Dataset
 from ctxdet.detections import Detections
 from ctxdet.groups.layouts import Layouts, still_frames, transformed_copies
@@ -48,21 +48,25 @@ def image_groups(dataset: Dataset, detections: Mapping[str, Detections] | None =
     graph = coo_array((np.ones(links.shape[1]), tuple(links)), shape=(len(dataset),) * 2)
     groups = connected_components(graph, directed=False)[1]
     # Stated groups are cut only as a last resort: they may be whole scenes that never change.
-    many_stated = len(np.unique(stated[has_group])) > _FOLDS
-    if np.bincount(groups).max() > len(dataset) / (2 if many_stated else _FOLDS):
-        return _stretches(groups, photos, paths)
-    return groups
+    stated_count = len(np.unique(stated[has_group]))
+    if np.bincount(groups).max() <= len(dataset) / (2 if stated_count > _FOLDS else _FOLDS):
+        return groups
+    # Whoever names groups, such as cameras, wants figures for new ones.
+    whole = np.isin(groups, groups[has_group]) & (
+        stated_count > 1 and not dataset.origin.states_videos
+    )
+    return _stretches(groups, whole, photos, paths)
 
 
 def _best(found: Detections) -> Detections:
     return found[np.argsort(-found.scores, kind="stable")[:1]]
 
 
-def _stretches(groups: Ints, photos: Ints, paths: Sequence[str]) -> Ints:
+def _stretches(groups: Ints, whole: Bools, photos: Ints, paths: Sequence[str]) -> Ints:
     """A few videos cannot fill the folds whole. Stretches of them leak only at the cuts."""
     longest = np.clip(_SHORT_STRETCH, len(groups) / _STRETCHES, len(groups) / (2 * _FOLDS))
     stretch = np.zeros_like(groups)
-    for group in np.flatnonzero(np.bincount(groups) > longest):
+    for group in np.flatnonzero(np.bincount(groups[~whole]) > longest):
         frames = np.flatnonzero(groups == group).tolist()
         frames.sort(key=lambda image: frame_order(paths[image]))
         stretch[frames] = np.arange(len(frames)) * np.ceil(len(frames) / longest) // len(frames)

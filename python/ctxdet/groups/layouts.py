@@ -39,7 +39,7 @@ class Layouts(NamedTuple):
         image = np.repeat(np.arange(len(boxes)), [len(own) for own in boxes])
         _, label = np.unique(np.concatenate([own.labels for own in boxes]), return_inverse=True)
         xyxy = np.concatenate([own.xyxy for own in boxes])
-        return cls(image, label, xyxy, np.array(sizes)[image])
+        return cls(image, label, xyxy, np.maximum(sizes, 1)[image])  # (0, 0) is an unknown size
 
 
 def still_frames(layouts: Layouts) -> Ints:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from ctxdet.dataset import Dataset
-from ctxdet.detections import Detections
+from ctxdet.detections import CONFIDENCE, Detections
 from ctxdet.io.alignment import ClassMap, align
 from ctxdet.io.rows import Rows
 
@@ -93,9 +93,14 @@ class ByImage(Mapping[str, Detections]):
         if self.rows.normalised:
             xyxy *= np.tile([sample.size for sample in samples], 2)[positions]
         labels = self._labels[records["label"]]
+        data = {ROW: rows} | (
+            {CONFIDENCE: np.full(len(rows), np.nan)} if self.rows.rescored else {}
+        )
         ends = np.searchsorted(positions, range(len(samples) + 1)).tolist()
         return {
-            sample.id: Detections.unchecked(xyxy[own], scores[own], labels[own], {ROW: rows[own]})
+            sample.id: Detections.unchecked(
+                xyxy[own], scores[own], labels[own], {name: data[name][own] for name in data}
+            )
             for sample, own in zip(
                 samples, itertools.starmap(slice, itertools.pairwise(ends)), strict=True
             )

@@ -8,7 +8,7 @@ import numpy as np
 
 from ctxdet.arrays import Floats, Ints
 from ctxdet.dataset import Dataset
-from ctxdet.detections import Detections
+from ctxdet.detections import CONFIDENCE, Detections
 from ctxdet.errors import DataWarning, InputError
 from ctxdet.files import PathLike
 from ctxdet.io.alignment.images import match_images
@@ -77,6 +77,7 @@ class ResultWriter:
         by_default = "coco" if self._path.suffix.lower() == ".json" else source_format or "voc"
         self.format = checked_format(format or by_default)
         self.copies = self.format == source_format
+        self._rescored = False  # the output says so, lest it be rescored again
         sources = [] if like is None else [like]
         self._copied: dict[Path, str] = {}
         self._output: FileOutput | FolderOutput
@@ -92,8 +93,9 @@ class ResultWriter:
         if isinstance(self._output, FileOutput):
             with self._output.open() as file:
                 coco.write(results, file, self._dataset)
+                coco.sign(file, self._rescored)
             return
-        with self._output.open() as folder:
+        with self._output.open(lambda: self._rescored) as folder:
             if self.format == "voc":
                 devkit.write(results, folder, self._dataset, self._classes)
             else:
@@ -105,8 +107,9 @@ class ResultWriter:
         if isinstance(self._output, FileOutput):
             with self._output.open() as file:
                 coco.rewrite(rows.path, scores, file)
+                coco.sign(file, self._rescored)
         else:
-            with self._output.open() as folder:
+            with self._output.open(lambda: self._rescored) as folder:
                 copies = {source: folder / name for source, name in self._copied.items()}
                 if self.format == "voc":
                     devkit.rewrite(copies, scores)
@@ -168,6 +171,7 @@ class ResultWriter:
                 raise InputError(
                     f"the dataset has no image {key!r}; its ids are {listing(self._dataset.ids, 3)}"
                 )
+            self._rescored |= CONFIDENCE in found.data
             yield key, found
 
 

@@ -32,6 +32,7 @@ class Rows:
         class_names: the names that the file itself gives its labels, if it does.
         classes: all that the detector looks for, if the format says.
         keypoint_fields: how many numbers follow the box in a pose model's rows.
+        rescored: whether ctxdet wrote the file with a rescorer's scores.
         notes: what was mended or skipped.
         farthest: the highest coordinate.
     """
@@ -41,7 +42,7 @@ class Rows:
         self.path, self.format = path, format
         self.class_names: dict[str, str] = {}
         self.classes: list[str] = []
-        self.normalised, self.keypoint_fields = False, 0
+        self.normalised, self.rescored, self.keypoint_fields = False, False, 0
         self.notes: tuple[str, ...] = ()
         self._file = SpooledTemporaryFile(most_bytes)  # noqa: SIM115 (closed on exit)
         self.clear()

@@ -4,7 +4,14 @@ An output replaces an earlier output of its own kind, and nothing else. Each wri
 before its work starts, and readers see the old content or the new, never a part.
 """
 
-from ctxdet.outputs.folder import LEDGER, Content, FolderOutput, add_files, earlier_outputs
+from ctxdet.outputs.folder import (
+    LEDGER,
+    Content,
+    FolderOutput,
+    add_files,
+    earlier_outputs,
+    is_marked,
+)
 from ctxdet.outputs.guard import Inputs
 from ctxdet.outputs.single import FileKind, FileOutput
 from ctxdet.outputs.staging import is_stream
@@ -18,5 +25,6 @@ __all__ = [
     "Inputs",
     "add_files",
     "earlier_outputs",
+    "is_marked",
     "is_stream",
 ]

@@ -24,10 +24,11 @@ LEDGER = ".ctxdet"
 
 
 class _Entry(msgspec.Struct):
-    """What a ledger holds for one kind of output: checksums by file, and the images covered."""
+    """What a ledger holds for one kind of output: checksums by file, and what they cover."""
 
     files: dict[str, int] = {}
     images: list[str] = []
+    marked: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,11 @@ class FolderOutput:
         self._superseded(self.names)
 
     @contextmanager
-    def open(self) -> Iterator[Path]:
-        """Yields a folder to fill, whose files move into `path` if the block succeeds."""
+    def open(self, marks: Callable[[], bool] = bool) -> Iterator[Path]:
+        """Yields a folder to fill, whose files move into `path` if the block succeeds.
+
+        `marks` is asked then whether `is_marked` is to hold for them.
+        """
         self.check()
         with staged(self.path) as scratch:
             scratch.mkdir()
@@ -63,9 +67,11 @@ class FolderOutput:
                 if file.is_file()
             }
             superseded, ledger = self._superseded(written), _read_ledger(self.path)
-            earlier = ledger.get(self.kind, _Entry()).files
-            kept = {name: earlier[name] for name in earlier if name not in superseded}
-            ledger[self.kind] = _Entry(kept | written, list(self.images))
+            earlier = ledger.get(self.kind, _Entry())
+            kept = {name: crc for name, crc in earlier.files.items() if name not in superseded}
+            marked = {*earlier.marked} - superseded - written.keys()
+            marked |= written.keys() if marks() else set()
+            ledger[self.kind] = _Entry(kept | written, list(self.images), sorted(marked))
             (scratch / LEDGER).write_bytes(msgspec.json.encode(ledger))
             install_all(scratch, self.path)
             for name in superseded:
@@ -111,6 +117,16 @@ def earlier_outputs(folder: PathLike) -> set[str]:
         for name, checksum in entry.files.items()
         if (file := Path(folder, name)).is_file() and _checksum(file) == checksum
     }
+
+
+def is_marked(file: Path) -> bool:
+    """Whether the ledger of a folder above it marks the file, and the file is still as written."""
+    for folder in file.parents:
+        name = file.relative_to(folder).as_posix()
+        for entry in _read_ledger(folder).values():
+            if name in entry.marked:
+                return entry.files.get(name) == _checksum(file)
+    return False
 
 
 def add_files(
@@ -160,6 +176,6 @@ def _read_ledger(folder: PathLike) -> dict[str, _Entry]:
 def _checksum(file: Path) -> int:
     checksum = 0
     with file.open("rb") as stream:
-        while piece := stream.read(2**20):
+        while piece := stream.read(2**16):
             checksum = zlib.crc32(piece, checksum)
     return checksum

@@ -10,11 +10,10 @@ import numpy as np
 from ctxdet.arrays import Floats
 from ctxdet.boxes import iou
 from ctxdet.dataset import Dataset
-from ctxdet.detections import Detections
+from ctxdet.detections import CONFIDENCE, Detections
 from ctxdet.errors import InputError
 from ctxdet.evaluation.matching import ranking
 
-CONFIDENCE = "context_confidence"  # the column that rescoring adds
 OVERSHOOT = 1.05  # of an image's side; a box that ends farther out has left the image
 
 _SAMPLED_IMAGES, _SAMPLED_ROWS = 500, 100_000  # at most; shares are then good to a few percent

@@ -13,7 +13,7 @@ import numpy as np
 
 from ctxdet.arrays import Floats
 from ctxdet.errors import InputError
-from ctxdet.rescore.batch import CONFIDENCE, OVERSHOOT, Batch
+from ctxdet.rescore.batch import OVERSHOOT, Batch
 from ctxdet.rescore.prior import Prior
 from ctxdet.store import stored
 
@@ -108,15 +108,12 @@ class Profile:
             if not fault and self.images:
                 fault = self._wrong_scores(batch, prior) or self._wrong_suppression(batch)
         if fault:
-            raise InputError(f"{fault}. To rescore them regardless, pass check=False")
+            raise InputError(f"{fault}. To rescore them regardless, pass check=False or --no-check")
 
     def _wrong_units(self, batch: Batch, prior: Prior) -> str | None:
         """What even one image can prove."""
         if batch.rescored and not self.rescored:
-            return (
-                f"these detections are already rescored, as their column {CONFIDENCE!r} shows; "
-                "pass the detector's own"
-            )
+            return "these detections are already rescored; pass the detector's own"
         if prior.probabilities:
             off_scale = batch.lowest < -_ROUNDING or batch.highest > 1 + _ROUNDING
         else:

@@ -13,18 +13,17 @@ from scipy.special import expit
 from ctxdet import _core
 from ctxdet.arrays import Floats, Ints
 from ctxdet.conventions import Conventions
-from ctxdet.dataset import Dataset
-from ctxdet.detections import Detections
+from ctxdet.dataset import Dataset, require_sizes
+from ctxdet.detections import CONFIDENCE, Detections
 from ctxdet.errors import ConvergenceWarning, DataWarning, InputError
 from ctxdet.evaluation.matching import check_ids, match
-from ctxdet.evaluation.missing_labels import warn_of_missing_labels
 from ctxdet.evaluation.sanity import check_fit
 from ctxdet.features import Extractor, FeatureMap, SiftWords, extract
 from ctxdet.features.extraction import FeatureMaps, FeatureSource, map_features
 from ctxdet.files import PathLike
 from ctxdet.images import ImageSource, image_size
 from ctxdet.model import Model, fitting
-from ctxdet.rescore.batch import CONFIDENCE, Batch, require_detections
+from ctxdet.rescore.batch import Batch, require_detections
 from ctxdet.rescore.candidates import gather
 from ctxdet.rescore.cues import CUES, View
 from ctxdet.rescore.describer import Describer, Vectors
@@ -119,13 +118,14 @@ class Rescorer(Model):
         if self.d is not None and not 0 <= self.d <= 1:
             raise InputError(f"d must be from 0 to 1, not {self.d}")
         dataset = dataset.with_groups(groups) if groups is not None else dataset
+        require_sizes(dataset)
+        conventions: Conventions | None = getattr(detections, "conventions", None)
         rescored = any(
             CONFIDENCE in require_detections(found).data for found in detections.values()
         )
         detections = {key: in_canonical_order(found)[0] for key, found in detections.items()}
         matches = match(dataset, detections, dataset.classes)
         check_fit(dataset, detections, matches)
-        warn_of_missing_labels(dataset, matches)
         known = tuple(dataset.classes[label] for label in np.unique(matches.label) if label >= 0)
         classes = [name for name in dataset.select_classes(self.classes) if name in known]
         if not classes:
@@ -164,7 +164,7 @@ class Rescorer(Model):
         )
         self.threshold_ = self.report_.operating_point.threshold
         self.class_ids_ = {name: key for key, name in dataset.origin.class_names.items()}
-        self.conventions_: Conventions | None = getattr(detections, "conventions", None)
+        self.conventions_ = conventions
         self.classes_ = tuple(classes)
         for advice in self.report_.advice:
             warnings.warn(advice, DataWarning, stacklevel=3)
@@ -180,7 +180,7 @@ class Rescorer(Model):
             raise InputError(f"it uses the cue {min(unknown)!r}, which this release lacks")
         if "profile_" not in state:  # format versions 1 and 2
             state = state | {"profile_": Profile.guessed(state["describer_"].prior)}
-        return super().from_state({"conventions_": None} | state)
+        return super().from_state(state | {"conventions_": state.get("conventions_")})
 
     def summary(self) -> str:
         self._require_fit()
@@ -231,6 +231,12 @@ class Rescorer(Model):
             FeatureSource(self.extractor_, self.cache, feature_maps) if self.needs_pixels else None
         )
         check_ids(dataset, detections)
+        require_sizes(dataset)
+        if names := self._names_of_ids(detections):
+            named = {key: _relabelled(found, names) for key, found in detections.items()}
+            for key, found in self.rescore_all(dataset, named, feature_maps, check=check):
+                yield key, detections.get(key, found).with_scores(found.scores, **found.data)
+            return
         batch = Batch.of(dataset, detections, self.describer_.classes)
         self._check(batch, check)
         counts = batch.counts
@@ -284,6 +290,20 @@ class Rescorer(Model):
             view.directions,
             view.radii,
         )
+
+    def _names_of_ids(self, detections: Mapping[str, Detections]) -> dict[str, str]:
+        """Detections that were read for bare images have ids for labels, as training's had."""
+        read: Conventions | None = getattr(detections, "conventions", None)
+        if not (read and read.ids_from == "nowhere" and self.conventions_):
+            return {}
+        names = self.conventions_.class_names_in(read.format)
+        ids = {label for found in detections.values() for label in found.labels.tolist()}
+        if not ids <= names.keys() and not ids <= self.models_.keys():
+            raise InputError(
+                f"the class id {min(ids - names.keys())} does not stand as it did in training; "
+                "read the detections for rescorer.named(images), with a class map if need be"
+            )
+        return names if ids <= names.keys() else {}
 
     def _cues(self, has_pixels: bool) -> list[str]:
         if self.preset not in _SIFT:
@@ -370,6 +390,11 @@ class Rescorer(Model):
 def _some(names: Sequence[str]) -> str:
     more = len(names) - _NAMED_CLASSES
     return ", ".join(names[:_NAMED_CLASSES]) + (f" and {more} more" if more > 0 else "")
+
+
+def _relabelled(found: Detections, names: Mapping[str, str]) -> Detections:
+    labels = [names[label] for label in found.labels.tolist()]
+    return Detections(found.xyxy, found.scores, labels, found.data)
 
 
 def _with_nothing_to_rescore(empty: Detections) -> Detections:

@@ -1,6 +1,6 @@
 """The match of a whole result file to a dataset."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ctxdet.arrays import Ints
 from ctxdet.conventions import Conventions
@@ -35,15 +35,15 @@ def align(rows: Rows, dataset: Dataset, class_map: ClassMap) -> Alignment:
         )
     positions, image_key, evidence = match_images(rows, dataset)
     names, numbering = match_classes(rows, dataset, class_map, lambda: evidence.overlaps(positions))
-    conventions = Conventions(
-        rows.format,
-        dict(numbering.names) if numbering else {},
-        numbering.ids_from if numbering else "map",
-        image_key,
-        rows.keypoint_fields if rows.format == "yolo" else None,
-    )
-    classes = f"numbered {numbering.description}" if numbering else "by name"
-    if not numbering and not dataset.classes and all(name.isdecimal() for name in names):
-        classes = "by their ids"
+    keypoints = rows.keypoint_fields if rows.format == "yolo" else None
+    conventions = Conventions(rows.format, image_key=image_key, keypoint_fields=keypoints)
+    classes = "by name"
+    if numbering:
+        classes = f"numbered {numbering.description}"
+        conventions = replace(
+            conventions, class_names=dict(numbering.names), ids_from=numbering.ids_from
+        )
+    elif names and not rows.class_names and all(name.isdecimal() for name in names.values()):
+        classes, conventions = "by their ids", replace(conventions, ids_from="nowhere")
     images = "file name" if image_key == "name" else "id"
     return Alignment(positions, names, conventions, f"classes {classes}; images by {images}")

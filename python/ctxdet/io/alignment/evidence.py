@@ -32,6 +32,10 @@ class Overlaps:
         return int((self.iou >= MATCH_IOU).sum())
 
     @property
+    def hit_rate(self) -> float:
+        return self.hits / max(1, len(self.iou))
+
+    @property
     def fit(self) -> float:
         """Unlike `hits`, this tells a video's frame from the next one."""
         return float(self.iou[self.iou >= MATCH_IOU].sum())

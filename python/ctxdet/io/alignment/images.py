@@ -11,7 +11,7 @@ import numpy as np
 from ctxdet.arrays import Ints
 from ctxdet.dataset import Dataset
 from ctxdet.errors import DataWarning, InputError
-from ctxdet.io.alignment.evidence import Evidence, Overlaps
+from ctxdet.io.alignment.evidence import Evidence
 from ctxdet.io.folders import folded, without_image_suffix
 from ctxdet.io.paths import AMBIGUOUS, MISSING, PathIndex
 from ctxdet.io.photos import file_stems, photo_suffix, relative_names
@@ -21,7 +21,8 @@ from ctxdet.io.voc.results import written_id
 
 _FRAME_NUMBER = re.compile(r"(.*[/\\])?(frame|image|img)?[-_ ]?\d+(\.\w+)?", re.IGNORECASE)
 _CLEARLY_BETTER_FIT = 2.0  # about three more boxes on their objects
-_ENOUGH_ROWS = 30  # before missing the objects means more than a poor detector's bad luck
+_ENOUGH_ROWS, _ENOUGH_IMAGES = 30, 10  # before missing the objects is more than bad luck
+_PLAINLY_RIGHT = 0.6  # of the surest boxes on objects; a still scene gets as many in any frame
 
 
 class Reading(NamedTuple):
@@ -240,16 +241,25 @@ def _check_numbers_are_names(
 
 def _check_against_chance(reading: Reading, evidence: Evidence, rows: Rows) -> None:
     """Every split and video has an image 1, so a number proves nothing. The boxes must."""
-    found: Overlaps = evidence.overlaps(reading.positions)
-    if len(found.iou) < _ENOUGH_ROWS or found.hits > 0.6 * len(found.iou):
+    found = evidence.overlaps(reading.positions)
+    if (
+        len(found.iou) < _ENOUGH_ROWS
+        or reading.placed < _ENOUGH_IMAGES
+        or found.hit_rate > _PLAINLY_RIGHT
+    ):
         return
-    shuffled, placed = reading.positions.copy(), reading.positions >= 0
-    shuffled[placed] = np.random.default_rng(0).permutation(shuffled[placed])
-    chance = evidence.overlaps(shuffled)
-    rate, by_chance = (one.hits / max(1, len(one.iou)) for one in (found, chance))
-    if reading.placed >= 10 and rate <= 1.5 * by_chance + 3 / len(found.iou):
+    # A wrong image may be any, or a like one near by, such as a later frame of the same video.
+    placed = reading.positions >= 0
+    own, ranks = np.unique(reading.positions[placed], return_inverse=True)
+    by_chance = 0.0
+    for others in (np.random.default_rng(0).permutation(own), np.roll(own, 1 + len(own) // 25)):
+        moved = reading.positions.copy()
+        moved[placed] = others[ranks]
+        by_chance = max(by_chance, evidence.overlaps(moved).hit_rate)
+    if found.hit_rate <= 1.5 * by_chance + 3 / len(found.iou):
         raise InputError(
-            f"{rows.path}: {rate:.0%} of its surest boxes lie on objects, and {by_chance:.0%} would "
-            "in any other image, so its image numbers seem to be those of another split or video; "
-            "if not, check that boxes are in the pixels and order of coordinates of their format"
+            f"{rows.path}: {found.hit_rate:.0%} of its surest boxes lie on objects, and "
+            f"{by_chance:.0%} would in other images, so its image numbers seem to be those of "
+            "another split or video; if not, check that boxes are in the pixels and the order of "
+            "coordinates of their format"
         )

@@ -136,17 +136,16 @@ def numberings(dataset: Dataset, format: str) -> list[Numbering]:
 
 def _from_training(dataset: Dataset, format: str) -> Iterator[Numbering]:
     seen = dataset.origin.conventions
-    if not seen or not seen.class_names:
+    if seen is None:
         return
-    if seen.format == format:
+    if names := seen.class_names_in(format):
         # Results that took one COCO file's ids will have taken another's.
-        if seen.ids_from != "stated" or dataset.origin.format != "coco":
-            yield Numbering("as in training", seen.class_names, "usual", seen.ids_from)
-    elif seen.ids_from != "map":
-        order = list(seen.class_names.values())
-        yield from _counting(
-            order, "in training's order, ", "usual" if format == "yolo" else "possible", format
-        )
+        if not (seen.ids_from == "stated" and format == dataset.origin.format == "coco"):
+            yield Numbering(
+                "as in training", names, "usual", "order" if seen.class_order else "map"
+            )
+    elif seen.class_order:
+        yield from _counting(seen.class_order, "in training's order, ", "possible", format)
 
 
 def _counting(

@@ -70,6 +70,7 @@ def read(source: Path, tree: Tree, split: str | None) -> Dataset:
         zero_annotation=next(iter(parts.values())).origin.zero_annotation
         if len(parts) == 1
         else None,
+        states_videos=any(sample.group is not None for sample in samples),
         notes=repairs.report(source),
     )
     classes = dict.fromkeys(name for part in parts.values() for name in part.classes)

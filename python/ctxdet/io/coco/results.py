@@ -23,6 +23,8 @@ from ctxdet.outputs import FileKind
 
 # JSON has no comments, so this white space at the end tells ctxdet's results from a detector's.
 _SIGNATURE = b"\t \t\n"
+_RESCORED = b"\t\t"  # before the signature
+_RESCORED_KIND = FileKind("a rescored file", rb"%b%b\Z" % (_RESCORED, _SIGNATURE))
 KIND = FileKind("a result file", rb"%b\Z|\A\s*\[\s*\]\s*\Z" % _SIGNATURE)
 
 
@@ -83,7 +85,7 @@ def write(results: Iterable[tuple[str, Detections]], file: BinaryIO, dataset: Da
             entry = f'{separator}\n{openings[label]}, "bbox": {bbox}, "score": {score}}}'
             file.write(entry.encode())
             separator = ","
-    file.write((b"[]" if separator == "[" else b"\n]") + _SIGNATURE)
+    file.write((b"[]" if separator == "[" else b"\n]"))
 
 
 def rewrite(source: Path, scores: Floats, file: BinaryIO) -> None:
@@ -107,7 +109,10 @@ def rewrite(source: Path, scores: Floats, file: BinaryIO) -> None:
         rescored(whole if isinstance(whole, list) else whole["annotations"], 0)
         file.truncate(file.seek(0))
         file.write(json.dumps(whole).encode())
-    file.write(_SIGNATURE)
+
+
+def sign(file: BinaryIO, rescored: bool) -> None:
+    file.write(_RESCORED * rescored + _SIGNATURE)
 
 
 def _add(rows: Rows, pieces: Iterable[list[_Result]], file_names: dict[str, str]) -> None:
@@ -129,4 +134,4 @@ def _add(rows: Rows, pieces: Iterable[list[_Result]], file_names: dict[str, str]
         labels = [one.category_name or one.category_id for one in entries]
         boxes = schema.from_bboxes([one.bbox for one in entries], repairs, place)
         rows.add(images, labels, boxes, scores)
-    rows.notes = repairs.report(rows.path)
+    rows.notes, rows.rescored = repairs.report(rows.path), _RESCORED_KIND.describes(rows.path)

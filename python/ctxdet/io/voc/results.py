@@ -30,6 +30,7 @@ from ctxdet.io.text import (
     with_new_scores,
 )
 from ctxdet.io.yolo.rows import is_row
+from ctxdet.outputs import is_marked
 
 Value = TypeVar("Value")
 
@@ -119,7 +120,7 @@ def read(rows: Rows, dataset: Dataset) -> None:
             for row in reversed_rows(boxes):
                 boxes[row] = repairs.from_voc(values[row, 1:].tolist(), file)
             rows.add(ids, [label] * len(ids), boxes, values[:, 0])
-    rows.notes = repairs.report(rows.path)
+    rows.notes, rows.rescored = repairs.report(rows.path), any(map(is_marked, files))
 
 
 def write(

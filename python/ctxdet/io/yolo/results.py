@@ -26,6 +26,7 @@ from ctxdet.io.text import (
 from ctxdet.io.yolo.poses import keypoint_fields
 from ctxdet.io.yolo.rows import box_lines, confidence_from_end, is_row, prediction
 from ctxdet.io.yolo.settings import class_names, listed_names, yaml_fields
+from ctxdet.outputs import is_marked
 
 NAMES = "names.yaml"
 _LINE = np.dtype([("label", np.uint32), ("values", float, 5)])
@@ -69,6 +70,7 @@ def read(rows: Rows, dataset: Dataset) -> None:
     for batch in _batches(files):
         rows.add(*(_plain_columns(batch) or _columns(batch, rows.keypoint_fields, repairs)))
     rows.notes = repairs.report(rows.path)
+    rows.rescored = bool(files) and is_marked(Path(next(iter(files.values()))))
 
 
 def write(results: Iterable[tuple[str, Detections]], folder: Path, dataset: Dataset) -> None:
