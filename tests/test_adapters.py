@@ -111,8 +111,6 @@ def test_tensor_dictionaries_round_trip(names):
 
 
 def full_supervision(compact):
-    if compact and not hasattr(supervision, "CompactMask"):
-        pytest.skip("this supervision has no compact masks")
     xyxy, masks = np.array(BOXES), np.zeros((2, 48, 64), bool)
     masks[0, 10:20, 5:9] = masks[1, 7, 6] = True
     return supervision.Detections(
