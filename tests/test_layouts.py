@@ -83,7 +83,7 @@ def test_a_path_from_ultralytics_own_datasets_folder(tmp_path, monkeypatch):
 
 def test_a_missing_split_is_never_another_ones_folder():
     put(Path("d"), TRAIN | {"data.yaml": NAMES + "train: images/train\nval: ../valid/images"})
-    with pytest.raises(InputError, match="val is '../valid/images', which does not exist"):
+    with pytest.raises(InputError, match=r"val is '\.\./valid/images', which does not exist"):
         read_dataset("d", "val")
 
 

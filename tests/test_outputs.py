@@ -189,7 +189,20 @@ def test_pictures_spare_photos_and_never_pass_for_them(hog, capsys, monkeypatch)
     put(Path(), {"photos/north/a.jpg": None, "photos/south/a.jpg": None, "album/south/a.jpg": None})
     for _ in range(2):
         assert (
-            main("detect hog photos --format yolo -o photos/found --draw photos/drawn".split()) == 0
+            main(
+                [
+                    "detect",
+                    "hog",
+                    "photos",
+                    "--format",
+                    "yolo",
+                    "-o",
+                    "photos/found",
+                    "--draw",
+                    "photos/drawn",
+                ]
+            )
+            == 0
         )
     assert read_dataset("photos").ids == ["north/a", "south/a"]
     assert read_dataset("photos/drawn").ids == ["north/a", "south/a"]

@@ -213,6 +213,8 @@ class Dataset(Sequence[Sample]):
         for name, values in given.items():
             if values is not None and len(values) != count:
                 raise InputError(f"{name} has {len(values)} entries, but boxes has {count}")
+        # A tensor's items are told apart by identity, and print as tensors.
+        ids, groups = (_plain(values) for values in (ids, groups))
         if sizes is None:
             if images is None:
                 raise InputError("a dataset without images needs sizes, each (width, height)")
@@ -311,10 +313,15 @@ class Dataset(Sequence[Sample]):
             return self._by_id[key]
         if isinstance(key, int | np.integer):
             return self._samples[key]
-        return self.with_samples(self._samples[index] for index in np.arange(len(self))[key])
+        positions = np.arange(len(self))[key if isinstance(key, slice) else _plain(key)]
+        return self.with_samples(self._samples[index] for index in positions)
 
     def __repr__(self) -> str:
         return f"Dataset({len(self)} images, classes={list(self.classes)})"
+
+
+def _plain(values: Any) -> Any:
+    return values.tolist() if hasattr(values, "tolist") else values
 
 
 def require_images(samples: Sequence[Sample]) -> None:

@@ -99,18 +99,13 @@ def workers(command: Command) -> Command:
 
 def placed(extractor: Any, network_name: str | None, device: str | None) -> "str | Extractor":
     """The extractor, with DINOv2's network and device replaced if they were given."""
-    from dataclasses import replace
-
     from ctxdet.features import Dinov2
 
-    changes = {
-        name: value for name, value in (("model", network_name), ("device", device)) if value
-    }
-    if not changes:
+    if not network_name and not device:
         return extractor
     if extractor != "dinov2" and not isinstance(extractor, Dinov2):
         raise InputError("--network and --device are for DINOv2 features only")
-    return replace(Dinov2() if extractor == "dinov2" else extractor, **changes)
+    return (Dinov2() if extractor == "dinov2" else extractor).moved(network_name, device)
 
 
 def grouped(data: "Dataset", group_by: str | None) -> "Dataset":

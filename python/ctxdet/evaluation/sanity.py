@@ -39,7 +39,7 @@ def check_fit(dataset: Dataset, detections: Mapping[str, Detections], matches: M
 
 
 def _check_splits(dataset: Dataset, matches: Matches) -> None:
-    """Refuses the detections of one split against all, whose other objects would count as missed."""
+    """Refuses one split's detections against all: the others' objects would count as missed."""
     if len(dataset.origin.splits) < 2:
         return
     ids = np.array(dataset.ids, dtype=object)

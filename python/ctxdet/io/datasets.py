@@ -51,12 +51,16 @@ def open_dataset(
     if layout is IMAGES and given.is_file() and given.suffix.lower() in (".xml", ".csv", ".txt"):
         raise InputError(f"{given} is not a whole dataset; give its folder. {READABLE}")
     dataset = layout.read(source, tree, split)
-    if needs_labels and (given.is_dir() or layout.format == "yolo"):
-        if unread := unread_labels(dataset, tree.below(Path(dataset.origin.root))):
-            raise InputError(
-                f"{given}: these files look like labels, but are in a format or a place that is "
-                f"not read: {listing(unread, 3)}. {READABLE}"
-            )
+    is_whole = given.is_dir() or layout.format == "yolo"  # else the user chose the one file to read
+    if (
+        needs_labels
+        and is_whole
+        and (unread := unread_labels(dataset, tree.below(Path(dataset.origin.root))))
+    ):
+        raise InputError(
+            f"{given}: these files look like labels, but are in a format or a place that is not "
+            f"read: {listing(unread, 3)}. {READABLE}"
+        )
     return dataset
 
 

@@ -80,7 +80,7 @@ def _about_detections(dataset: Dataset, detections: ByImage) -> Iterator[str]:
     }
     covered = [name for name, count in counts.items() if count]
     if len(counts) > 1 and len(covered) == 1:
-        yield f"They are all for the split {covered[0]}: give the other commands --split {covered[0]}."
+        yield f"They are all for one split: give the other commands --split {covered[0]}."
         keys = dataset.origin.splits[covered[0]]
         dataset = dataset.with_samples(dataset[key] for key in keys if dataset.has_id(key))
     strangers = int((detections.alignment.positions < 0).sum())

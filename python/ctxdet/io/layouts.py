@@ -55,7 +55,7 @@ def checked_format(name: str) -> str:
 
 
 def recognise(path: Path, tree: Tree, format: str | None = None) -> tuple[Layout, Path]:
-    """The layout at `path`, with the file or folder to read it from. `format` narrows the choice."""
+    """The layout at `path`, among those of `format`, and the file or folder to read."""
     if format is not None and format.lower() == IMAGES.format:
         return IMAGES, path
     layouts = [one for one in LAYOUTS if format is None or one.format == checked_format(format)]

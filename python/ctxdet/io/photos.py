@@ -1,6 +1,7 @@
 """A dataset's photos as files: the names that outputs about them take, and their copies."""
 
 import io
+import itertools
 import os
 from collections.abc import Collection
 from functools import partial
@@ -39,9 +40,14 @@ def file_stems(dataset: Dataset) -> list[str]:
     paths = [_own_path(sample) for sample in dataset]
     stems = [without_suffix(parts[-1]) for parts in paths]
     if len(set(stems)) < len(paths):
-        shared = len(os.path.commonprefix([parts[:-1] for parts in paths]))
+        shared = _shared_folders(paths)
         stems = list(keyed("/".join(parts[shared:]) for parts in paths))
     return stems if len(stems) == len(paths) else [safe_path(key) for key in dataset.ids]
+
+
+def _shared_folders(paths: list[list[str]]) -> int:
+    levels = zip(*(parts[:-1] for parts in paths), strict=False)
+    return sum(1 for _ in itertools.takewhile(lambda names: len(set(names)) == 1, levels))
 
 
 def _own_path(sample: Sample) -> list[str]:

@@ -117,8 +117,8 @@ class ResultWriter:
                     yolo.rewrite(copies, scores, rows)
         if unchanged := int(np.isnan(scores).sum()):
             warnings.warn(
-                f"{self._path} also holds {unchanged:,} rows of images that are not in the dataset; "
-                "they keep their raw scores, which are not comparable with the new ones",
+                f"{self._path} also holds {unchanged:,} rows of images that are not in the "
+                "dataset; they keep their raw scores, which are not comparable with the new ones",
                 DataWarning,
                 stacklevel=3,
             )

@@ -247,7 +247,10 @@ class Rescorer(Model):
             self._rescore, source, filled, jobs, "rescoring", go_on_without=True, brief=brief
         )
         for key, count in zip(dataset.ids, counts, strict=True):
-            yield key, next(results)[1] if count else _with_nothing_to_rescore(Detections.empty())
+            if count:
+                yield key, next(results)[1]
+            else:
+                yield key, _with_nothing_to_rescore(detections.get(key, Detections.empty()))
 
     def named(self, images: Dataset) -> Dataset:
         """`images`, told how the training results numbered things, to read detections by.

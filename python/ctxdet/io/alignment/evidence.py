@@ -40,13 +40,11 @@ class Overlaps:
         """Unlike `hits`, this tells a video's frame from the next one."""
         return float(self.iou[self.iou >= MATCH_IOU].sum())
 
-    @cached_property
-    def votes(self) -> dict[int, Counter[str]]:
-        """By label, how many of its rows lie on objects of each class."""
-        votes: dict[int, Counter[str]] = {}
-        on = self.iou >= MATCH_IOU
+    def votes(self, label_count: int) -> list[Counter[str]]:
+        """For each label, how many of its rows lie on objects of each class."""
+        votes, on = [Counter[str]() for _ in range(label_count)], self.iou >= MATCH_IOU
         for label, name in zip(self.labels[on].tolist(), self.classes[on].tolist(), strict=True):
-            votes.setdefault(label, Counter())[name] += 1
+            votes[label][name] += 1
         return votes
 
 

@@ -26,7 +26,7 @@ _PLAINLY_RIGHT = 0.6  # of the surest boxes on objects; a still scene gets as ma
 
 
 class Reading(NamedTuple):
-    """`positions` has, for each of `Rows.images`, a position in the dataset or a negative number."""
+    """Each of `Rows.images` as a position in the dataset, or as MISSING or AMBIGUOUS."""
 
     key: Literal["id", "name"]
     positions: Ints
@@ -65,7 +65,7 @@ def match_images(rows: Rows, dataset: Dataset) -> ImageMatch:
     if strangers and not best.placed:
         raise InputError(
             f"{rows.path}: none of its images ({listing(strangers, 3)}) is in the dataset "
-            f"({listing(relative_names(dataset[:4]), 3)}); are these the detections of another split?"
+            f"({listing(relative_names(dataset[:4]), 3)}); are they from another split?"
         )
     if all(map(_FRAME_NUMBER.fullmatch, names)) or (best.key == "id" and dataset.origin.image_ids):
         _check_against_chance(best, evidence, rows)
@@ -197,8 +197,8 @@ def _best(readings: list[Reading], evidence: Evidence, rows: Rows, dataset: Data
         return rival
     if rival.placed == leader.placed and not len(own.iou) and not usual and rows.format == "coco":
         raise InputError(
-            f"{rows.path}: each image_id could be an id of the dataset's or the number in a photo's "
-            "name, and there are no labels to tell which; add each row's file_name"
+            f"{rows.path}: each image_id could be an id of the dataset's or the number in a "
+            "photo's name, and there are no labels to tell which; add each row's file_name"
         )
     return leader
 

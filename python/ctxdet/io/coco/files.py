@@ -59,8 +59,11 @@ def _is_new_split(split: str, files: dict[str, Path]) -> bool:
 
 def _rank(path: Path) -> int | None:
     """What the file holds; None if it is no COCO dataset."""
-    if not start_of(path).replace("\0", "").lstrip("\ufffd \t\r\n").startswith("{"):
-        return None
+    start = start_of(path).replace("\0", "").lstrip("\ufffd \t\r\n")
+    if not start.startswith("{"):
+        # A damaged file that is named like one counts too, so that reading names its fault.
+        is_named_so = split_named_in(path.stem) or "annotations" in folded(path.stem)
+        return _TRUE_BOXES if is_named_so and not start.startswith("[") else None
     content = read_bytes(path).replace(b"\0", b"")
     if b'"images"' not in content or not (b'"file_name"' in content or b'"image_id"' in content):
         return None

@@ -85,7 +85,7 @@ def write(results: Iterable[tuple[str, Detections]], file: BinaryIO, dataset: Da
             entry = f'{separator}\n{openings[label]}, "bbox": {bbox}, "score": {score}}}'
             file.write(entry.encode())
             separator = ","
-    file.write((b"[]" if separator == "[" else b"\n]"))
+    file.write(b"[]" if separator == "[" else b"\n]")
 
 
 def rewrite(source: Path, scores: Floats, file: BinaryIO) -> None:

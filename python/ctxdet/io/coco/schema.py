@@ -37,7 +37,10 @@ class Category(msgspec.Struct):
 def id_table(entries: Iterable[ImageEntry | Category], name: str, path: Path) -> dict[str, str]:
     """The entries' field `name`, by id."""
     pairs = ((entry.id, getattr(entry, name)) for entry in entries)
-    table = {id_text(key): "" if value is None else str(value).strip() for key, value in pairs}
+    table = {
+        id_text(key): "" if value is None else str(value).strip("\0").strip()
+        for key, value in pairs
+    }
     if unnamed := [key for key, value in table.items() if not value]:
         raise InputError(f"{path}: the entry with id {unnamed[0]} has no {name}")
     return table

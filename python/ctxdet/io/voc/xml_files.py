@@ -16,7 +16,9 @@ _ROOT = re.compile(r"<(\w+:)?annotation[\s>/]", re.IGNORECASE)
 
 
 def is_annotation(path: PathLike) -> bool:
-    return _ROOT.search(start_of(path).replace("\0", "")) is not None
+    """An empty file counts too, so that reading names it."""
+    text = start_of(path).replace("\0", "")
+    return not text.strip() or _ROOT.search(text) is not None
 
 
 def parse(path: str) -> Record:

@@ -29,7 +29,7 @@ from ctxdet.io.yolo.settings import class_names, listed_names, yaml_fields
 from ctxdet.outputs import is_marked
 
 NAMES = "names.yaml"
-_LINE = np.dtype([("label", np.uint32), ("values", float, 5)])
+_LINE = np.dtype([("label", float), ("values", float, 5)])
 
 _Batch = list[tuple[str, str, str]]  # each file's image, path and text
 _Columns = tuple[list[str], list[str] | list[int], Floats, Floats]
@@ -136,6 +136,8 @@ def _plain_columns(batch: _Batch) -> _Columns | None:
     table = plain_table("\n".join(texts), _LINE)
     if table is None or not ((values := table["values"]).min() >= 0 and values.max() <= 1):
         return None
+    if not np.array_equal(labels := table["label"], np.abs(labels).clip(max=2**31).round()):
+        return None
     images: list[str] = []
     for (key, _, _), text in zip(batch, texts, strict=True):
         images += [key] * len(text.splitlines())
@@ -144,7 +146,7 @@ def _plain_columns(batch: _Batch) -> _Columns | None:
     centres, halves = values[:, :2], values[:, 2:4] / 2
     return (
         images,
-        table["label"].tolist(),
+        labels.astype(int).tolist(),
         np.hstack([centres - halves, centres + halves]),
         values[:, 4],
     )

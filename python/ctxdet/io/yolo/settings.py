@@ -23,7 +23,7 @@ NOT_SPLITS = (
 )
 _NAMES_CLASSES = re.compile(r"""(^|[{,])\s*["']?(names|nc|classes)["']?\s*[:=]""", re.I | re.M)
 _NAMES_SPLIT = re.compile(r"""(^|[{,])\s*["']?(train|val\w*|test)["']?\s*[:=]""", re.I | re.M)
-_NOT_IN_YAML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+_NOT_IN_YAML = re.compile(r"[\x00-\x09\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\xa0\ufffe\uffff]")
 _NOTHING = ("", "null", "Null", "NULL", "~", "None")
 _MOST_CLASSES = 10**6
 
@@ -118,14 +118,14 @@ def yaml_text(path: Path) -> str:
 
 def parsable(text: str) -> str:
     """`text` with each character that YAML forbids replaced by one that it allows."""
-    return re.sub("[\ud800-\udfff]", "\ufffd", _NOT_IN_YAML.sub(" ", text.replace("\t", " ")))
+    return re.sub("[\ud800-\udfff]", "\ufffd", _NOT_IN_YAML.sub(" ", text))
 
 
 def yaml_fields(path: Path) -> dict[str, Any]:
     import yaml
 
     try:
-        fields = yaml.load(parsable(yaml_text(path)), _text_loader())
+        fields = yaml.load(parsable(yaml_text(path).replace("\t", "  ")), _text_loader())
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise InputError(
             f"{path}: this is not valid YAML: {' '.join(str(error).split())}"
@@ -178,7 +178,7 @@ def listed_names(path: Path) -> dict[str, str]:
 
 
 def name_lists(names: Iterable[str]) -> list[str]:
-    """Those of these files that list class names, as Darknet, LabelImg and Label Studio save them."""
+    """Those of these files that list class names, as Darknet and labelling tools save them."""
     return [
         name
         for name in names

@@ -1,6 +1,7 @@
 """Writing a split as Ultralytics lays it out, beside any that are there."""
 
 import os
+import re
 from functools import partial
 from pathlib import Path
 
@@ -117,6 +118,8 @@ def _edited(settings: Settings, root: Path, folders: dict[str, str], names: dict
     if not settings.path.exists():
         return new_text(values | {"names": {int(number): name for number, name in names.items()}})
     text, fields = yaml_text(settings.path), yaml_fields(settings.path)
+    if re.search(r"^ *\t", text, re.MULTILINE):
+        raise InputError(f"{settings.path} is indented with tabs, which YAML forbids; use spaces")
     if names and not isinstance(fields.get("names"), list | dict):
         raise InputError(f"{settings.path} lists no names to add {min(names.values())!r} to")
     if names and "nc" in fields:

@@ -26,7 +26,7 @@ def with_values(text: str, values: Mapping[str, str | int]) -> str:
 
 
 def with_items(text: str, key: str, items: Mapping[str, str]) -> str:
-    """`text` with these items at the end of the list or map under `key`. A list takes the values."""
+    """`text` with these items at the end of the map under `key`, or their values if a list."""
     if not items:
         return text
     _, node = _find(text, key)
