@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
 import numpy as np
@@ -119,7 +120,7 @@ class Sample:
     @property
     def path_name(self) -> str:
         """The image's path as text; else the name that its annotation states; else its id."""
-        if isinstance(self.image, str | os.PathLike):
+        if isinstance(self.image, Path | str | os.PathLike):
             return os.fspath(self.image).replace(os.sep, "/")
         return self.file_name or self.id
 

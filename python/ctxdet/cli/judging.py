@@ -64,6 +64,7 @@ def evaluate(
     plot: Path | None,
 ) -> None:
     """Measure average precision."""
+    from ctxdet.evaluation.missing_labels import warn_of_missing_labels
     from ctxdet.evaluation.text import as_data, as_text
     from ctxdet.io.datasets import open_dataset
     from ctxdet.io.photos import dataset_inputs
@@ -80,6 +81,7 @@ def evaluate(
     detections = ctxdet.read_detections(detections_path, dataset, class_map)
     click.echo(what_was_read(dataset, detections.description), err=as_json)
     after = ctxdet.evaluate(dataset, detections, metric, classes)
+    warn_of_missing_labels(dataset, after.matches)
     before = None
     if baseline_path:
         before = ctxdet.evaluate(

@@ -80,5 +80,5 @@ def _warn(dataset: Dataset, suspects: Ints, lack: str) -> None:
         "that is nearly always right elsewhere. If their labels are unfinished, finish them or "
         "leave those images out: their objects count as false detections",
         DataWarning,
-        stacklevel=5,
+        stacklevel=4,
     )

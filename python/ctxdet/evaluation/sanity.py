@@ -10,7 +10,6 @@ from ctxdet.dataset import Dataset
 from ctxdet.detections import Detections
 from ctxdet.errors import DataWarning, InputError
 from ctxdet.evaluation.matching import MATCH_IOU, Matches, Table, nearest_truths
-from ctxdet.evaluation.missing_labels import warn_of_missing_labels
 
 _ENOUGH = 10  # confident detections, before a pattern in them counts as evidence
 _UNLIKELY = 0.01  # that a detector which saw a split found nothing in it
@@ -35,7 +34,6 @@ def check_fit(dataset: Dataset, detections: Mapping[str, Detections], matches: M
     _check_splits(dataset, matches)
     if suspicion := _suspicion(matches):
         warnings.warn(suspicion, DataWarning, stacklevel=3)
-    warn_of_missing_labels(dataset, matches)
 
 
 def _check_splits(dataset: Dataset, matches: Matches) -> None:

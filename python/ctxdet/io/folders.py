@@ -23,7 +23,8 @@ def suffix_of(name: str) -> str:
 
 
 def without_suffix(name: str) -> str:
-    return name.rpartition(".")[0] if suffix_of(name) else name
+    stem, _, suffix = name.rpartition(".")
+    return stem if stem and "/" not in suffix else name
 
 
 def without_image_suffix(name: str) -> str:
@@ -69,6 +70,7 @@ class Tree:
 
     def __init__(self, root: Path, skipped: Collection[Path] = (), own_outputs: bool = False):
         self.root, self._skipped, self._own_outputs = root, skipped, own_outputs
+        self._subtrees: dict[Path, Tree] = {}
 
     @cached_property
     def names(self) -> list[str]:
@@ -80,15 +82,16 @@ class Tree:
         return list(self._walk(skipped))
 
     def with_suffix(self, *suffixes: str) -> list[str]:
-        wanted = frozenset(suffixes)
-        return [name for name in self.names if suffix_of(name) in wanted]
+        return [name for name in self.names if name.lower().endswith(suffixes)]
 
     @cached_property
     def photos(self) -> list[str]:
         return self.with_suffix(*image_suffixes())
 
     def below(self, folder: Path) -> "Tree":
-        return self if folder == self.root else Tree(folder, self._skipped, self._own_outputs)
+        if folder not in self._subtrees:
+            self._subtrees[folder] = Tree(folder, self._skipped, self._own_outputs)
+        return self if folder == self.root else self._subtrees[folder]
 
     def _walk(self, skipped: set[str]) -> Iterator[str]:
         for parent, folders, names in os.walk(self.root, followlinks=True):

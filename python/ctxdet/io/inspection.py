@@ -10,6 +10,7 @@ import numpy as np
 from ctxdet.dataset import Dataset
 from ctxdet.errors import DataWarning
 from ctxdet.evaluation.matching import TRUE, match
+from ctxdet.evaluation.missing_labels import warn_of_missing_labels
 from ctxdet.evaluation.sanity import check_fit
 from ctxdet.io.alignment import ClassMap
 from ctxdet.io.by_image import ByImage
@@ -114,7 +115,9 @@ def _about_detections(dataset: Dataset, detections: ByImage) -> Iterator[str]:
     yield table(["class", "in the file", "detections", "scores", "objects found", ""], rows)
     yield "\n" + _notes(detections.rows.notes)
     if len(matches.truths.label):
-        check_fit(dataset, detections, match(dataset, detections, dataset.classes))
+        matches = match(dataset, detections, dataset.classes)
+        check_fit(dataset, detections, matches)
+        warn_of_missing_labels(dataset, matches)
 
 
 def _notes(notes: tuple[str, ...]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from ctxdet.io.folders import folded, folder_of, stem_of, without_image_suffix, without_suffix
+from ctxdet.io.folders import folded, folder_of, stem_of, without_suffix
 from ctxdet.io.paths import PathIndex
 from ctxdet.io.repairs import Repairs
 
@@ -17,7 +17,7 @@ def pair(label_files: Sequence[str], photos: Sequence[str]) -> list[str | None]:
     """Each label file's photo. Both are relative paths."""
     plain = [_without_roles(photo) for photo in photos]
     keys = [_without_roles(without_suffix(name)) for name in label_files]
-    by_key = dict(zip(map(without_image_suffix, plain[::-1]), photos[::-1], strict=True))
+    by_key = dict(zip(map(without_suffix, plain[::-1]), photos[::-1], strict=True))
     found = [by_key.get(key) for key in keys]
     if all(found) or not photos:
         return found

@@ -117,7 +117,7 @@ def find_photos(stated: Sequence[str], bases: Iterable[Path], tree: Tree) -> lis
 
     def as_stated(name: str) -> Path | None:
         for folder in folders:
-            if os.path.isfile(os.path.join(folder, name)):  # noqa: PTH113, PTH118 (never raises)
+            if os.path.isfile(name if name[:1] == "/" else f"{folder}/{name}"):  # noqa: PTH113 (never raises)
                 return folder / name
         return None
 

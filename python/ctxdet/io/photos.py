@@ -12,13 +12,15 @@ from PIL import Image
 from ctxdet.dataset import Dataset, Sample
 from ctxdet.files import safe_path
 from ctxdet.images import ImageSource, image_suffixes, load_image
-from ctxdet.io.folders import folder_of, keyed, suffix_of, without_suffix
+from ctxdet.io.folders import folder_of, keyed, stem_of, suffix_of
 from ctxdet.io.paths import path_parts
 from ctxdet.outputs import Content, Inputs
 
+_PATH_TYPES = (Path, str, os.PathLike)  # the last is slow to check
+
 
 def is_file(sample: Sample) -> bool:
-    return isinstance(sample.image, str | os.PathLike)
+    return isinstance(sample.image, _PATH_TYPES)
 
 
 def dataset_inputs(dataset: Dataset) -> Inputs:
@@ -38,10 +40,11 @@ def file_stems(dataset: Dataset) -> list[str]:
     That is its own stem, as other tools expect; with as many folders as tell repeated stems apart.
     """
     paths = [_own_path(sample) for sample in dataset]
-    stems = [without_suffix(parts[-1]) for parts in paths]
+    stems = [_unhidden(stem_of(path)) for path in paths]
     if len(set(stems)) < len(paths):
-        shared = _shared_folders(paths)
-        stems = list(keyed("/".join(parts[shared:]) for parts in paths))
+        parts = [list(map(_unhidden, path_parts(path))) for path in paths]
+        shared = _shared_folders(parts)
+        stems = list(keyed("/".join(own[shared:]) for own in parts))
     return stems if len(stems) == len(paths) else [safe_path(key) for key in dataset.ids]
 
 
@@ -50,13 +53,17 @@ def _shared_folders(paths: list[list[str]]) -> int:
     return sum(1 for _ in itertools.takewhile(lambda names: len(set(names)) == 1, levels))
 
 
-def _own_path(sample: Sample) -> list[str]:
-    if not is_file(sample):
-        stated = path_parts(sample.file_name or "")
-        return list(map(safe_path, stated)) or [f"{safe_path(sample.id)}.png"]
-    # A name that begins with a dot would be hidden, or would climb out of the folder.
-    parts = path_parts(sample.path_name)
-    return [f"%2E{part[1:]}" if part[0] == "." else part for part in parts]
+def _own_path(sample: Sample) -> str:
+    if is_file(sample):
+        return sample.path_name
+    if sample.file_name:
+        return sample.file_name.replace("\\", "/").replace("\0", "")
+    return f"{safe_path(sample.id)}.png"
+
+
+def _unhidden(name: str) -> str:
+    """A name that begins with a dot would be hidden, or would climb out of the folder."""
+    return f"%2E{name[1:]}" if name[:1] == "." else name or "%"
 
 
 def photo_suffix(sample: Sample, accepted: Collection[str] = ()) -> str:

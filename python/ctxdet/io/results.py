@@ -76,12 +76,9 @@ def detections_format(path: PathLike, dataset: Dataset) -> str:
             return "coco"
         return "yolo" if is_row(first_row(source)) and source.stem in file_stems(dataset) else "voc"
     by_class = set(map(str, devkit.result_files(source, dataset)))
-    others = {
-        key: file
-        for key, file in yolo.result_files(source, dataset).items()
-        if file not in by_class
-    }
-    if by_class and any(key in others for key in file_stems(dataset)):
+    by_image = yolo.result_files(source, dataset)
+    others = {key: file for key, file in by_image.items() if file not in by_class}
+    if by_class and others and any(key in others for key in file_stems(dataset)):
         raise InputError(f"{source} holds both devkit files and YOLO predictions; keep one kind")
     if by_class or (not others and (source / LEDGER).exists()):
         return "voc"

@@ -24,6 +24,10 @@ class ImageKey(NamedTuple):
     id: str | None
     file_name: str | None
 
+    @property
+    def text(self) -> str:
+        return self.file_name or self.id or ""
+
 
 class Rows:
     """In the file's own order at first, under its own names for images and classes.
@@ -68,9 +72,11 @@ class Rows:
 
     @property
     def images(self) -> list[ImageKey]:
-        pairs = (key if isinstance(key, tuple) else (key, None) for key in self._images)
         return [
-            ImageKey(*(None if one is None else id_text(one) for one in pair)) for pair in pairs
+            ImageKey(*(None if part is None else id_text(part) for part in key))
+            if isinstance(key, tuple)
+            else ImageKey(id_text(key), None)
+            for key in self._images
         ]
 
     @property

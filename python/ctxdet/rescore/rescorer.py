@@ -17,6 +17,7 @@ from ctxdet.dataset import Dataset, require_sizes
 from ctxdet.detections import CONFIDENCE, Detections
 from ctxdet.errors import ConvergenceWarning, DataWarning, InputError
 from ctxdet.evaluation.matching import check_ids, match
+from ctxdet.evaluation.missing_labels import warn_of_missing_labels
 from ctxdet.evaluation.sanity import check_fit
 from ctxdet.features import Extractor, FeatureMap, SiftWords, extract
 from ctxdet.features.extraction import FeatureMaps, FeatureSource, map_features
@@ -126,6 +127,7 @@ class Rescorer(Model):
         detections = {key: in_canonical_order(found)[0] for key, found in detections.items()}
         matches = match(dataset, detections, dataset.classes)
         check_fit(dataset, detections, matches)
+        warn_of_missing_labels(dataset, matches)
         known = tuple(dataset.classes[label] for label in np.unique(matches.label) if label >= 0)
         classes = [name for name in dataset.select_classes(self.classes) if name in known]
         if not classes:

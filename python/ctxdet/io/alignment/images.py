@@ -1,9 +1,7 @@
-"""Which of the dataset's images each row means: by its id, or by its file's name."""
+"""Which of the dataset's images each row means."""
 
 import re
 import warnings
-from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,31 +10,16 @@ from ctxdet.arrays import Ints
 from ctxdet.dataset import Dataset
 from ctxdet.errors import DataWarning, InputError
 from ctxdet.io.alignment.evidence import Evidence
-from ctxdet.io.folders import folded, without_image_suffix
-from ctxdet.io.paths import AMBIGUOUS, MISSING, PathIndex
-from ctxdet.io.photos import file_stems, photo_suffix, relative_names
+from ctxdet.io.alignment.readings import Reading, possible_readings
+from ctxdet.io.paths import AMBIGUOUS, MISSING
+from ctxdet.io.photos import relative_names
 from ctxdet.io.rows import Rows
-from ctxdet.io.text import id_text, listing
-from ctxdet.io.voc.results import written_id
+from ctxdet.io.text import listing
 
 _FRAME_NUMBER = re.compile(r"(.*[/\\])?(frame|image|img)?[-_ ]?\d+(\.\w+)?", re.IGNORECASE)
 _CLEARLY_BETTER_FIT = 2.0  # about three more boxes on their objects
 _ENOUGH_ROWS, _ENOUGH_IMAGES = 30, 10  # before missing the objects is more than bad luck
 _PLAINLY_RIGHT = 0.6  # of the surest boxes on objects; a still scene gets as many in any frame
-
-
-class Reading(NamedTuple):
-    """Each of `Rows.images` as a position in the dataset, or as MISSING or AMBIGUOUS."""
-
-    key: Literal["id", "name"]
-    positions: Ints
-
-    @property
-    def placed(self) -> int:
-        return int((self.positions >= 0).sum())
-
-    def extends(self, other: "Reading") -> bool:
-        return bool(((self.positions == other.positions) | (other.positions == MISSING)).all())
 
 
 class ImageMatch(NamedTuple):
@@ -50,11 +33,11 @@ class ImageMatch(NamedTuple):
 
 
 def match_images(rows: Rows, dataset: Dataset) -> ImageMatch:
-    readings = _Readings(rows, dataset).possible()
+    readings = possible_readings(keys := rows.images, rows.format, dataset)
     placed = np.any([reading.positions >= 0 for reading in readings], axis=0)
     evidence = Evidence(rows, dataset, placed)
     best = _best(readings, evidence, rows, dataset)
-    names = [key.file_name or key.id or "" for key in rows.images]
+    names = [key.text for key in keys]
     if unclear := [names[index] for index in np.flatnonzero(best.positions == AMBIGUOUS)]:
         raise InputError(
             f"{rows.path}: image names repeat, so it is unclear which images these are: "
@@ -81,105 +64,6 @@ def match_images(rows: Rows, dataset: Dataset) -> ImageMatch:
         np.array_equal(one.positions, best.positions) for one in readings
     )
     return ImageMatch(best.positions, None if agree else best.key, evidence)
-
-
-class _Readings:
-    def __init__(self, rows: Rows, dataset: Dataset) -> None:
-        self._rows, self._dataset, self._keys = rows, dataset, rows.images
-
-    def possible(self) -> list[Reading]:
-        """The likeliest comes first."""
-        has_ids = bool(self._dataset.origin.image_ids)
-        by_id = self._by_id([key.id for key in self._keys])
-        if any(key.file_name for key in self._keys) and self._rows.format == "coco":
-            return [self._named(by_id if has_ids else np.full_like(by_id, MISSING))]
-        texts = [key.file_name or key.id or "" for key in self._keys]
-        by_id, by_name = self._by_id(texts), self._by_name(texts, self._stems)
-        if not has_ids:  # its ids are then names themselves, and each fills the other's gaps
-            by_id, by_name = _or_else(by_id, by_name), _or_else(by_name, by_id)
-        readings = [Reading("id", by_id), Reading("name", by_name)]
-        if not has_ids and np.array_equal(by_id, by_name):
-            return readings[1:]
-        return readings[::-1] if self._rows.format == "yolo" else readings
-
-    def _named(self, by_id: Ints) -> Reading:
-        """Names are surer than ids, which each tool numbers in its own way."""
-        names = [key.file_name or key.id or "" for key in self._keys]
-        own = zip(self._stems, self._dataset, strict=True)
-        by_name = self._by_name(names, [stem + photo_suffix(sample) for stem, sample in own])
-        # One name under two ids is two images.
-        ids: dict[int, set[str | None]] = {}
-        for position, key in zip(by_name.tolist(), self._keys, strict=True):
-            ids.setdefault(position, set()).add(key.id)
-        by_name[np.isin(by_name, [at for at in ids if at >= 0 and len(ids[at]) > 1])] = AMBIGUOUS
-        known = np.flatnonzero(by_id >= 0).tolist()
-        ids_fit_names = (by_id[index] in self._index.closest(names[index]) for index in known)
-        if known and (by_name == AMBIGUOUS).any() and all(ids_fit_names):
-            return Reading("id", by_id)
-        is_nameless = not any(
-            sample.image is not None or sample.file_name for sample in self._dataset
-        )
-        return Reading("id", by_id) if known and is_nameless else Reading("name", by_name)
-
-    def _by_id(self, texts: Sequence[str | None]) -> Ints:
-        ids = {key: position for position, key in enumerate(self._dataset.ids)}
-        if not all(text in ids for text in texts):
-            stated = self._dataset.origin.image_ids
-            aliases = [_unique([folded(key) for key in ids]), _unique(list(map(written_id, ids)))]
-            aliases.append(_unique([id_text(stated.get(key, key)) for key in ids]))
-            ids = aliases[2] | aliases[0] | aliases[1] | ids
-        found = (ids.get(text or "", ids.get(folded(text or ""), MISSING)) for text in texts)
-        return np.fromiter(found, np.intp, len(texts))
-
-    def _by_name(self, names: Sequence[str], own_names: Sequence[str]) -> Ints:
-        """`own_names` are those that ctxdet writes."""
-        own = {name: position for position, name in enumerate(own_names)}
-        positions: Ints = np.array([own.get(name, MISSING) for name in names], dtype=np.intp)
-        if (positions >= 0).all():
-            return positions
-        positions = _or_else(positions, np.array(self._index.match(names), dtype=np.intp))
-        if (positions == MISSING).any():
-            spelt = self._respelt()
-            found = [
-                spelt.get(_without_zeros(without_image_suffix(name)), MISSING) for name in names
-            ]
-            positions = _or_else(positions, np.where(np.isin(found, positions), MISSING, found))
-        return positions
-
-    def _respelt(self) -> Mapping[str, int]:
-        """JSON numbers drop a stem's leading zeros, and Ultralytics writes a/1 as a_1."""
-        names = list(map(without_image_suffix, relative_names(self._dataset)))
-        shared = min((name.count("/") for name in names), default=0)
-        flattened = [
-            _unique(["_".join(name.split("/")[depth:]) for name in names])
-            for depth in range(shared + 1)
-        ]
-        numbers = _unique([_without_zeros(name.rpartition("/")[2]) for name in names])
-        return {name: at for table in (*flattened, numbers) for name, at in table.items()}
-
-    @cached_property
-    def _stems(self) -> list[str]:
-        return file_stems(self._dataset)
-
-    @cached_property
-    def _index(self) -> PathIndex:
-        return PathIndex(relative_names(self._dataset))
-
-
-def _unique(names: Sequence[str]) -> dict[str, int]:
-    """Each name's position, or AMBIGUOUS if it repeats."""
-    table: dict[str, int] = {}
-    for position, name in enumerate(names):
-        table[name] = AMBIGUOUS if name in table else position
-    return table
-
-
-def _without_zeros(name: str) -> str:
-    return name.lstrip("0") or "0" if name.isdecimal() else name
-
-
-def _or_else(first: Ints, second: Ints) -> Ints:
-    return np.where(first >= 0, first, np.where(second == MISSING, first, second))
 
 
 def _best(readings: list[Reading], evidence: Evidence, rows: Rows, dataset: Dataset) -> Reading:

@@ -104,7 +104,7 @@ def read(source: Path, tree: Tree, split: str | None) -> Dataset:
         source,
         split,
         {} if split else _splits(lists, {key: files.get(key) or spare[key] for key in records}),
-        folders=tuple({labels / folder_of(name) for name in files.values()}),
+        folders=tuple(labels / folder for folder in set(map(folder_of, files.values()))),
         unlabelled=tuple(sample.id for sample in samples if sample.id not in files),
         notes=repairs.report(tree.root),
     )
