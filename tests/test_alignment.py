@@ -109,6 +109,37 @@ def test_classes_in_another_order_are_refused_with_the_map_that_mends_them(order
     assert set(ap(dataset, files, pairs).values()) == {1}
 
 
+@pytest.mark.parametrize(
+    ("names", "ids", "suggestion"),
+    [(["vehicle"], {0: 2}, "2=vehicle"), (["boat", "car"], {0: 2, 1: 1}, "1=car,2=boat")],
+)
+def test_an_id_without_a_class_that_finds_one_is_refused(names, ids, suggestion):
+    with pytest.raises(InputError, match=f"--class-map '{suggestion}'"):
+        ap(yolo_dataset(names, shown=ids), predictions(ids))
+
+
+def test_names_in_some_rows_leave_the_others_ids_as_they_are():
+    document = coco({1: "p.jpg"}, [(1, 1, bbox(0, 0)), (1, 2, bbox(0, 1))], "ab")
+    dataset = read_dataset(put(Path("d"), {"gt.json": document}))
+    rows = [result(1, 1, bbox(0, 0)), result(1, 7, bbox(0, 1), category_name="B")]
+    assert ap(dataset, rows) == {"a": 1, "b": 1}
+    assert ap(dataset, [rows[0], rows[1] | {"category_name": "bee"}], {1: "a", 7: "b"}) == {
+        "a": 1,
+        "b": 1,
+    }
+
+
+@pytest.mark.parametrize("name", ["voc", "coco", "yolo"])
+def test_ids_that_were_read_for_bare_images_and_written_are_still_ids(name):
+    dataset = yolo_dataset(["a", "b"], shown=[0, 1])
+    put(
+        Path("in"), {f"p{i}.txt": f"1 {yolo_row(i, 1)} .9\n0 {yolo_row(i, 0)} .9" for i in range(4)}
+    )
+    bare = read_dataset("d/images/val")
+    ctxdet.write_detections(read_detections("in", bare), "out", bare, name)
+    assert ctxdet.evaluate(dataset, read_detections("out", dataset)).mean_ap == pytest.approx(1)
+
+
 @pytest.mark.filterwarnings("ignore:.*no class")
 @pytest.mark.parametrize("names", [["a", "b"], ["1", "0"]])
 def test_ids_that_a_class_map_leaves_out_are_none_of_the_datasets(names):
@@ -136,6 +167,18 @@ def test_another_splits_ids_are_refused_though_they_are_the_same_numbers():
         ap(dataset, [result(n, 1, bbox(n + 7, 0)) for n in names])
     with pytest.raises(InputError, match="none of its images"):
         ap(dataset, [result(n, 1, bbox(n, 0), file_name=f"q{n}.jpg") for n in names])
+
+
+@pytest.mark.filterwarnings("ignore:.*no class")
+def test_a_stock_detectors_unlabelled_classes_are_no_sign_of_another_split():
+    names = {n: f"p{n}.jpg" for n in range(40)}
+    dataset = read_dataset(
+        put(Path("d"), {"gt.json": coco(names, [(n, 1, bbox(n, 0)) for n in names])})
+    )
+    others = [
+        result(n, label, bbox(n, label), 0.99) for n in names for label in range(2, 30) if label % 4
+    ]
+    assert ap(dataset, [*others, *(result(n, 1, bbox(n, 0)) for n in names)]) == {"cat": 1}
 
 
 def test_frames_that_share_names():
@@ -175,6 +218,9 @@ def test_a_pose_models_rows_on_bare_images(points, stride, track):
     assert (found.xyxy.round(4).tolist(), *found.scores) == ([[80, 30, 120, 70]], 0.75)
     ctxdet.write_detections({"a": found.with_scores([0.25])}, "out", photos, like="found")
     assert Path("out/a.txt").read_text() == row.format(0.25)
+    put(Path(), {"found/a.txt": row.partition(" {}")[0]})
+    with pytest.raises(InputError, match="save_conf=True"):
+        read_detections("found", photos)
 
 
 @pytest.mark.parametrize(
@@ -240,3 +286,26 @@ def test_a_model_keeps_the_numbering_for_unlabelled_images(from_one, on_disk, va
     write("older.json", val.detections, first=0)
     with pytest.raises(InputError, match="may count as in training or"):
         read_detections("older.json", model.named(bare))
+
+
+@pytest.mark.parametrize("class_map", [{1: "car", 2: "boat"}, {"boat": "car", "car": "boat"}])
+def test_a_model_keeps_a_class_map_for_other_formats(from_one, on_disk, train, class_map):
+    def swapped(found):
+        return ctxdet.Detections(
+            found.xyxy, found.scores, np.where(found.labels == "car", "boat", "car")
+        )
+
+    from_one[1]("train.json", {key: swapped(found) for key, found in train.detections.items()})
+    dataset, bare = (
+        read_dataset(on_disk / "yolo", "train"),
+        read_dataset(on_disk / "yolo/images/val"),
+    )
+    candidates = read_detections("train.json", dataset, class_map)
+    filtered = {key: found[found.scores > 0.01] for key, found in candidates.items()}
+    model = ctxdet.Rescorer(cues=["geometry"]).fit(dataset, filtered)
+    put(Path("text"), {"1-0.txt": "0 .5 .5 .2 .2 .9"})
+    for again in (None, class_map if "car" in class_map else None):
+        named = read_detections("text", model.named(bare), again)["1-0"]
+        assert named.labels.tolist() == ["car"]
+    by_id = model.rescore(bare["1-0"].size, read_detections("text", bare)["1-0"])
+    assert (*by_id.labels, *by_id.scores) == ("0", *model.rescore(bare["1-0"].size, named).scores)

@@ -184,3 +184,49 @@ def test_the_demo_shows_a_gain_for_both_models(run, tmp_path):
     assert {"report.html", "polar.png", "ring.png", "localizer-scenes.png"} <= {
         path.name for path in (tmp_path / "demo").iterdir()
     }
+
+
+def test_inspect_says_what_was_found_and_how_detections_line_up(run, train, val):
+    out, err = run("inspect D/yolo --detections D/yolo-val")
+    rows = {line.split()[0]: line.split()[1:] for line in reversed(out.splitlines()) if line}
+    cars = sum(list(one.truth.labels).count("car") for part in (train, val) for one in part.dataset)
+    assert (rows["train"][0], rows["val"][0], rows["car"][:2]) == ("100", "40", ["1", str(cars)])
+    assert f"Read {sum(map(len, val.detections.values())):,} detections on 40 images (YOLO" in out
+    assert "give the other commands --split val" in out
+    assert err == ""
+
+
+def test_every_command_says_in_one_line_what_it_read(run, tmp_path, hog):
+    hog.save(tmp_path / "hog")
+    for line in (
+        "train D/voc --split val --method hog --classes car --group-by -. -o T/m",
+        "train-rescorer D/voc --split val --detections D/voc-val --cues geometry -o T/m",
+        "detect T/hog D/voc --split val -o T/found",
+        "rescore T/m D/voc --split val --detections D/voc-val -o T/rescored",
+        "evaluate D/voc --split val --detections T/rescored --baseline D/voc-val --group-by -.",
+    ):
+        assert run(line)[0].startswith("Read 40 images with ")
+
+
+@pytest.mark.parametrize("name", ["voc", "coco", "yolo"])
+def test_a_rescored_file_is_not_rescored_again(run, tmp_path, rescorer, name):
+    rescorer.save(tmp_path / "m")
+    run(f"rescore T/m D/{name} --split val --detections D/{name}-val -o T/once")
+    again = f"rescore T/m D/{name} --split val --detections T/once -o T/twice"
+    assert "already rescored" in run(again, status=1)[1]
+    assert not (tmp_path / "twice").exists()
+    run(f"{again} --no-check")
+
+
+def test_rescore_counts_the_rows_that_keep_raw_scores(run, tmp_path, on_disk, val):
+    run(
+        "train-rescorer D/voc --split train --detections D/voc-train --cues geometry --classes car -o T/m"
+    )
+    labels = val.detections["1-0"].labels.tolist()
+    line = "rescore T/m D/voc/JPEGImages/1-0.png --detections D/voc-val"
+    others = sum(map(len, val.detections.values())) - len(labels)
+    for options, fate in (("-o T/copy", "with raw scores"), ("-o T/new.json", "left out")):
+        assert run(f"{line} {options}")[0].endswith(
+            f": {labels.count('car')} rows with new scores; {labels.count('boat')} with raw scores, "
+            f"of the classes boat; {others} {fate}, of images that are not in the dataset\n"
+        )

@@ -48,6 +48,13 @@ LAYOUTS = {
     "names in a file": VAL | {"data.yaml": "val: images/val\nnames: data/x.names", "x.names": "cat"},
     "a polygon with a track id": VAL | {"labels/val/a.txt": "0 .05 .2 .25 .2 .25 .6 12", "classes.txt": "cat"},
     "poses without kpt_shape": VAL | {"labels/val/a.txt": ROW.strip() + " .1 .3 2 .2 .5 2 0 0 0 .2 .3 1", "classes.txt": "cat"},
+    "other spellings on disk": {"Images/Val/a.jpg": None, "Labels/valid/a.txt": ROW, "data.yaml": NAMES + "val: images/val"},
+    "an extra folder": {"x/valid/images/a.jpg": None, "x/valid/labels/a.txt": ROW, "data.yaml": NAMES + "val: ../valid/images"},
+    "settings in cfg": VAL | {"cfg/x.yaml": NAMES + "path: /content/d\nval: images/val"},
+    "names alone": TRAIN | VAL | {"data.yaml": NAMES, "runs/train/args.yaml": "val: true\nclasses: null", "runs/val/plot.png": None},
+    "roles in the folders' names": {"val_images/a.jpg": None, "val_labels/a.txt": ROW, "train_images/a.jpg": None, "train_labels/a.txt": OTHER, "classes.txt": "cat"},
+    "a wrapper named like a split": {f"Training Data/{name}": text for name, text in (TRAIN | VAL).items()} | {"classes.txt": "cat"},
+    "VOC beside stale settings": {"val/a.xml": XML, "val/a.jpg": None, "images/logo.png": None, "voc.yaml": NAMES + "val: /gone/images/val2007"},
     "JPEG 2000": {"images/val/a.jp2": None, "labels/val/a.TXT": ROW, "data.yaml": NAMES + "val: images/val"},
     "FiftyOne": {"validation/data/a.jpg": None, "validation/labels.json": truth(), "train/labels.json": truth("t.jpg"), "info.json": {"images": 3}},
     "Label Studio's COCO": {"val/images/a.jpg": None, "val/result.json": truth("/data/upload/1/a.jpg")},
@@ -87,6 +94,44 @@ def test_a_missing_split_is_never_another_ones_folder():
         read_dataset("d", "val")
 
 
+def test_a_photo_of_another_splits_folder_is_taken_unless_that_split_lists_it():
+    files = {
+        "val.json": coco({1: "0.jpg", 2: "1.jpg"}, [(1, 1, [1, 2, 3, 4])]),
+        "train.json": truth("0.jpg"),
+    }
+    put(Path("d"), files | {"train/0.jpg": None, "train/1.jpg": None})
+    with pytest.warns(DataWarning, match="1 images were not found"):
+        assert [sample.image is None for sample in read_dataset("d", "val")] == [True, False]
+
+
+def test_labels_lie_beside_the_photos_that_a_link_leads_to():
+    put(
+        Path(),
+        {
+            "store/images/a.jpg": None,
+            "store/labels/a.txt": ROW,
+            "d/data.yaml": NAMES + "val: photos",
+        },
+    )
+    Path("d/photos").symlink_to("../store/images")
+    assert boxes(read_dataset("d"), "a") == [[10, 20, 50, 60]]
+
+
+def test_a_subset_of_any_name_is_read_with_the_rest():
+    files = {"images/night/n.jpg": None, "night.txt": "data/images/night/n.jpg"}
+    put(
+        Path("d"),
+        VAL | files | {"data.yaml": NAMES + "val: images/val\nnight: night.txt\nlicense: MIT"},
+    )
+    assert read_dataset("d").origin.splits == {"val": ["a"], "night": ["n"]}
+
+
+@pytest.mark.parametrize("name", ["a.xml", "val.json"])
+def test_an_empty_annotation_file_is_named(name):
+    with pytest.raises(InputError, match=f"{name}: this is not valid"):
+        read_dataset(put(Path("d"), {name: "", "a.jpg": None}))
+
+
 def test_a_missing_photo_is_never_another_videos():
     put(Path("d"), {"gt.json": truth("video2/1.jpg"), "video1/1.jpg": None})
     with pytest.warns(DataWarning, match="1 images were not found"):
@@ -101,6 +146,8 @@ def test_a_missing_photo_is_never_another_videos():
         (["a/1.jpg", "b/1.jpg"], ["1.jpg"], [AMBIGUOUS] * 2),
         (["a/1.jpg", "c/2.jpg"], ["a/1.jpg", "b/2.jpg"], [0, MISSING]),
         (["cam2/img1/1.jpg"], ["cam1/img1/1.jpg"], [MISSING]),
+        (["val/1.jpg"], ["train/1.jpg", "val/2.jpg"], [MISSING]),
+        (["/media/upload/a.jpg", "images/b.jpg"], ["images/a.jpg", "images/b.jpg"], [0, 1]),
         (["/upload/1.jpg"], ["images/1.png"], [0]),
         (["a.png", "a.jpg"], ["a.jpg", "a.png"], [1, 0]),
     ],
@@ -117,6 +164,10 @@ UNREAD = {
     "Keras": {"list.txt": "a.jpg 1,2,30,40,0"},
     "MOT": {"gt/gt.txt": "1,1,10,20,40,40,1,1,1"},
     "pixels in text": {"boxes/a.txt": "cat 10 20 50 60"},
+    "boxes in YAML": {"train.yaml": "- boxes: [{x_min: 1}]\n  path: ./a.jpg"},
+    "numbers for names": {"1001.jpg": None, "train.csv": "id,xmin,ymin,xmax,ymax\n1001,1,2,3,4"},
+    "one folder in another format": {"x/b.jpg": None, "x/b.txt": ROW, "list.csv": "a.jpg,1,2,3,4"},
+    "text beside one XML": {"b.jpg": None, "b.xml": XML, "a.txt": "0 .5 .5 .2 .2"},
     "TFRecord": {"cats.tfrecord": "\0"},
     "one photo in another format": {"b.jpg": None, "b.txt": ROW, "a.json": {"shapes": []}},
 }  # fmt: skip

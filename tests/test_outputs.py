@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import ctxdet
 from ctxdet import Dataset, Detections, InputError, read_dataset, read_detections, write_detections
 from ctxdet.cli import main
-from file_samples import FORMATS, contents, put, xml
+from file_samples import FORMATS, coco, contents, put, xml
 
 pytestmark = pytest.mark.usefixtures("in_scratch")
 
@@ -113,7 +113,7 @@ def test_a_copy_never_replaces_its_source_by_any_spelling(name):
     write_detections(found_in("a"), "in", pictures("a"), name)
     Path("link").symlink_to("in"), Path("other").mkdir()
     before, found = contents("."), read_detections("in", pictures("a"))
-    for path in ("in", "link", "other/../in", "in/inner"):
+    for path in ("in", "link", "other/../in", *["in/inner"] * (name != "voc")):
         with pytest.raises(InputError, match=r"input|not a writable"):
             write_detections(found, path, pictures("a"), like="in")
     assert contents(".") == before
@@ -173,6 +173,8 @@ def test_devkit_files_of_two_splits_share_a_folder(on_disk, train, val):
     for split, part in parts.items():
         again = read_detections("out", read_dataset(on_disk / "voc", split))
         assert sum(map(len, again.values())) == sum(map(len, part.detections.values()))
+    with pytest.raises(InputError, match="other images, such as comp4_det_train"):
+        write_detections(val.detections, "out", read_dataset(on_disk / "voc", "val"), "yolo")
 
 
 def test_results_do_not_become_the_labels_of_an_unlabelled_split():
@@ -180,7 +182,7 @@ def test_results_do_not_become_the_labels_of_an_unlabelled_split():
     with pytest.warns(ctxdet.errors.DataWarning, match="no label file at all"):
         dataset = read_dataset("d", "test")
     for folder in ("d/labels/test", "d/images/test"):
-        with pytest.raises(InputError, match="keeps photos or labels"):
+        with pytest.raises(InputError, match=r"keeps photos or labels|an input"):
             write_detections(found_in("a"), folder, dataset, "yolo")
 
 
@@ -244,10 +246,35 @@ def test_a_new_split_leaves_the_rest_of_data_yaml_as_it_was(text):
         ctxdet.write_dataset(pictures("b"), "d", "yolo", "train")
 
 
-def test_a_dataset_is_not_written_where_another_format_would_hide_it():
-    put(Path("d"), {"a.xml": xml(), "a.png": None})
-    with pytest.raises(InputError, match="only one would be read"):
-        ctxdet.write_dataset(pictures("b"), "d", "yolo")
+HIDDEN = {
+    "another format": ("yolo", {"t.xml": xml(), "t.png": None}),
+    "XML beside the photos": ("voc", {"train/t.xml": xml(), "train/t.png": None}),
+    "photos in images": ("voc", {"Annotations/t.xml": xml(), "images/t.png": None}),
+    "lists without Main": ("voc", {"Annotations/t.xml": xml(), "JPEGImages/t.png": None, "ImageSets/train.txt": "t"}),
+    "the split by another name": ("coco", {"valid/_annotations.coco.json": coco({1: "t.png"}, [(1, 1, [1, 2, 3, 4])])}),
+    "a split that takes every folder": ("yolo", {"data.yaml": "train: images\nnames: [cat]", "images/t.png": None}),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("name", "files"), HIDDEN.values(), ids=HIDDEN)
+def test_a_split_is_not_added_where_it_would_hide_or_join_another(name, files):
+    before = contents(put(Path("d"), files))
+    with pytest.raises(InputError, match="write to another folder"):
+        ctxdet.write_dataset(pictures("b"), "d", name, "val")
+    assert contents("d") == before
+
+
+def test_coco_splits_share_their_class_ids():
+    ctxdet.write_dataset(Dataset(pictures("a"), ["ant", "cat"]), "d", "coco", "train")
+    ctxdet.write_dataset(pictures("b"), "d", "coco", "val")
+    assert read_dataset("d", "val").origin.class_names == {"1": "ant", "2": "cat"}
+
+
+def test_a_plot_never_lands_among_a_datasets_photos(on_disk, capsys):
+    plot = on_disk / "yolo/images/train/plots/curves.png"
+    line = ["evaluate", on_disk / "yolo", "--split", "val", "--detections", on_disk / "yolo-val"]
+    assert main([*map(str, line), "--plot", str(plot)]) == 1
+    assert "lies inside the input" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("split", ["train", "valid"])

@@ -10,7 +10,7 @@ class Conventions:
 
     Attributes:
         format: of the files in which they were seen.
-        class_names: the class that each id stood for. It is empty if the files named the classes.
+        class_names: the class that each id stood for. It is empty if they had none.
         ids_from: "stated" where those were the ids of a COCO file, "order" where they counted
             through all the detector's classes, "map" where names or a class map gave them, and
             "nowhere" where they were left as digits for want of labels.
@@ -27,7 +27,11 @@ class Conventions:
     @property
     def class_order(self) -> list[str]:
         """All the detector's classes, in its own order; none if that is unknown."""
-        return list(self.class_names.values()) if self.ids_from in ("stated", "order") else []
+        if self.ids_from in ("stated", "order"):
+            return list(self.class_names.values())
+        first = int("0" not in self.class_names)
+        ids = list(map(str, range(first, first + len(self.class_names))))
+        return [self.class_names[key] for key in ids] if self.class_names.keys() == set(ids) else []
 
     def class_names_in(self, format: str) -> dict[str, str]:
         """By id, in the same detector's files of any format; none where that is unknown."""

@@ -141,6 +141,7 @@ class Origin:
         split: the split that was asked for.
         splits: the image ids of each split that was read.
         folders: where its label files are looked for.
+        photo_trees: the folders whose every image, at any depth, belongs to some split.
         unlabelled: the ids of the images that have no label file.
         class_names: its classes by the ids that it states, in their order, if it does.
         image_ids: the id that it states for each image, if it does.
@@ -157,6 +158,7 @@ class Origin:
     split: str | None = None
     splits: Mapping[str, Sequence[str]] = field(default_factory=dict)
     folders: tuple[PathLike, ...] = ()
+    photo_trees: tuple[PathLike, ...] = ()
     unlabelled: tuple[str, ...] = ()
     class_names: Mapping[str, str] = field(default_factory=dict)
     image_ids: Mapping[str, int | float | str | None] = field(default_factory=dict)

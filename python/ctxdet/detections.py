@@ -12,6 +12,7 @@ from ctxdet.conventions import Conventions
 from ctxdet.errors import InputError
 
 CONFIDENCE = "context_confidence"  # the column that rescoring adds, and by which it is known
+CONVENTIONS = "ctxdet_conventions"  # the key of those in `metadata`
 
 
 def column(values: ArrayLike, name: str, count: int, dtype: Any = None) -> Array:
@@ -108,6 +109,11 @@ class Detections:
             {key: value for part in parts[::-1] for key, value in part.metadata.items()},
         )
 
+    @property
+    def conventions(self) -> Conventions | None:
+        """What their file's numbers meant, if `read_detections` gave them."""
+        return self.metadata.get(CONVENTIONS)
+
     def with_scores(self, scores: ArrayLike, **data: ArrayLike) -> "Detections":
         """The same boxes in the same order, with new scores and any further columns."""
         count, more = len(self), {name: column(one, name, len(self)) for name, one in data.items()}
@@ -142,9 +148,8 @@ class Detections:
 class DetectionSet(dict[str, Detections]):
     """Detections by image id, from a source that may say which classes its detector looks for.
 
-    Any other mapping serves as well, and leaves `classes` and the files' `conventions` unknown.
+    Any other mapping serves as well, and leaves `classes` unknown.
     """
 
     classes: tuple[str, ...] | None = None
-    conventions: Conventions | None = None
     description: str = ""  # of what was read, for a person

@@ -90,7 +90,12 @@ def evaluate(
     names = dataset.select_classes(classes)
     matches = match(dataset, detections, names)
     if not (matches.truths.label[~(matches.truths.difficult | matches.truths.crowd)] >= 0).any():
-        raise InputError("the dataset has no labelled objects of these classes to evaluate on")
+        hints = dataset.origin.notes if dataset.origin.format == "images" else ()
+        raise InputError(
+            "; ".join(
+                ["the dataset has no labelled objects of these classes to evaluate on", *hints]
+            )
+        )
     check_fit(dataset, detections, matches)
     if metric == "coco":
         return Evaluation(metric, *coco_metrics(dataset, matches), matches, len(dataset))

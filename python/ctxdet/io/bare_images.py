@@ -8,6 +8,7 @@ from ctxdet.errors import InputError
 from ctxdet.images import image_size
 from ctxdet.io.folders import Tree, keyed
 from ctxdet.io.splits import in_split, split_tree, splits_by_folder
+from ctxdet.io.yolo.label_files import label_folders
 
 
 def read(source: Path, tree: Tree, split: str | None) -> Dataset:
@@ -15,7 +16,7 @@ def read(source: Path, tree: Tree, split: str | None) -> Dataset:
         origin = Origin("images", source.parent, source)
         return Dataset([Sample(source.stem, source, image_size(source))], origin=origin)
     tree = split_tree(tree, split)
-    photos = keyed(tree.photos)
+    photos = keyed(tree.photos or Tree(tree.root, own_outputs=True).photos)
     if split is not None and tree.root == source:
         photos = {key: photos[key] for key in in_split(photos, split, source)}
     if not photos:
@@ -23,8 +24,23 @@ def read(source: Path, tree: Tree, split: str | None) -> Dataset:
     unsized = [Sample(key, tree.root / name, (0, 0)) for key, name in photos.items()]
     return Dataset(
         (replace(sample, size=size) for sample, size in map_samples(_size, unsized, "reading")),
-        origin=Origin("images", tree.root, source, split, splits_by_folder(photos)),
+        origin=Origin(
+            "images",
+            tree.root,
+            source,
+            split,
+            splits_by_folder(photos),
+            notes=_labels_near(tree.root),
+        ),
     )
+
+
+def _labels_near(folder: Path) -> tuple[str, ...]:
+    """The images' folder of a labelled dataset is taken as bare images, which may surprise."""
+    for twin in map(Path, label_folders(str(folder))[:-1]):
+        if twin.is_dir():
+            return (f"the labels in {twin} are read only if the whole dataset is given",)
+    return ()
 
 
 def _size(sample: Sample) -> tuple[int, int]:

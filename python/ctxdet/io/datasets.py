@@ -51,12 +51,11 @@ def open_dataset(
     if layout is IMAGES and given.is_file() and given.suffix.lower() in (".xml", ".csv", ".txt"):
         raise InputError(f"{given} is not a whole dataset; give its folder. {READABLE}")
     dataset = layout.read(source, tree, split)
-    is_whole = given.is_dir() or layout.format == "yolo"  # else the user chose the one file to read
-    if (
-        needs_labels
-        and is_whole
-        and (unread := unread_labels(dataset, tree.below(Path(dataset.origin.root))))
-    ):
+    if layout.format == "yolo":  # its images may lie far from its settings
+        tree = tree.below(Path(dataset.origin.root))
+    elif not given.is_dir():  # the user chose the one file to read
+        return dataset
+    if needs_labels and (unread := unread_labels(dataset, tree)):
         raise InputError(
             f"{given}: these files look like labels, but are in a format or a place that is not "
             f"read: {listing(unread, 3)}. {READABLE}"

@@ -64,8 +64,8 @@ class Tree:
 
     Args:
         skipped: files and folders to pass over.
-        own_outputs: whether to list the pictures and results that ctxdet wrote in subfolders.
-            Those are no part of a dataset.
+        own_outputs: whether to list the pictures and results that ctxdet wrote, which are no part
+            of a dataset.
     """
 
     def __init__(self, root: Path, skipped: Collection[Path] = (), own_outputs: bool = False):
@@ -96,7 +96,7 @@ class Tree:
     def _walk(self, skipped: set[str]) -> Iterator[str]:
         for parent, folders, names in os.walk(self.root, followlinks=True):
             here = Path(parent)
-            if LEDGER in names and here != self.root and not self._own_outputs:
+            if LEDGER in names and not self._own_outputs:
                 skipped |= earlier_outputs(here)
             folders[:] = sorted(
                 name

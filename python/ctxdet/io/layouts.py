@@ -41,6 +41,7 @@ LAYOUTS = (
     Layout("voc", "VOC XML or PASCAL text", (), voc.find, voc.read),
     Layout("coco", "COCO JSON", (".json",), coco_files.find, coco.read),
     Layout("yolo", _LISTED, (), yolo_settings.find_deeper, yolo.read_listed),
+    Layout("yolo", _LISTED, (), yolo_settings.find_any, yolo.read_listed),
     Layout("yolo", "YOLO text files alone", (), yolo.find_unlisted, yolo.read_unlisted),
 )
 IMAGES = Layout("images", "images alone", (), lambda tree: tree.root, bare_images.read)

@@ -1,16 +1,19 @@
 """Pairing label files with photos by their names, where nothing else says which go together."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 
 from ctxdet.io.folders import folded, folder_of, stem_of, without_suffix
 from ctxdet.io.paths import PathIndex
 from ctxdet.io.repairs import Repairs
+from ctxdet.io.splits import usual_name
 
 PHOTO_FOLDERS = ("JPEGImages", "PNGImages", "images")
 
-# A photo and its labels have the same path but for these.
+# A photo and its labels have the same path but for these words.
 _ROLES = frozenset(map(folded, [*PHOTO_FOLDERS, "imgs", "img", "annotations", "labels", "xmls"]))
+_NO_PHOTOS = re.compile(r"(^|/)(runs|wandb|plots|docs|assets|masks|segmentation\w*|visuali\w*)/")
 
 
 def pair(label_files: Sequence[str], photos: Sequence[str]) -> list[str | None]:
@@ -39,6 +42,8 @@ def backgrounds(photos: Sequence[str], paired: Sequence[str], repairs: Repairs) 
         is_copy = folder_of(photo) not in folders and stem_of(photo) in stems
         if is_copy or without_suffix(photo) in taken:
             repairs.remark("images that share a labelled photo's name were skipped", photo)
+        elif folder_of(photo) not in folders and _NO_PHOTOS.search(folded(photo)):
+            repairs.remark("images among a tool's outputs were skipped", photo)
         else:
             repairs.remark("photos have no label file, and count as background", photo)
             found.append(photo)
@@ -52,4 +57,8 @@ def _without_roles(path: str) -> str:
 
 @lru_cache(maxsize=64)
 def _plain_folder(folder: str) -> str:
-    return "".join(f"{part}/" for part in folder.split("/") if part and folded(part) not in _ROLES)
+    words = (re.split(r"[-_ ]", part) for part in folder.split("/"))
+    parts = (
+        "_".join(usual_name(word) for word in own if folded(word) not in _ROLES) for own in words
+    )
+    return "".join(f"{part}/" for part in parts if part)

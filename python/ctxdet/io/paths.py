@@ -9,10 +9,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from ctxdet.io.folders import Tree, folded, without_image_suffix
+from ctxdet.io.folders import Tree, folded, folder_of, suffix_of, without_image_suffix
 from ctxdet.io.splits import split_named_in
 
 MISSING, AMBIGUOUS = -1, -2
@@ -38,7 +38,7 @@ class PathIndex:
     def __init__(self, paths: Sequence[str]) -> None:
         self._paths = paths
         self._parts = [_compared(without_image_suffix(path)) for path in paths]
-        self._by_end = cache(self._table)
+        self._by_end, self._folders_at = cache(self._table), cache(self._folders)
 
     def closest(self, stated: str) -> list[int]:
         """The positions of the known paths that end most like this one."""
@@ -66,18 +66,38 @@ class PathIndex:
                 claims[found[0]][index] = self._claim(path, found[0])
             elif found:
                 positions[index] = AMBIGUOUS
-        states_folders = any(
-            claim.depth > 1 and not claim.parting
+        # Paths that agree all the way show how the file states its folders.
+        sound_lengths = {
+            len(claim.parts)
             for rivals in claims.values()
             for claim in rivals.values()
-        )
+            if claim.depth > 1 and not claim.parting
+        }
         for position, rivals in claims.items():
-            fitting = {i: one for i, one in rivals.items() if not _elsewhere(one, states_folders)}
+            fitting = {
+                index: claim
+                for index, claim in rivals.items()
+                if not self._is_namesake(claim, sound_lengths)
+            }
             deepest = max((claim.depth for claim in fitting.values()), default=0)
             winners = {i: claim.parts for i, claim in fitting.items() if claim.depth == deepest}
             for index in winners:
                 positions[index] = position if len(set(winners.values())) == 1 else AMBIGUOUS
         return positions
+
+    def _is_namesake(self, claim: _Claim, sound_lengths: set[int]) -> bool:
+        """Whether it is another folder's file, as video2/1.jpg is to video1/1.jpg."""
+        if claim.parting is None:
+            return False
+        stated, known = claim.parting
+        return (
+            len(claim.parts) in sound_lengths
+            or stated in self._folders_at(claim.depth)
+            or _DIGITS.sub("", stated) == _DIGITS.sub("", known)
+        )
+
+    def _folders(self, depth: int) -> set[str]:
+        return {parts[-1 - depth] for parts in self._parts if len(parts) > depth}
 
     def _table(self, depth: int) -> dict[tuple[str, ...], list[int]]:
         table = defaultdict(list)
@@ -103,14 +123,6 @@ def _compared(path: str) -> tuple[str, ...]:
     return tuple(path_parts(folded(path)))
 
 
-def _elsewhere(claim: _Claim, states_folders: bool) -> bool:
-    """Whether the claim is a namesake's, as video2/1.jpg is of video1/1.jpg."""
-    if claim.parting is None:
-        return False
-    stated, known = (_DIGITS.sub("", folder) for folder in claim.parting)
-    return states_folders or stated == known
-
-
 def find_photos(stated: Sequence[str], bases: Iterable[Path], tree: Tree) -> list[Path | None]:
     """Each stated photo as it stands in one of `bases`, or else the match for it in `tree`."""
     folders = [base for base in dict.fromkeys(bases) if base.is_dir()]
@@ -133,17 +145,32 @@ def find_photos(stated: Sequence[str], bases: Iterable[Path], tree: Tree) -> lis
     return found
 
 
-def find_place(stated: str, bases: Sequence[Path], *, whole: bool = False) -> Path | None:
-    """The file or folder at `stated` in one of `bases`; unless `whole`, or at its longest end.
+def find_in(stated: str, bases: Iterable[Path]) -> Path | None:
+    """The file or folder at `stated` in the first of `bases` that has it."""
+    stated = os.path.expanduser(stated.replace("\\", "/"))  # noqa: PTH111 (never raises)
+    places = (Path(os.path.normpath(base / stated)) for base in bases)
+    return next(filter(os.path.exists, places), None)
 
-    An end keeps the last part that names a split, or else it could be another split's.
+
+def find_by_end(stated: str, tree: Tree) -> Path | None:
+    """The file or folder in `tree` whose whole path ends `stated`; or that `stated` ends.
+
+    The end they share keeps the last part that names a split, or it could be another split's.
     """
-    parts = path_parts(stated)
-    last = max((i for i, part in enumerate(parts) if split_named_in(part)), default=len(parts) - 1)
-    ends = () if whole else ("/".join(parts[start:]) for start in range(last + 1))
-    for end in (stated.replace("\\", "/"), *ends):
-        for base in bases:
-            place = Path(os.path.normpath(base / os.path.expanduser(end)))  # noqa: PTH111 (never raises)
-            if os.path.exists(place):  # noqa: PTH110 (likewise)
-                return place
-    return None
+    parts = tuple(part for part in _compared(stated) if part != "..")
+    named = [len(parts) - index for index, part in enumerate(parts) if split_named_in(part)]
+    folders = {
+        str(folder)
+        for name in set(map(folder_of, tree.names))
+        for folder in (PurePosixPath(name), *PurePosixPath(name).parents)
+    }
+    depths = {}
+    for name in (
+        *sorted(folders),
+        *(name for name in tree.names if suffix_of(name) == suffix_of(stated)),
+    ):
+        depth = min(len(own := _compared(name)), len(parts))
+        if depth >= min(named, default=1) and own[-depth:] == parts[-depth:]:
+            depths[name] = (depth, depth == len(own))
+    best = [name for name in depths if depths[name] == max(depths.values())]
+    return tree.root / best[0] if len(best) == 1 else None

@@ -25,7 +25,7 @@ def is_file(sample: Sample) -> bool:
 
 def dataset_inputs(dataset: Dataset) -> Inputs:
     photo_folders = {folder_of(sample.path_name) for sample in dataset if is_file(sample)}
-    return Inputs(folders=[*photo_folders, *dataset.origin.folders])
+    return Inputs(dataset.origin.photo_trees, [*photo_folders, *dataset.origin.folders])
 
 
 def relative_names(dataset: Dataset) -> list[str]:

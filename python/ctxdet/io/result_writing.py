@@ -78,11 +78,13 @@ class ResultWriter:
         self.format = checked_format(format or by_default)
         self.copies = self.format == source_format
         self._rescored = False  # the output says so, lest it be rescored again
-        sources = [] if like is None else [like]
+        sources = [] if like is None else _sources(Path(like), source_format, dataset)
         self._copied: dict[Path, str] = {}
         self._output: FileOutput | FolderOutput
         if self.format == "coco":
-            self._output = FileOutput(path, coco.KIND, Inputs(sources))
+            self._output = FileOutput(
+                path, coco.KIND, Inputs([one for one in sources if one.is_file()])
+            )
         else:
             self._copied = self._text_files(Path(like)) if like and self.copies else {}
             self._output = self._folder(dataset_inputs(dataset).including(*sources), like)
@@ -173,6 +175,13 @@ class ResultWriter:
                 )
             self._rescored |= CONFIDENCE in found.data
             yield key, found
+
+
+def _sources(like: Path, format: str | None, dataset: Dataset) -> list[Path]:
+    """The files that are read at `like`, or the folder that is read with all below it."""
+    if format == "voc":
+        return list(devkit.result_files(like, dataset))
+    return [like if like.is_file() else yolo.result_folder(like, dataset)]
 
 
 def _new_scores(results: Results, rows: Rows, positions: Ints) -> Floats:

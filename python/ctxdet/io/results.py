@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ctxdet.dataset import Dataset
-from ctxdet.detections import DetectionSet
+from ctxdet.detections import CONVENTIONS, DetectionSet
 from ctxdet.errors import InputError
 from ctxdet.files import PathLike
 from ctxdet.io.alignment import ClassMap
@@ -51,8 +51,9 @@ def streamed_detections(path: PathLike, dataset: Dataset, class_map: ClassMap) -
 
 def in_memory(by_image: ByImage) -> DetectionSet:
     found = DetectionSet(by_image.items())
-    found.classes, found.conventions = by_image.classes or None, by_image.alignment.conventions
-    found.description = by_image.description
+    found.classes, found.description = by_image.classes or None, by_image.description
+    for detections in found.values():  # so that they outlast filtering into another mapping
+        detections.metadata[CONVENTIONS] = by_image.alignment.conventions
     return found
 
 

@@ -4,8 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from functools import lru_cache
+from pathlib import Path
 
 from ctxdet.errors import InputError
+from ctxdet.files import safe_name
 from ctxdet.io.folders import Tree, folded, folder_of
 from ctxdet.io.text import listing
 
@@ -26,19 +28,26 @@ def usual_name(split: str) -> str:
     return _USUAL_NAMES.get(folded(split), split)
 
 
-def matching_splits(names: Collection[str], split: str) -> list[str]:
-    """Those of `names` that spell the split most closely."""
+def matching_splits(names: Collection[str], split: str, *, within: bool = True) -> list[str]:
+    """The names that spell the split most closely; `within` lets it be one word of many."""
     wanted = folded(usual_name(split))
     for is_meant in (
         lambda name: name == split,
-        lambda name: folded(name) == folded(split),
+        lambda name: folded(name) == folded(split) or name == safe_name(split),
         lambda name: usual_name(name) == wanted,
         lambda name: usual_name(name.rstrip("0123456789")) == wanted,
-        lambda name: split_named_in(name) == wanted,
+        lambda name: within and split_named_in(name) == wanted,
     ):
         if found := list(filter(is_meant, names)):
             return found
     return []
+
+
+def subfolder(folder: Path, name: str, *, within: bool = False) -> Path | None:
+    """The one subfolder of this name, in any letter case or by any name of that split."""
+    names = [path.name for path in sorted(folder.glob("*/")) if path.is_dir()]
+    found = matching_splits(names, name, within=within)
+    return folder / found[0] if len(found) == 1 else None
 
 
 def choose_split(names: Collection[str], split: str, source: object) -> str:
@@ -53,18 +62,14 @@ def choose_split(names: Collection[str], split: str, source: object) -> str:
 
 def split_tree(tree: Tree, split: str | None) -> Tree:
     """The subfolder that holds the whole split, if there is one; else `tree` itself."""
-    if split is not None:
-        folders = [path.name for path in sorted(tree.root.iterdir()) if path.is_dir()]
-        if len(found := matching_splits(folders, split)) == 1:
-            return tree.below(tree.root / found[0])
-    return tree
+    return tree.below((split and subfolder(tree.root, split)) or tree.root)
 
 
 def splits_by_folder(paths: Mapping[str, str]) -> dict[str, list[str]]:
     """The keys of these relative paths, by the folder in each that is named after a split."""
     splits = defaultdict(list)
     for key, path in paths.items():
-        if name := _split_folder(folder_of(path)):
+        if name := split_folder(folder_of(path)):
             splits[name].append(key)
     return dict(splits)
 
@@ -79,5 +84,8 @@ def in_split(paths: Mapping[str, str], split: str, source: object) -> list[str]:
 
 
 @lru_cache(maxsize=64)
-def _split_folder(folder: str) -> str | None:
-    return next(filter(split_named_in, folder.split("/")), None)
+def split_folder(folder: str) -> str | None:
+    """The part of the path that names a split. A plain "train" comes before "Training data"."""
+    named = [part for part in reversed(folder.split("/")) if split_named_in(part)]
+    plain = [part for part in named if folded(part).rstrip("0123456789") in _USUAL_NAMES]
+    return next(iter(plain or named), None)

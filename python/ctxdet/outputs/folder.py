@@ -71,7 +71,8 @@ class FolderOutput:
             kept = {name: crc for name, crc in earlier.files.items() if name not in superseded}
             marked = {*earlier.marked} - superseded - written.keys()
             marked |= written.keys() if marks() else set()
-            ledger[self.kind] = _Entry(kept | written, list(self.images), sorted(marked))
+            images = {*self.images, *(earlier.images if kept.keys() - written.keys() else ())}
+            ledger[self.kind] = _Entry(kept | written, sorted(images), sorted(marked))
             (scratch / LEDGER).write_bytes(msgspec.json.encode(ledger))
             install_all(scratch, self.path)
             for name in superseded:

@@ -26,6 +26,7 @@ from ctxdet.images import ImageSource, image_size
 from ctxdet.model import Model, fitting
 from ctxdet.rescore.batch import Batch, require_detections
 from ctxdet.rescore.candidates import gather
+from ctxdet.rescore.class_ids import has_bare_ids, with_class_names
 from ctxdet.rescore.cues import CUES, View
 from ctxdet.rescore.describer import Describer, Vectors
 from ctxdet.rescore.ensemble import Ensemble
@@ -120,10 +121,10 @@ class Rescorer(Model):
             raise InputError(f"d must be from 0 to 1, not {self.d}")
         dataset = dataset.with_groups(groups) if groups is not None else dataset
         require_sizes(dataset)
-        conventions: Conventions | None = getattr(detections, "conventions", None)
         rescored = any(
             CONFIDENCE in require_detections(found).data for found in detections.values()
         )
+        conventions = next(filter(None, (found.conventions for found in detections.values())), None)
         detections = {key: in_canonical_order(found)[0] for key, found in detections.items()}
         matches = match(dataset, detections, dataset.classes)
         check_fit(dataset, detections, matches)
@@ -209,6 +210,10 @@ class Rescorer(Model):
         self._require_fit()
         if not len(require_detections(detections)):
             return _with_nothing_to_rescore(detections)
+        if has_bare_ids(detections) and self.conventions_:
+            return _with_scores_of(
+                self.rescore(image, self._named(detections), check=check), detections
+            )
         size, features = self._size_and_features(image)
         batch = Batch(self.describer_.classes)
         batch.add(size, detections)
@@ -234,10 +239,14 @@ class Rescorer(Model):
         )
         check_ids(dataset, detections)
         require_sizes(dataset)
-        if names := self._names_of_ids(detections):
-            named = {key: _relabelled(found, names) for key, found in detections.items()}
+        nothing = Detections.empty()
+        if (
+            has_bare_ids(require_detections(next(iter(detections.values()), nothing)))
+            and self.conventions_
+        ):
+            named = {key: self._named(found) for key, found in detections.items()}
             for key, found in self.rescore_all(dataset, named, feature_maps, check=check):
-                yield key, detections.get(key, found).with_scores(found.scores, **found.data)
+                yield key, _with_scores_of(found, detections.get(key, nothing))
             return
         batch = Batch.of(dataset, detections, self.describer_.classes)
         self._check(batch, check)
@@ -252,7 +261,7 @@ class Rescorer(Model):
             if count:
                 yield key, next(results)[1]
             else:
-                yield key, _with_nothing_to_rescore(detections.get(key, Detections.empty()))
+                yield key, _with_nothing_to_rescore(detections.get(key, nothing))
 
     def named(self, images: Dataset) -> Dataset:
         """`images`, told how the training results numbered things, to read detections by.
@@ -296,19 +305,9 @@ class Rescorer(Model):
             view.radii,
         )
 
-    def _names_of_ids(self, detections: Mapping[str, Detections]) -> dict[str, str]:
-        """Detections that were read for bare images have ids for labels, as training's had."""
-        read: Conventions | None = getattr(detections, "conventions", None)
-        if not (read and read.ids_from == "nowhere" and self.conventions_):
-            return {}
-        names = self.conventions_.class_names_in(read.format)
-        ids = {label for found in detections.values() for label in found.labels.tolist()}
-        if not ids <= names.keys() and not ids <= self.models_.keys():
-            raise InputError(
-                f"the class id {min(ids - names.keys())} does not stand as it did in training; "
-                "read the detections for rescorer.named(images), with a class map if need be"
-            )
-        return names if ids <= names.keys() else {}
+    def _named(self, found: Detections) -> Detections:
+        assert self.conventions_ is not None
+        return with_class_names(found, self.conventions_, self.models_)
 
     def _cues(self, has_pixels: bool) -> list[str]:
         if self.preset not in _SIFT:
@@ -397,9 +396,8 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:_NAMED_CLASSES]) + (f" and {more} more" if more > 0 else "")
 
 
-def _relabelled(found: Detections, names: Mapping[str, str]) -> Detections:
-    labels = [names[label] for label in found.labels.tolist()]
-    return Detections(found.xyxy, found.scores, labels, found.data)
+def _with_scores_of(rescored: Detections, given: Detections) -> Detections:
+    return given.with_scores(rescored.scores, **rescored.data)
 
 
 def _with_nothing_to_rescore(empty: Detections) -> Detections:

@@ -43,7 +43,7 @@ def align(rows: Rows, dataset: Dataset, class_map: ClassMap) -> Alignment:
         conventions = replace(
             conventions, class_names=dict(numbering.names), ids_from=numbering.ids_from
         )
-    elif names and not rows.class_names and all(name.isdecimal() for name in names.values()):
+    elif names and not dataset.classes and all(name.isdecimal() for name in names.values()):
         classes, conventions = "by their ids", replace(conventions, ids_from="nowhere")
     images = "file name" if image_key == "name" else "id"
     return Alignment(positions, names, conventions, f"classes {classes}; images by {images}")

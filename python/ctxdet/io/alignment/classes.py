@@ -40,42 +40,64 @@ class _Renaming:
 def match_classes(
     rows: Rows, dataset: Dataset, class_map: ClassMap, overlaps: Callable[[], Overlaps]
 ) -> ClassMatch:
-    renamed, stated = _Renaming(class_map, dataset.classes), dataset.origin.class_names
-    labels = list(dict.fromkeys([*rows.classes, *rows.labels]))
-    ids = [
-        key for key in labels if key not in rows.class_names and (key.isdecimal() or key in stated)
-    ]
-    mapped_ids = [
-        key for key in {*ids, *filter(str.isdecimal, renamed.given)} if folded(key) in renamed.given
-    ]
-    numbering = None
-    if ids and mapped_ids:
-        table = {key: renamed(key) for key in sorted(mapped_ids)}
-        numbering = Numbering("by the class map", table, "usual", "map")
-    elif ids and dataset.classes and not rows.class_names:
-        ways = [
-            way._replace(names={key: renamed(name) for key, name in way.names.items()})
-            for way in numberings(dataset, rows.format)
-        ]
-        votes = dict(zip(rows.labels, overlaps().votes(len(rows.labels)), strict=True))
-        counts = {key: votes.get(key, Counter()) for key in ids}
-        numbering = Votes(counts, dataset.classes).winner(ways, rows.path)
+    renamed = _Renaming(class_map, dataset.classes)
+    texts = {
+        label: label if folded(label) in renamed.given else rows.class_names.get(label, label)
+        for label in dict.fromkeys([*rows.classes, *rows.labels])
+    }
+    ids = {
+        label: text
+        for label, text in texts.items()
+        if _is_id(text, label in rows.class_names, renamed, dataset)
+    }
+    numbering = _numbering(ids, renamed, rows, dataset, overlaps) if ids else None
 
     # An id without a class must not pass for a class that is called by its digits.
-    by_id = {key: f"id {key}" if key in dataset.classes else key for key in ids}
+    by_id = {key: f"id {key}" if key in dataset.classes else key for key in ids.values()}
     if numbering:
         unnamed = {key: name for key, name in by_id.items() if key not in numbering.names}
-        numbering = numbering._replace(names=(by_id := {**numbering.names, **unnamed}))
-    names = {
-        label: by_id[label]
-        if label in ids
-        else renamed(
-            label if folded(label) in renamed.given else rows.class_names.get(label, label)
-        )
-        for label in labels
-    }
+        by_id = {**numbering.names, **unnamed}
+        numbering = numbering._replace(names=by_id)
+    names = {label: by_id[text] if label in ids else renamed(text) for label, text in texts.items()}
     _check_known([names[label] for label in rows.labels], rows, dataset)
+    own = {
+        key: names.get(key) or renamed(name)
+        for key, name in rows.class_names.items()
+        if key != name
+    }
+    if own and not ids:
+        numbering = Numbering("by the file's own names", own, "usual", "map")
     return ClassMatch(names, numbering)
+
+
+def _is_id(text: str, is_named: bool, renamed: _Renaming, dataset: Dataset) -> bool:
+    """Digits that a file gives as a name are an id too, unless they name a class."""
+    if is_named and (text in dataset.classes or folded(text) in renamed.given):
+        return False
+    return text.isdecimal() or (not is_named and text in dataset.origin.class_names)
+
+
+def _numbering(
+    ids: Mapping[str, str],
+    renamed: _Renaming,
+    rows: Rows,
+    dataset: Dataset,
+    overlaps: Callable[[], Overlaps],
+) -> Numbering | None:
+    """`ids` are those of the file's labels that are ids."""
+    keys = sorted({*ids.values(), *filter(str.isdecimal, renamed.given)})
+    if mapped := {key: renamed(key) for key in keys if folded(key) in renamed.given}:
+        return Numbering("by the class map", mapped, "usual", "map")
+    has_own_list = rows.format == "yolo" and not all(map(str.isdecimal, rows.class_names.values()))
+    if has_own_list or not dataset.classes:
+        return None
+    counts = {key: Counter[str]() for key in ids.values()}
+    for label, votes in zip(rows.labels, overlaps().votes(len(rows.labels)), strict=True):
+        if label in ids:
+            counts[ids[label]] += votes
+    return Votes(counts, dataset.classes).winner(
+        numberings(dataset, rows.format, renamed), rows.path
+    )
 
 
 def _check_known(names: list[str], rows: Rows, dataset: Dataset) -> None:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ctxdet.arrays import Array, Floats, Ints
+from ctxdet.arrays import Array, Bools, Floats, Ints
 from ctxdet.dataset import Dataset
 from ctxdet.evaluation.matching import MATCH_IOU, Table, nearest_truths
 from ctxdet.io.rows import Rows
@@ -16,42 +16,53 @@ _SUREST_ROWS = 1500  # enough to show any pattern, however large the file
 
 @dataclass(frozen=True)
 class Overlaps:
-    """For the surest rows of each image, as many as it has objects.
+    """For the surest rows of images that have objects, image by image from the highest score down.
 
     Attributes:
         labels: each row's own, as a position in `Rows.labels`.
-        iou, classes: of the object that it overlaps most, whatever its class.
+        objects, classes, iou: of the object that it overlaps most, whatever its class.
+        leading: whether fewer rows of its label come before it than the image has objects.
     """
 
     labels: Ints
-    iou: Floats
+    objects: Ints
     classes: Array
+    iou: Floats
+    leading: Bools
 
-    @property
-    def hits(self) -> int:
-        return int((self.iou >= MATCH_IOU).sum())
-
-    @property
-    def hit_rate(self) -> float:
-        return self.hits / max(1, len(self.iou))
+    @cached_property
+    def _finders(self) -> Ints:
+        """The surest row on each object."""
+        on = np.flatnonzero(self.iou >= MATCH_IOU)
+        return on[np.unique(self.objects[on], return_index=True)[1]]
 
     @property
     def fit(self) -> float:
-        """Unlike `hits`, this tells a video's frame from the next one."""
-        return float(self.iou[self.iou >= MATCH_IOU].sum())
+        """Unlike a count of the objects found, this tells a video's frame from the next one."""
+        return float(self.iou[self._finders].sum())
 
     def votes(self, label_count: int) -> list[Counter[str]]:
-        """For each label, how many of its rows lie on objects of each class."""
-        votes, on = [Counter[str]() for _ in range(label_count)], self.iou >= MATCH_IOU
-        for label, name in zip(self.labels[on].tolist(), self.classes[on].tolist(), strict=True):
+        """For each label, how many objects of each class it is the first to find."""
+        votes = [Counter[str]() for _ in range(label_count)]
+        labels, classes = self.labels[self._finders], self.classes[self._finders]
+        for label, name in zip(labels.tolist(), classes.tolist(), strict=True):
             votes[label][name] += 1
         return votes
+
+    def tries_and_hits(self, label_count: int) -> tuple[Ints, Ints]:
+        """For each label, its leading rows, and those of them that lie on an object."""
+        tries, hits = (
+            np.bincount(self.labels[rows], minlength=label_count)
+            for rows in (self.leading, self.leading & (self.iou >= MATCH_IOU))
+        )
+        return tries, hits
 
 
 class Evidence:
     def __init__(self, rows: Rows, dataset: Dataset, placed: Array) -> None:
         """`placed` says which of `rows.images` may be in the dataset."""
         self._rows, self._dataset, self._placed = rows, dataset, placed
+        self._known: dict[bytes, Overlaps] = {}
 
     @cached_property
     def _surest(self) -> Array:
@@ -67,17 +78,20 @@ class Evidence:
 
     def overlaps(self, positions: Ints) -> Overlaps:
         """If each of `rows.images` is the dataset's image at that position."""
+        if (key := positions.tobytes()) not in self._known:
+            self._known[key] = self._overlaps(positions)
+        return self._known[key]
+
+    def _overlaps(self, positions: Ints) -> Overlaps:
         records = self._surest[positions[self._surest["image"]] >= 0]
         records = records[np.argsort(positions[records["image"]], kind="stable")]
-        used, firsts, images = np.unique(
-            positions[records["image"]], return_index=True, return_inverse=True
-        )
+        used, images = np.unique(positions[records["image"]], return_inverse=True)
         samples = [self._dataset[position] for position in used.tolist()]
         counts = np.array([len(sample.truth) for sample in samples], dtype=np.intp)
         if not counts.any():
-            return Overlaps(np.empty(0, int), np.empty(0), np.empty(0, str))
-        kept = np.arange(len(records)) - firsts[images] < counts[images]
-        records, images = records[kept], images[kept]
+            nothing = np.empty(0, dtype=np.intp)
+            return Overlaps(nothing, nothing, nothing, np.empty(0), np.empty(0, dtype=bool))
+        records, images = records[counts[images] > 0], images[counts[images] > 0]
         xyxy = records["xyxy"]
         if self._rows.normalised:
             xyxy = xyxy * np.tile([sample.size for sample in samples], 2)[images]
@@ -89,4 +103,13 @@ class Evidence:
             np.ones(len(owners), dtype=bool),
         )
         classes = np.concatenate([sample.truth.labels for sample in samples])[nearest]
-        return Overlaps(records["label"], iou, classes)
+        leading = _earlier_alike(images << 32 | records["label"]) < counts[images]
+        return Overlaps(records["label"], nearest, classes, iou, leading)
+
+
+def _earlier_alike(values: Ints) -> Ints:
+    """For each value, how many equal ones come before it."""
+    order = np.argsort(values, kind="stable")
+    counts = np.empty_like(order)
+    counts[order] = np.arange(len(values)) - np.searchsorted(values[order], values[order])
+    return counts

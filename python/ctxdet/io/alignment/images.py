@@ -16,10 +16,10 @@ from ctxdet.io.photos import relative_names
 from ctxdet.io.rows import Rows
 from ctxdet.io.text import listing
 
-_FRAME_NUMBER = re.compile(r"(.*[/\\])?(frame|image|img)?[-_ ]?\d+(\.\w+)?", re.IGNORECASE)
-_CLEARLY_BETTER_FIT = 2.0  # about three more boxes on their objects
+_ENDS_IN_NUMBER = re.compile(r".*\d(\.[a-z]+)?", re.IGNORECASE)
+_CLEARLY_BETTER_FIT = 2.0  # about three more objects found
 _ENOUGH_ROWS, _ENOUGH_IMAGES = 30, 10  # before missing the objects is more than bad luck
-_PLAINLY_RIGHT = 0.6  # of the surest boxes on objects; a still scene gets as many in any frame
+_RESPECTABLE = 0.25  # of the surest boxes on objects; a still scene gets as many in any frame
 
 
 class ImageMatch(NamedTuple):
@@ -50,7 +50,9 @@ def match_images(rows: Rows, dataset: Dataset) -> ImageMatch:
             f"{rows.path}: none of its images ({listing(strangers, 3)}) is in the dataset "
             f"({listing(relative_names(dataset[:4]), 3)}); are they from another split?"
         )
-    if all(map(_FRAME_NUMBER.fullmatch, names)) or (best.key == "id" and dataset.origin.image_ids):
+    if all(map(_ENDS_IN_NUMBER.fullmatch, names)) or (
+        best.key == "id" and dataset.origin.image_ids
+    ):
         _check_against_chance(best, evidence, rows)
     if strangers:
         warnings.warn(
@@ -76,7 +78,7 @@ def _best(readings: list[Reading], evidence: Evidence, rows: Rows, dataset: Data
     [rival] = rivals
     own, other = (evidence.overlaps(reading.positions) for reading in (leader, rival))
     if other.fit > own.fit + _CLEARLY_BETTER_FIT or (
-        other.hits and not own.hits and rival.placed == leader.placed
+        other.fit and not own.fit and rival.placed == leader.placed
     ):
         return rival
     if rival.placed == leader.placed and not len(own.iou) and not usual and rows.format == "coco":
@@ -125,25 +127,20 @@ def _check_numbers_are_names(
 
 def _check_against_chance(reading: Reading, evidence: Evidence, rows: Rows) -> None:
     """Every split and video has an image 1, so a number proves nothing. The boxes must."""
-    found = evidence.overlaps(reading.positions)
-    if (
-        len(found.iou) < _ENOUGH_ROWS
-        or reading.placed < _ENOUGH_IMAGES
-        or found.hit_rate > _PLAINLY_RIGHT
-    ):
+    tries, hits = evidence.overlaps(reading.positions).tries_and_hits(len(rows.labels))
+    if tries.sum() < _ENOUGH_ROWS or reading.placed < _ENOUGH_IMAGES:
         return
-    # A wrong image may be any, or a like one near by, such as a later frame of the same video.
-    placed = reading.positions >= 0
-    own, ranks = np.unique(reading.positions[placed], return_inverse=True)
-    by_chance = 0.0
-    for others in (np.random.default_rng(0).permutation(own), np.roll(own, 1 + len(own) // 25)):
-        moved = reading.positions.copy()
-        moved[placed] = others[ranks]
-        by_chance = max(by_chance, evidence.overlaps(moved).hit_rate)
-    if found.hit_rate <= 1.5 * by_chance + 3 / len(found.iou):
+    if hits[tries.argmax()] > _RESPECTABLE * tries.max():
+        return
+    shuffled, placed = reading.positions.copy(), reading.positions >= 0
+    shuffled[placed] = np.random.default_rng(0).permutation(shuffled[placed])
+    other_tries, other_hits = evidence.overlaps(shuffled).tries_and_hits(len(rows.labels))
+    by_chance = tries * other_hits / np.maximum(other_tries, 1)
+    # Perhaps only one of a stock detector's classes is labelled. Testing each takes a wider margin.
+    if hits.sum() <= 1.5 * by_chance.sum() + 3 and (hits <= 2 * by_chance + 8).all():
         raise InputError(
-            f"{rows.path}: {found.hit_rate:.0%} of its surest boxes lie on objects, and "
-            f"{by_chance:.0%} would in other images, so its image numbers seem to be those of "
-            "another split or video; if not, check that boxes are in the pixels and the order of "
-            "coordinates of their format"
+            f"{rows.path}: {hits.sum() / tries.sum():.0%} of its surest boxes lie on objects, and "
+            f"{by_chance.sum() / tries.sum():.0%} would in other images, so its image numbers seem "
+            "to be those of another split or video; if not, check that boxes are in the pixels and "
+            "the order of coordinates of their format"
         )

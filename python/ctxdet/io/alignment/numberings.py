@@ -1,9 +1,10 @@
 """The ways in which detectors number a dataset's classes."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from ctxdet.conventions import Conventions
 from ctxdet.dataset import Dataset
 
 Standing = Literal["usual", "possible", "guess"]
@@ -38,34 +39,47 @@ class Numbering(NamedTuple):
     ids_from: Literal["stated", "order", "map"] = "order"
 
 
-def numberings(dataset: Dataset, format: str) -> list[Numbering]:
-    """Those that results in this format may have. Only the first can be the usual one."""
+def numberings(dataset: Dataset, format: str, renamed: Callable[[str], str]) -> list[Numbering]:
+    """Those that results in this format may have. Only the first can be the usual one.
+
+    `renamed` applies a class map of names. Training's numbering has been through it already.
+    """
     stated = dataset.origin.class_names
     digits = {name: name for name in dataset.classes if name.isdecimal()}
     order = list(stated.values()) or dataset.classes
-    found = [
-        *_from_training(dataset, format),
+    general = [
         _as_stated(dataset, format),
         Numbering("as they are named", digits, "usual", "map"),
         *_counting(order, "", "possible" if stated else "guess", format),
         *_counting(_COCO_CLASSES, "as COCO's classes, ", "guess", format),
     ]
-    first, *others = (numbering for numbering in found if numbering.names)
+    seen = dataset.origin.conventions
+    # Results that took one COCO file's ids will have taken another's.
+    follows_files = seen and seen.ids_from == "stated" and dataset.origin.format == "coco"
+    trained = (
+        list(_from_training(seen, format))
+        if seen and seen.class_names and not follows_files
+        else None
+    )
+    found = [
+        way._replace(
+            names={key: renamed(name) for key, name in way.names.items()},
+            # A detector that training has shown need not keep the dataset's order.
+            standing=way.standing if trained is None else "guess",
+        )
+        for way in general
+    ]
+    first, *others = (way for way in [*(trained or ()), *found] if way.names)
     return [
         first,
         *(way._replace(standing="possible") if way.standing == "usual" else way for way in others),
     ]
 
 
-def _from_training(dataset: Dataset, format: str) -> Iterator[Numbering]:
-    seen = dataset.origin.conventions
-    if seen is None:
-        return
-    if not (names := seen.class_names_in(format)):
-        yield from _counting(seen.class_order, "in training's order, ", "possible", format)
-    # Results that took one COCO file's ids will have taken another's.
-    elif not (seen.ids_from == "stated" and format == dataset.origin.format == "coco"):
-        yield Numbering("as in training", names, "usual", "order" if seen.class_order else "map")
+def _from_training(seen: Conventions, format: str) -> Iterator[Numbering]:
+    names = seen.class_names_in(format)
+    yield Numbering("as in training", names, "usual", "order" if seen.class_order else "map")
+    yield from _counting(seen.class_order, "in training's order, ", "possible", format)
 
 
 def _as_stated(dataset: Dataset, format: str) -> Numbering:

@@ -10,6 +10,7 @@ from ctxdet.io.text import listing
 _STRONG = 4  # votes, and three times those against, to overrule what is usual
 _NEARLY_ALL = 0.8  # of an id's votes, to say which class it means
 _FEW = 0.2  # of an id's votes for its own class; a detector that merely confuses two has more
+_LEAST_STRAYS = 3  # of one id
 _MANY_STRAYS, _SHARE_OF_STRAYS = 30, 0.1  # fewer than both may be a rare class's confusion
 
 
@@ -20,7 +21,7 @@ def how_to_map(names: Mapping[str, str]) -> str:
 
 class Votes:
     """Args:
-    counts: for each of a file's ids, how many of its surest boxes lie on objects of each class.
+    counts: for each of a file's ids, how many objects of each class its boxes find.
     classes: the dataset's.
     """
 
@@ -100,15 +101,19 @@ class Votes:
             for key, counts in self._counts.items()
             if key in names and counts[names[key]] > _FEW * counts.total()
         }
-        # An id that is none of the dataset's classes misleads nobody.
-        misplaced = [
-            key
-            for key in shown
-            if shown[key] not in served and (not way or self._meaning(way, key))
-        ]
-        strays = sum(count for key in misplaced if (count := self._counts[key][shown[key]]) >= 3)
+        strays = {
+            key: self._counts[key][name]
+            for key, name in shown.items()
+            if name not in served and self._counts[key][name] >= _LEAST_STRAYS
+        }
+        # A detector may take a rare class for another, but not each of two for the other.
+        is_swap = any(names.get(key) == shown[other] for key in strays for other in strays)
         everything = sum(counts.total() for counts in self._counts.values())
-        if strays < max(_STRONG, min(_MANY_STRAYS, _SHARE_OF_STRAYS * everything)):
+        many = max(_STRONG, min(_MANY_STRAYS, _SHARE_OF_STRAYS * everything))
+        if not is_swap and sum(strays.values()) < many:
             return {}
-        order = {key: shown.get(key) or names.get(key, "") for key in self._counts}
+        unshown = {
+            key: names.get(key, "") for key in self._counts if names.get(key) not in shown.values()
+        }
+        order = {key: shown.get(key) or unshown.get(key, "") for key in self._counts}
         return {key: name for key, name in order.items() if name in self._classes}

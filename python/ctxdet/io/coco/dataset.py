@@ -11,13 +11,13 @@ import numpy as np
 from ctxdet.boxes import areas
 from ctxdet.dataset import Annotations, Dataset, Origin, Sample
 from ctxdet.errors import InputError
-from ctxdet.io.coco.files import annotation_files
+from ctxdet.io.coco.files import annotation_files, files_by_split
 from ctxdet.io.coco.json_files import read_json
 from ctxdet.io.coco.schema import Category, Id, ImageEntry, from_bboxes, id_table
 from ctxdet.io.folders import Tree, child, folded
 from ctxdet.io.paths import find_photos
 from ctxdet.io.repairs import Repairs
-from ctxdet.io.splits import matching_splits
+from ctxdet.io.splits import matching_splits, split_named_in
 from ctxdet.io.text import check_finite, id_text, listing, numbers
 
 _PHOTO_FOLDERS = ("images", "JPEGImages", "data", ".")
@@ -99,6 +99,10 @@ def _read_file(path: Path, split: str, tree: Tree, repairs: Repairs) -> Dataset:
         )
     images = np.array([positions[owners[one.image_id]] for one in objects], dtype=np.intp)
     names = _class_names(document.categories, objects, path)
+    if len(set(names.values())) < len(names):
+        repairs.note(
+            "files repeat a class's name; those are one class, unlike in pycocotools", path
+        )
     truths = _annotations(
         objects, names, repairs, lambda row: f"{path}, annotations entry {entries[row] + 1}"
     ).split(images, len(positions))
@@ -204,4 +208,18 @@ def _photos(names: list[str], path: Path, split: str, tree: Tree) -> list[Path |
         for parent in filter(Path.is_dir, parents)
         for name in matching_splits([one.name for one in parent.glob("*/") if one.is_dir()], split)
     ]
-    return find_photos(names, [*own, *parents], tree.below(own[0] if own else here))
+    found = find_photos(names, [*own, *parents], tree.below(own[0] if own else here))
+    if own or not split_named_in(split):
+        return found
+    # A split may be cut from another's folder. But if both list one name, it is a namesake.
+    folders = {photo.parent.name for photo in set(found) if photo and photo.parent not in parents}
+    for name, file in files_by_split(tree).items() if any(map(split_named_in, folders)) else ():
+        if file != path and (theirs := set(matching_splits(folders, name))):
+            listed = {str(entry.file_name) for entry in read_json(file, _Document).images}
+            found = [
+                None
+                if photo and photo.parent.name in theirs and stated in listed and "/" not in stated
+                else photo
+                for photo, stated in zip(found, names, strict=True)
+            ]
+    return found

@@ -5,7 +5,7 @@ from pathlib import Path
 from ctxdet.errors import InputError
 from ctxdet.io.coco.json_files import read_json
 from ctxdet.io.folders import Tree, folded, stem_of
-from ctxdet.io.splits import choose_split, matching_splits, split_named_in
+from ctxdet.io.splits import choose_split, matching_splits, split_folder, split_named_in
 from ctxdet.io.text import read_bytes, start_of
 
 _OTHER_TASKS = ("captions", "person_keypoints", "panoptic", "stuff", "image_info")
@@ -14,7 +14,7 @@ _DEEPEST = 3  # folders, as in export/train/annotations
 
 
 def find(tree: Tree) -> Path | None:
-    return tree.root if _by_split(tree) else None
+    return tree.root if files_by_split(tree) else None
 
 
 def annotation_files(source: Path, tree: Tree, split: str | None) -> dict[str, Path]:
@@ -26,14 +26,14 @@ def annotation_files(source: Path, tree: Tree, split: str | None) -> dict[str, P
         if split is not None and (source.name.startswith("instances_") or split_named_in(own)):
             choose_split([own], split, source)
         return {name: source}
-    files = _by_split(tree)
+    files = files_by_split(tree)
     if split is not None:
         name = choose_split(files, split, source)
         return {name: files[name]}
     return files
 
 
-def _by_split(tree: Tree) -> dict[str, Path]:
+def files_by_split(tree: Tree) -> dict[str, Path]:
     names = [name for name in tree.with_suffix(".json") if name.count("/") <= _DEEPEST]
     instances = [name for name in names if stem_of(name).startswith("instances_")]
     others = [
@@ -85,4 +85,4 @@ def _split_of(name: str) -> str:
     folders = [folder for folder in folders if folded(folder) != "annotations"]
     if split_named_in(own) or not folders:
         return own
-    return next(filter(split_named_in, folders), own if own != stem else folders[-1])
+    return split_folder("/".join(folders)) or (own if own != stem else folders[-1])

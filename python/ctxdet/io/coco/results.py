@@ -128,10 +128,20 @@ def _add(rows: Rows, pieces: Iterable[list[_Result]], file_names: dict[str, str]
                 (one.image_id, one.file_name or file_names.get(id_text(one.image_id)))
                 for one in entries
             ]
-        names = {id_text(name) for name in {one.category_name for one in entries} if name}
-        rows.class_names |= {name: name for name in names}
+        labels = [one.category_id for one in entries]
+        if any(one.category_name for one in entries):
+            labels = [_label(one, rows.class_names) for one in entries]
         scores = check_finite(np.array([one.score for one in entries]), place)
-        labels = [one.category_name or one.category_id for one in entries]
         boxes = schema.from_bboxes([one.bbox for one in entries], repairs, place)
         rows.add(images, labels, boxes, scores)
     rows.notes, rows.rescored = repairs.report(rows.path), _RESCORED_KIND.describes(rows.path)
+
+
+def _label(entry: _Result, class_names: dict[str, str]) -> Id:
+    """The entry's id, whose name this enters in `class_names`; or its name, if the id is taken."""
+    if not entry.category_name:
+        return entry.category_id
+    key, name = id_text(entry.category_id), id_text(entry.category_name)
+    if entry.category_id is None or class_names.setdefault(key, name) != name:
+        class_names[key := f"named {name}"] = name
+    return key

@@ -1,19 +1,38 @@
 """Writing a split as a COCO dataset."""
 
 import json
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from ctxdet.dataset import Dataset
+from ctxdet.errors import InputError
 from ctxdet.files import safe_name
-from ctxdet.io.coco.schema import class_ids, image_ids, to_bboxes
+from ctxdet.io.coco.files import files_by_split
+from ctxdet.io.coco.json_files import read_json
+from ctxdet.io.coco.schema import Category, class_ids, id_table, image_ids, to_bboxes
+from ctxdet.io.folders import Tree
 from ctxdet.io.photos import file_stems, photo_file, photo_suffix
 from ctxdet.io.repairs import warn_of_losses
+from ctxdet.io.splits import matching_splits
 from ctxdet.outputs import Content, add_files
 
 
+class _Categories(msgspec.Struct):
+    categories: list[Category] = []
+
+
 def write(dataset: Dataset, root: Path, split: str) -> None:
-    of_image, of_class = image_ids(dataset), class_ids(dataset, ())
+    target, others = f"annotations/instances_{safe_name(split)}.json", files_by_split(Tree(root))
+    for name in matching_splits(others, split, within=False):
+        if others[name] != root / target:
+            raise InputError(
+                f"{others[name]} is the split {split!r} already; write to another folder"
+            )
+    of_image, of_class = image_ids(dataset), class_ids(_numbered_like(dataset, others.values()), ())
     files: dict[str, Content] = {}
     images, objects = [], list[dict[str, Any]]()
     for sample, stem in zip(dataset, file_stems(dataset), strict=True):
@@ -37,7 +56,17 @@ def write(dataset: Dataset, root: Path, split: str) -> None:
             )
     categories = [{"id": number, "name": name} for name, number in of_class.items()]
     document = {"info": {}, "images": images, "annotations": objects, "categories": categories}
-    files[f"annotations/instances_{safe_name(split)}.json"] = json.dumps(document).encode
+    files[target] = json.dumps(document).encode
     add_files(root, files)
     difficult = sum(int(sample.truth.difficult.sum()) for sample in dataset)
     warn_of_losses("COCO", {"difficult objects will look like crowds to other tools": difficult})
+
+
+def _numbered_like(dataset: Dataset, files: Iterable[Path]) -> Dataset:
+    """A dataset without ids of its own takes those of the splits that it joins."""
+    if dataset.origin.class_names:
+        return dataset
+    names: dict[str, str] = {}
+    for file in files:
+        names = id_table(read_json(file, _Categories).categories, "name", file) | names
+    return Dataset((), dataset.classes, origin=replace(dataset.origin, class_names=names))

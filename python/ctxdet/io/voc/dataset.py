@@ -1,5 +1,7 @@
 """Datasets in the VOC layout: one annotation file for each image, and lists of ids for splits."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -23,18 +25,14 @@ from ctxdet.io.voc import pascal_text, xml_files
 from ctxdet.io.voc.pascal_text import Record
 
 _SNIFFED_FILES = 20
+_SPLIT_LISTS = re.compile(r"(.*)/ImageSets(/Main)?")
 
 
 def find(tree: Tree) -> Path | None:
     """The dataset's own folder, which an archive may have wrapped in others."""
     if not child(tree.root, "ImageSets", "Annotations"):
-        homes = {
-            folder[: -len("ImageSets/Main")]
-            if folder.endswith("Main")
-            else folder[: -len("ImageSets")]
-            for folder in set(map(folder_of, tree.names))
-            if folder.endswith(("/ImageSets", "/ImageSets/Main"))
-        }
+        matches = map(_SPLIT_LISTS.fullmatch, set(map(folder_of, tree.names)))
+        homes = {match[1] for match in matches if match}
         if len(homes) == 1:
             tree = tree.below(tree.root / homes.pop())
     return tree.root if _annotation_files(tree)[1] else None
@@ -45,8 +43,10 @@ def read(source: Path, tree: Tree, split: str | None) -> Dataset:
     split_list = _chosen_list(lists, split, source)
     tree = tree.below(source) if split_list else split_tree(tree.below(source), split)
     labels, files = _annotation_files(tree)
-    photos = tree.below(child(tree.root, *PHOTO_FOLDERS) or tree.root)
-    photo_of = dict(zip(files, pair(list(files.values()), photos.photos), strict=True))
+    for photos in (tree.below(child(tree.root, *PHOTO_FOLDERS) or tree.root), tree):
+        photo_of = dict(zip(files, pair(list(files.values()), photos.photos), strict=True))
+        if any(photo_of.values()) or labels != tree.root:
+            break
     claimed = set(photo_of.values())
     spare = keyed(photo for photo in photos.photos if photo not in claimed)
 
@@ -138,8 +138,9 @@ def _follow_stated_names(
     strays = [key for key, record in records.items() if not photo_of[key] and record.image_name]
     names = [records[key].image_name for key in strays]
     positions = PathIndex(spare).match(names) if strays else []
+    counts = Counter(positions)
     for key, position in zip(strays, positions, strict=True):
-        if position >= 0 and positions.count(position) == 1:
+        if position >= 0 and counts[position] == 1:
             photo_of[key] = spare[position]
 
 

@@ -97,9 +97,7 @@ def written_id(key: str) -> str:
 def read(rows: Rows, dataset: Dataset) -> None:
     files, repairs = result_files(rows.path, dataset), Repairs()
     rows.classes = list(files.values())
-    rows.class_names = {
-        label: label for label in rows.classes if not label.isdecimal() or label in dataset.classes
-    }
+    rows.class_names = {label: label for label in rows.classes}
     known = cache(lambda: {*dataset.ids, *map(written_id, dataset.ids), *file_stems(dataset)})
     for name in text_files(rows.path) if rows.path.is_dir() else ():
         if rows.path / name not in files and not _PREFIX.match(name):

@@ -3,13 +3,12 @@
 import operator
 import os
 from collections.abc import Iterable, Mapping
-from functools import cache
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from ctxdet.dataset import Dataset, Origin, Sample
 from ctxdet.errors import ImageError, InputError, warn_unreadable
-from ctxdet.files import safe_name
 from ctxdet.images import image_size, image_suffixes
 from ctxdet.io.folders import Tree, folded, folder_of, keyed, stem_of, suffix_of
 from ctxdet.io.objects import Objects
@@ -18,6 +17,7 @@ from ctxdet.io.paths import find_photos
 from ctxdet.io.repairs import Repairs
 from ctxdet.io.splits import choose_split, in_split, split_named_in, splits_by_folder, usual_name
 from ctxdet.io.text import content_lines, first_row, listing, read_text, split_fields
+from ctxdet.io.yolo.label_files import LabelFiles
 from ctxdet.io.yolo.poses import keypoint_fields
 from ctxdet.io.yolo.rows import is_prediction, is_row, label_shape
 from ctxdet.io.yolo.settings import Settings, listed_names, name_lists, read_settings
@@ -34,22 +34,19 @@ class _Photo(NamedTuple):
 def read_listed(source: Path, tree: Tree, split: str | None) -> Dataset:
     """The dataset that a settings file describes."""
     settings, repairs = read_settings(source), Repairs()
-    if split is None:
-        chosen = [name for name in settings.entries if usual_name(name) in ("train", "val", "test")]
-        chosen.sort(key=lambda name: ("train", "val", "test").index(usual_name(name)))
-        # Other keys need not be splits at all, so only `write_dataset`'s kind counts.
-        chosen += [
-            name
-            for name, entries in settings.entries.items()
-            if name not in chosen and entries == [f"images/{safe_name(name)}"]
-        ]
-    else:
-        chosen = [choose_split(settings.entries, split, source)]
+    places = {
+        entry: settings.locate(entry, tree)
+        for name in settings.splits
+        for entry in settings.entries[name]
+    }
+    if not any(places.values()) and find_unlisted(tree):  # it gives only the names, then
+        return read_unlisted(tree.root, tree, split, settings)
+    chosen = settings.splits if split is None else [choose_split(settings.entries, split, source)]
     splits: dict[Path, str] = {}
     is_whole = True  # whether each folder's photos are all taken
     for name in chosen:
         for entry in settings.entries[name]:
-            if place := settings.locate(entry):
+            if place := places[entry] if entry in places else settings.locate(entry, tree):
                 is_whole &= place.is_dir()
                 for path in _photos_at(place, settings, tree):
                     splits.setdefault(path, name)
@@ -62,18 +59,23 @@ def read_listed(source: Path, tree: Tree, split: str | None) -> Dataset:
         entries = [entry for name in chosen for entry in settings.entries[name]]
         raise InputError(f"{source}: no images were found in {listing(entries) or 'any split'}")
 
-    labels = _LabelFolders()
+    labels = LabelFiles()
     photos = [_Photo(path, labels.take(path), name) for path, name in splits.items()]
     for file in labels.untaken() if is_whole else ():
         repairs.note("label files have no photo of a type that is read", file)
-    return _dataset(photos, settings, split, labels.folders, repairs)
+    dataset = _dataset(photos, settings, split, labels.folders, repairs)
+    trees = (place for place in places.values() if place and place not in source.parents)
+    dataset.origin = replace(dataset.origin, photo_trees=tuple(trees))
+    return dataset
 
 
 def find_unlisted(tree: Tree) -> Path | None:
     return tree.root if any(pair(_label_files(tree), tree.photos)) else None
 
 
-def read_unlisted(source: Path, tree: Tree, split: str | None) -> Dataset:
+def read_unlisted(
+    source: Path, tree: Tree, split: str | None, settings: Settings | None = None
+) -> Dataset:
     """Label files and photos that go together by their names."""
     repairs, files = Repairs(), _label_files(tree)
     label_of: dict[str, str] = {}
@@ -85,27 +87,28 @@ def read_unlisted(source: Path, tree: Tree, split: str | None) -> Dataset:
         elif is_row(first_row(source / file)):
             repairs.note("label files have no photo of a type that is read", file)
     taken = {*label_of, *backgrounds(tree.photos, list(label_of), repairs)}
-    names = {name: name for name in tree.photos if name in taken}
-    splits = _listed_splits(tree, names) or splits_by_folder(names)
+    paths = {name: name for name in tree.photos if name in taken}
+    listed = _listed_splits(tree, paths)
+    splits = listed or splits_by_folder(paths)
     if split is not None:
-        listed = splits != splits_by_folder(names)
         chosen = (
-            splits[choose_split(splits, split, source)]
+            listed[choose_split(listed, split, source)]
             if listed
-            else in_split(names, split, source)
+            else in_split(paths, split, source)
         )
-        splits, names = {split: chosen}, {name: name for name in chosen}
-    split_of = {name: split for split, own in splits.items() for name in own}
+        splits, paths = {split: chosen}, {name: name for name in chosen}
+    split_of = {path: name for name, own in splits.items() for path in own}
     photos = [
         _Photo(
-            source / name,
-            f"{source}/{label_of[name]}" if name in label_of else None,
-            split_of.get(name),
+            source / path, label_of.get(path) and f"{source}/{label_of[path]}", split_of.get(path)
         )
-        for name in names
+        for path in paths
     ]
-    folders = {source / folder_of(file) for file in files}
-    return _dataset(photos, Settings(source, class_list(tree), {}), split, folders, repairs)
+    folders = {source / folder for folder in set(map(folder_of, [*files, *label_of]))}
+    names, keypoints = (
+        (settings.names, settings.keypoint_fields) if settings else (class_list(tree), None)
+    )
+    return _dataset(photos, Settings(source, names, {}, "", keypoints), split, folders, repairs)
 
 
 def class_list(tree: Tree) -> dict[str, str]:
@@ -167,54 +170,6 @@ def _listed_photos(path: Path, bases: list[Path], tree: Tree) -> list[Path]:
         Path(os.path.normpath(photo or bases[0] / name))
         for photo, name in zip(found, stated, strict=True)
     ]
-
-
-def label_folders(photo_folder: str) -> list[str]:
-    """Ultralytics' and Darknet's twin of the photos' folder, and then that folder itself."""
-    parts = Path(photo_folder).parts
-    marks = [i for i, part in enumerate(parts) if part.lower() in ("images", "jpegimages")]
-    twins = (
-        Path(*parts[:i], name, *parts[i + 1 :]) for i in marks[-1:] for name in ("labels", "Labels")
-    )
-    return [*map(str, twins), photo_folder]
-
-
-class _LabelFolders:
-    """Hands each photo its label file, whatever the letter case of its name."""
-
-    def __init__(self) -> None:
-        self._twins = cache(label_folders)
-        self._files: dict[str, dict[str, str]] = {}
-        self._taken: set[str] = set()
-
-    @property
-    def folders(self) -> list[str]:
-        return list(self._files)
-
-    def take(self, photo: Path) -> str | None:
-        parent, _, name = str(photo).rpartition(os.sep)
-        stem = stem_of(name)
-        for folder in self._twins(parent):
-            files = self._listing(folder)
-            if file := files.get(stem) or files.get(folded(stem)) or files.get(folded(name)):
-                self._taken.add(path := f"{folder}{os.sep}{file}")
-                return path
-        return None
-
-    def untaken(self) -> list[str]:
-        paths = {
-            f"{folder}{os.sep}{file}"
-            for folder, files in self._files.items()
-            for file in files.values()
-        }
-        return [path for path in sorted(paths - self._taken) if is_row(first_row(path))]
-
-    def _listing(self, folder: str) -> dict[str, str]:
-        if folder not in self._files:
-            names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []  # noqa: PTH112, PTH208 (a Path for each is slow)
-            files = {stem_of(name): name for name in names if suffix_of(name) == ".txt"}
-            self._files[folder] = {folded(stem): name for stem, name in files.items()} | files
-        return self._files[folder]
 
 
 def _dataset(

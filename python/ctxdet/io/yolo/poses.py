@@ -25,8 +25,15 @@ def keypoint_fields(files: Iterable[str], scored: bool) -> int | None:
     if len(set(map(len, rows))) != 1 or len(rows[0]) < 8 or not all(map(is_row, rows)):
         return 0
     table = np.array(rows, dtype=float)[:, 1:]
-    is_tracked = scored and all(row[-1].isdecimal() for row in rows) and (table[:, -2] <= 1).all()
-    shapes = table[:, : table.shape[1] - scored - is_tracked]
+    if not scored:
+        return _pose_length(table)
+    is_tracked = all(row[-1].isdecimal() for row in rows) and (table[:, -2] <= 1).all()
+    found = _pose_length(table[:, : -1 - int(is_tracked)])
+    # Without a confidence, a pose's last visibility would pass for a polygon's.
+    return found or _pose_length(table, if_surrounded=True) or found
+
+
+def _pose_length(shapes: Floats, if_surrounded: bool = False) -> int | None:
     boxes, rest = shapes[:, :4], shapes[:, 4:]
     if not rest.size or _are_rectangles(shapes):
         return 0
@@ -41,12 +48,12 @@ def keypoint_fields(files: Iterable[str], scored: bool) -> int | None:
     ]
     if not fitting:
         return 0
-    has_odd_length = rest.shape[1] % 2 == 1
+    is_no_polygon = rest.shape[1] % 2 == 1 and not if_surrounded
     surrounded = (
         ((offsets.min(axis=1) < 0) & (offsets.max(axis=1) > 0)).all(axis=1).mean()
         for offsets in fitting
     )
-    return rest.shape[1] if has_odd_length or max(surrounded) >= 0.5 else None
+    return rest.shape[1] if is_no_polygon or max(surrounded) >= 0.5 else None
 
 
 def _offsets(boxes: Floats, points: Floats) -> np.ma.MaskedArray:

@@ -35,20 +35,26 @@ _Batch = list[tuple[str, str, str]]  # each file's image, path and text
 _Columns = tuple[list[str], list[str] | list[int], Floats, Floats]
 
 
+def result_folder(path: Path, dataset: Dataset) -> Path:
+    """`path`, or its `labels` folder, where Ultralytics puts the files."""
+    inner = child(path, "labels")
+    if inner is None or not any(inner.rglob("*.txt")):
+        return path
+    return (
+        path if any(stem.lower().startswith("labels/") for stem in file_stems(dataset)) else inner
+    )
+
+
 def result_files(path: Path, dataset: Dataset) -> dict[str, str]:
-    """By image name, the paths of the predictions at `path`, or in its `labels` folder."""
+    """By image name, the paths of the predictions."""
     if path.is_file():
         return {path.stem: str(path)}
-    inner = child(path, "labels")
-    is_own = inner and any(stem.lower().startswith("labels/") for stem in file_stems(dataset))
-    for folder in (inner, path) if inner and not is_own else (path,):
-        names = Tree(folder, own_outputs=True).with_suffix(".txt")
-        files = {without_suffix(name): f"{folder}/{name}" for name in names}
-        if "classes" in files and (row := first_row(files["classes"])) and not is_row(row):
-            del files["classes"]
-        if files:
-            return files
-    return {}
+    folder = result_folder(path, dataset)
+    names = Tree(folder, own_outputs=True).with_suffix(".txt")
+    files = {without_suffix(name): f"{folder}/{name}" for name in names}
+    if "classes" in files and (row := first_row(files["classes"])) and not is_row(row):
+        del files["classes"]
+    return files
 
 
 def names_files(path: Path) -> list[Path]:

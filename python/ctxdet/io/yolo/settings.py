@@ -10,19 +10,22 @@ from pathlib import Path
 from typing import Any
 
 from ctxdet.errors import InputError
+from ctxdet.files import safe_name
 from ctxdet.io.folders import Tree, child, folded, stem_of, suffix_of
-from ctxdet.io.paths import find_place, path_parts
-from ctxdet.io.splits import split_named_in
+from ctxdet.io.paths import find_by_end, find_in, path_parts
+from ctxdet.io.splits import split_named_in, usual_name
 from ctxdet.io.text import listing, numbers, read_bytes, read_text, start_of
 
 SUFFIXES = (".yaml", ".yml", ".data")
 
 NOT_SPLITS = (
     *("path", "names", "nc", "download", "kpt_shape", "flip_idx", "kpt_names", "channels"),
-    *("classes", "backup", "eval", "results", "masks_dir"),
+    *("classes", "backup", "eval", "results", "masks_dir", "images", "labels", "masks"),
 )
-_NAMES_CLASSES = re.compile(r"""(^|[{,])\s*["']?(names|nc|classes)["']?\s*[:=]""", re.I | re.M)
-_NAMES_SPLIT = re.compile(r"""(^|[{,])\s*["']?(train|val\w*|test)["']?\s*[:=]""", re.I | re.M)
+_USUAL_NAMES = ("data.yaml", "data.yml", "dataset.yaml")
+_NAMES_CLASSES = re.compile(
+    r"""(^\ufeff?|[{,]\s*)["']?(names|nc)["']?\s*[:=]|^classes\s*=""", re.I | re.M
+)
 _NOT_IN_YAML = re.compile(r"[\x00-\x09\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\xa0\ufffe\uffff]")
 _NOTHING = ("", "null", "Null", "NULL", "~", "None")
 _MOST_CLASSES = 10**6
@@ -43,53 +46,98 @@ class Settings:
     keypoint_fields: int | None = None
 
     @cached_property
-    def root(self) -> Path:
-        """The folder that `stated_root` means. If it is another machine's, the settings' own."""
+    def roots(self) -> list[Path]:
+        """The folders that `stated_root` may mean, and then the settings' own."""
         here = self.path.parent
         if not self.stated_root:
-            return here
+            return [here, here.resolve()]
         bases = [here, Path.cwd(), *_ultralytics_datasets(), here / "datasets"]
-        return find_place(self.stated_root, bases, whole=True) or here
+        found = (find_in(self.stated_root, [base]) for base in bases)
+        namesakes = (up for up in here.parents if [up.name] == path_parts(self.stated_root)[-1:])
+        return [*filter(None, found), here, *namesakes]
 
-    def locate(self, entry: str) -> Path | None:
+    @property
+    def splits(self) -> list[str]:
+        """A key of another name need not be a split. It is one if its entries bear that name."""
+        usual = [
+            key
+            for name in ("train", "val", "test")
+            for key in self.entries
+            if usual_name(key) == name
+        ]
+        return usual + [
+            key
+            for key, entries in self.entries.items()
+            if key not in usual
+            and all(folded(stem_of(entry)) == folded(safe_name(key)) for entry in entries)
+        ]
+
+    def locate(self, entry: str, tree: Tree) -> Path | None:
         """Where an entry lies: as Ultralytics finds it, or else by the end of its path."""
-        here, entry = self.path.parent, entry.replace("\\", "/")
-        for stated in (entry, entry.removeprefix("../")):  # Roboflow's "../train" lies beside it
-            if place := find_place(stated, [self.root], whole=True):
-                return place
+        entry = entry.replace("\\", "/")
         longest = os.path.join(self.stated_root, entry)  # noqa: PTH118 (it is another machine's)
-        if place := find_place(longest, [here]):
-            return place
-        # The path may start from a project's folder. A short one could be another dataset's there.
-        is_long = len(path_parts(longest)) > 2
-        return find_place(longest, [Path.cwd(), *here.parents[:2]], whole=True) if is_long else None
+        # It may start from a project's folder. A short path could be another dataset's there.
+        projects = [Path.cwd(), *self.path.parents[1:3]] if len(path_parts(longest)) > 2 else []
+        return (
+            find_in(entry, self.roots)
+            or find_in(
+                entry.removeprefix("../"), self.roots
+            )  # Roboflow's "../train" lies beside it
+            or find_by_end(longest, tree.below(self.path.parent))
+            or find_by_end(longest, tree)
+            or find_by_end(entry, tree)
+            or find_in(longest, projects)
+        )
 
 
 def find(tree: Tree) -> Path | None:
-    """The settings file at the top of the tree."""
-    usual = child(tree.root, "data.yaml", "data.yml", "dataset.yaml")
-    if usual and (_describes_dataset(usual) or child(tree.root, "images", "labels", "train")):
-        return usual
-    return _only_one(tree, [path.name for path in sorted(tree.root.glob("[!.]*"))])
+    """The settings file at the top of the tree that leads to images."""
+    return _only_one(tree, at_top(tree))
 
 
 def find_deeper(tree: Tree) -> Path | None:
-    """The settings file in a subfolder, where an archive or a project puts it."""
-    return _only_one(tree, tree.names)
+    """Likewise in a subfolder, where an archive or a project puts it."""
+    return _only_one(tree, _naming_classes(tree, tree.names))
 
 
-def _only_one(tree: Tree, names: Iterable[str]) -> Path | None:
+def find_any(tree: Tree) -> Path | None:
+    """A settings file at the top of the tree, even if it is damaged or all its paths are wrong."""
+    usual = (
+        child(tree.root, *_USUAL_NAMES) if child(tree.root, "images", "labels", "train") else None
+    )
+    return usual or next(iter(at_top(tree)), None)
+
+
+def at_top(tree: Tree) -> list[Path]:
+    return _naming_classes(tree, [path.name for path in sorted(tree.root.glob("[!.]*"))])
+
+
+def _naming_classes(tree: Tree, names: Iterable[str]) -> list[Path]:
     paths = (tree.root / name for name in names if suffix_of(name) in SUFFIXES)
-    found = [path for path in paths if path.is_file() and _describes_dataset(path)]
-    found = [path for path in found if path.stem == tree.root.name] or found
+    return [
+        path for path in paths if path.is_file() and _NAMES_CLASSES.search(start_of(path, 2**20))
+    ]
+
+
+def _only_one(tree: Tree, paths: list[Path]) -> Path | None:
+    found = [path for path in paths if _leads_to_images(path, tree)]
+    usual = [
+        path for path in found if path.name.lower() in _USUAL_NAMES or path.stem == tree.root.name
+    ]
+    if len({path.parent for path in usual}) == 1:
+        return usual[0]
     if len(found) > 1:
         raise InputError(f"{tree.root} holds several YOLO datasets; give one of {listing(found)}")
     return found[0] if found else None
 
 
-def _describes_dataset(path: Path) -> bool:
-    text = start_of(path, 2**20)
-    return bool(_NAMES_CLASSES.search(text) and _NAMES_SPLIT.search(text))
+def _leads_to_images(path: Path, tree: Tree) -> bool:
+    try:
+        settings = read_settings(path)
+    except InputError:
+        return False
+    entries = (entry for split in settings.splits for entry in settings.entries[split])
+    return any(suffix_of(entry) != ".json" and settings.locate(entry, tree) for entry in entries)
 
 
 def read_settings(path: Path) -> Settings:
@@ -154,7 +202,10 @@ def class_names(fields: dict[str, Any], path: Path) -> dict[str, str]:
     """Class names by id. With only a count they are class_0 and so on, as in Ultralytics."""
     names = fields.get("names")
     if isinstance(names, str):
-        if not (listed := find_place(names, [path.parent])) or not listed.is_file():
+        listed = find_in(names, [*path.parents[:2], Path.cwd()]) or find_by_end(
+            names, Tree(path.parent)
+        )
+        if not listed or not listed.is_file():
             raise InputError(f"{path}: names is {names!r}, which is no list and no file")
         return listed_names(listed)
     if names is None and "nc" in fields:

@@ -14,7 +14,8 @@ from ctxdet.io.photos import file_stems, photo_file, photo_suffix
 from ctxdet.io.repairs import warn_of_losses
 from ctxdet.io.splits import usual_name
 from ctxdet.io.yolo import settings as settings_files
-from ctxdet.io.yolo.dataset import find_unlisted, label_folders
+from ctxdet.io.yolo.dataset import find_unlisted
+from ctxdet.io.yolo.label_files import label_folders
 from ctxdet.io.yolo.rows import box_lines
 from ctxdet.io.yolo.settings import Settings, read_settings, yaml_fields, yaml_text
 from ctxdet.outputs import Content, add_files
@@ -39,6 +40,15 @@ def write(dataset: Dataset, root: Path, split: str) -> None:
     key = next((key for key in settings.entries if usual_name(key) == usual_name(split)), None)
     key = key or usual_name(folded(split))
     folder = _photo_folder(settings, key, root)
+    for other in set(settings.splits) - {key}:
+        for entry in settings.entries[other]:
+            if (place := settings.locate(entry, Tree(root))) and (root / folder).is_relative_to(
+                place
+            ):
+                raise InputError(
+                    f"{root / folder} lies in {settings.path.name}'s {other}, which would gain the "
+                    "new images; write to another folder"
+                )
     ids = {name: int(number) for number, name in reversed(settings.names.items())}
     new = [name for name in dataset.classes if name not in ids]
     ids |= {name: n for n, name in enumerate(new, 1 + max(map(int, settings.names), default=-1))}
@@ -72,7 +82,7 @@ def write(dataset: Dataset, root: Path, split: str) -> None:
 
 def _existing_settings(root: Path) -> Settings:
     tree = Tree(root)
-    path = settings_files.find(tree) or root / "data.yaml"
+    path = settings_files.find(tree) or settings_files.find_any(tree) or root / "data.yaml"
     if path.suffix.lower() == ".data" or (not path.exists() and find_unlisted(tree)):
         raise InputError(
             f"{root} holds a YOLO dataset without a data.yaml; write to another folder"
@@ -93,8 +103,8 @@ def _photo_folder(settings: Settings, key: str, root: Path) -> str:
         return f"images/{safe_name(key)}"
     entry, *more = settings.entries[key]
     # Roboflow names a test folder even where there is none.
-    place = settings.locate(entry) or Path(
-        os.path.normpath(settings.root / entry.removeprefix("../"))
+    place = settings.locate(entry, Tree(root)) or Path(
+        os.path.normpath(settings.roots[0] / entry.removeprefix("../"))
     )
     if (
         more
@@ -111,7 +121,7 @@ def _edited(settings: Settings, root: Path, folders: dict[str, str], names: dict
     from ctxdet.io.yolo.yaml_edits import new_text, with_items, with_values
 
     values: dict[str, str | int] = {
-        key: Path(os.path.relpath(root / folder, settings.root)).as_posix()
+        key: Path(os.path.relpath(root / folder, settings.roots[0])).as_posix()
         for key, folder in folders.items()
         if key not in settings.entries
     }

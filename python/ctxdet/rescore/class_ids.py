@@ -1,0 +1,26 @@
+"""Detections that were read for bare images have ids for labels. Training says what those mean."""
+
+from collections.abc import Collection
+
+from ctxdet.conventions import Conventions
+from ctxdet.detections import Detections
+from ctxdet.errors import InputError
+
+
+def has_bare_ids(found: Detections) -> bool:
+    return found.conventions is not None and found.conventions.ids_from == "nowhere"
+
+
+def with_class_names(
+    found: Detections, trained: Conventions, classes: Collection[str]
+) -> Detections:
+    """`classes` are the model's, which may be digits themselves."""
+    if found.conventions is None or not has_bare_ids(found):
+        return found
+    names, ids = trained.class_names_in(found.conventions.format), found.labels.tolist()
+    if unknown := [key for key in ids if key not in names and key not in classes]:
+        raise InputError(
+            f"training does not tell what the class id {unknown[0]} means in this file; read the "
+            "detections for rescorer.named(images), with a class map if need be"
+        )
+    return Detections(found.xyxy, found.scores, [names.get(key, key) for key in ids], found.data)
