@@ -23,7 +23,7 @@ def main() -> None:
     taught, given = (
         ctxdet.read_detections(arguments.detections / one.origin.split, one) for one in (train, val)
     )
-    before = ctxdet.evaluate(val, given).mean_ap
+    before = ctxdet.evaluate(val, given, classes=given.classes).mean_ap
 
     def trial(dataset):
         model = ctxdet.Rescorer().fit(dataset, taught)

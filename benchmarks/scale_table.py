@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from ctxdet.formats import voc
 
 import ctxdet
 from programs import run_ctxdet
@@ -26,7 +25,7 @@ def write_copies(train, detections, count, root):
             found[key] = ctxdet.Detections(
                 own.xyxy + random.uniform(0, 1), own.scores ** random.uniform(0.9, 1.1), own.labels
             )
-    voc.write(ctxdet.Dataset(samples), root, "train")
+    ctxdet.write_dataset(ctxdet.Dataset(samples), root, "voc", "train")
     ctxdet.write_detections(found, root / "candidates", ctxdet.Dataset(samples))
     return len(samples), sum(map(len, found.values()))
 
