@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Hashable, Iterable
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -123,13 +124,13 @@ def _add(rows: Rows, pieces: Iterable[list[_Result]], file_names: dict[str, str]
 
     for entries in pieces:
         images: list[Hashable] = [one.image_id for one in entries]
-        if file_names or any(one.file_name for one in entries):
+        if file_names or any(map(attrgetter("file_name"), entries)):
             images = [
                 (one.image_id, one.file_name or file_names.get(id_text(one.image_id)))
                 for one in entries
             ]
         labels = [one.category_id for one in entries]
-        if any(one.category_name for one in entries):
+        if any(map(attrgetter("category_name"), entries)):
             labels = [_label(one, rows.class_names) for one in entries]
         scores = check_finite(np.array([one.score for one in entries]), place)
         boxes = schema.from_bboxes([one.bbox for one in entries], repairs, place)
