@@ -148,6 +148,7 @@ def test_a_missing_photo_is_never_another_videos():
         (["cam2/img1/1.jpg"], ["cam1/img1/1.jpg"], [MISSING]),
         (["val/1.jpg"], ["train/1.jpg", "val/2.jpg"], [MISSING]),
         (["/media/upload/a.jpg", "images/b.jpg"], ["images/a.jpg", "images/b.jpg"], [0, 1]),
+        (["a/1.jpg", "c/1.jpg"], ["a/1.jpg", "b/1.jpg"], [0, MISSING]),
         (["/upload/1.jpg"], ["images/1.png"], [0]),
         (["a.png", "a.jpg"], ["a.jpg", "a.png"], [1, 0]),
     ],
@@ -179,6 +180,11 @@ def test_labels_that_are_not_read_are_named(files):
     with pytest.raises(InputError, match=rf"{list(files)[-1]}\. ctxdet reads YOLO.*VOC.*COCO"):
         read_dataset("d")
     assert "a" in read_dataset("d", format="images")
+
+
+def test_labels_without_any_photo_are_named():
+    with pytest.raises(InputError, match=r"have no photos: labels/a\.txt"):
+        read_dataset(put(Path("d"), {"labels/a.txt": ROW}))
 
 
 def test_prose_and_results_beside_photos_are_no_labels():

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ctxdet.cli import applying, judging, training
+from ctxdet.cli import applying, evaluating, training
 from ctxdet.errors import CtxdetWarning, InputError, MissingExtraError, UnreadableImageWarning
 
 _INTERRUPTED = 130
@@ -19,13 +19,13 @@ def commands() -> None:
 
 
 for _command in (
-    judging.demo,
-    judging.inspect,
+    evaluating.demo,
+    evaluating.inspect,
     training.train,
     applying.detect,
     training.train_rescorer,
     applying.rescore,
-    judging.evaluate,
+    evaluating.evaluate,
 ):
     commands.add_command(_command)
 

@@ -13,6 +13,7 @@ from ctxdet.errors import InputError
 
 if TYPE_CHECKING:
     from ctxdet.io.by_image import ByImage
+    from ctxdet.io.result_writing import ResultWriter
 
 Results = Iterable[tuple[str, "ctxdet.Detections"]]
 
@@ -52,13 +53,7 @@ def detect(
     model = _load(model_path, "detect_all", rest)
     dataset = open_dataset(dataset_path, split, needs_labels=False)
     writer = ResultWriter(output, dataset, format_name, classes=model.classes_)
-    with _drawing(
-        model.detect_all(dataset),
-        model,
-        dataset,
-        output if writer.format == "coco" else None,
-        **rest,
-    ) as results:
+    with _drawing(model.detect_all(dataset), model, dataset, writer, **rest) as results:
         _say(what_was_read(dataset), output)
         writer.write(results)
     _say(f"Wrote {writer.format} detections for {len(dataset):,} image(s) to {output}", output)
@@ -98,9 +93,7 @@ def rescore(
     writer = ResultWriter(output, dataset, format_name, detections_path, model.classes_)
     with streamed_detections(detections_path, dataset, class_map) as detections:
         rescored = model.rescore_all(dataset, detections, check=check)
-        with _drawing(
-            rescored, model, dataset, output if writer.format == "coco" else None, **rest
-        ) as results:
+        with _drawing(rescored, model, dataset, writer, **rest) as results:
             _say(what_was_read(dataset, detections.description), output)
             if writer.copies:
                 writer.rewrite(results, detections.rows, detections.alignment.positions)
@@ -144,7 +137,7 @@ def _drawing(
     results: Results,
     model: Any,
     dataset: "ctxdet.Dataset",
-    output_file: Path | None,
+    writer: "ResultWriter",
     draw: Path | None,
     draw_threshold: float | None,
 ) -> Iterator[Results]:
@@ -156,10 +149,10 @@ def _drawing(
     from ctxdet.outputs import FolderOutput
     from ctxdet.report.drawing import drawn_into, picture_name
 
-    inputs = dataset_inputs(dataset).including(*filter(None, [output_file]))
+    options.check_distinct(writer.path if writer.format == "coco" else None, draw)
     names = [picture_name(key) for key in dataset.ids]
     threshold = model.threshold_ if draw_threshold is None else draw_threshold
-    with FolderOutput(draw, "pictures", names, inputs).open() as folder:
+    with FolderOutput(draw, "pictures", names, dataset_inputs(dataset)).open() as folder:
         yield drawn_into(folder, results, dataset, threshold)
 
 

@@ -1,7 +1,6 @@
 """The arguments that commands share."""
 
 import functools
-import itertools
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -112,11 +111,7 @@ def grouped(data: "Dataset", group_by: str | None) -> "Dataset":
     return data.with_groups(group_by) if group_by else data
 
 
-def check_distinct(**outputs: Path | None) -> None:
-    """Refuses two outputs at one path, or a file where another output needs a folder."""
-    given = {
-        f"--{name.replace('_', '-')}": path.resolve() for name, path in outputs.items() if path
-    }
-    for (first, path), (second, other) in itertools.permutations(given.items(), 2):
-        if other.is_relative_to(path):
-            raise InputError(f"{second} would overwrite {first}; choose another path")
+def check_distinct(file: Path | None, other: Path | None) -> None:
+    """Neither output exists yet, so their own checks cannot see the clash."""
+    if file and other and other.resolve().is_relative_to(file.resolve()):
+        raise InputError(f"writing {other} would overwrite the output {file}; choose another path")

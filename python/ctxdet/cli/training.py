@@ -68,7 +68,7 @@ def train(
         raise InputError("--method hog has its own features, and no kernel weights or cache")
     if held_out and method != "hog":
         raise InputError("--held-out goes with --method hog")
-    options.check_distinct(output=output, held_out=held_out)
+    options.check_distinct(output, held_out)
     FileOutput(output, MODEL).check()
     dataset = options.grouped(ctxdet.read_dataset(dataset_path, split), group_by)
     candidates = held_out and ResultWriter(

@@ -19,8 +19,6 @@ def read(source: Path, tree: Tree, split: str | None) -> Dataset:
     photos = keyed(tree.photos or Tree(tree.root, own_outputs=True).photos)
     if split is not None and tree.root == source:
         photos = {key: photos[key] for key in in_split(photos, split, source)}
-    if not photos:
-        raise InputError(f"{tree.root} holds neither a VOC, COCO or YOLO dataset nor any images")
     unsized = [Sample(key, tree.root / name, (0, 0)) for key, name in photos.items()]
     return Dataset(
         (replace(sample, size=size) for sample, size in map_samples(_size, unsized, "reading")),

@@ -55,11 +55,13 @@ def open_dataset(
         tree = tree.below(Path(dataset.origin.root))
     elif not given.is_dir():  # the user chose the one file to read
         return dataset
-    if needs_labels and (unread := unread_labels(dataset, tree)):
+    if (needs_labels or not dataset) and (unread := unread_labels(dataset, tree)):
+        lack = "are in a format or a place that is not read" if dataset else "have no photos"
         raise InputError(
-            f"{given}: these files look like labels, but are in a format or a place that is not "
-            f"read: {listing(unread, 3)}. {READABLE}"
+            f"{given}: these files look like labels, but {lack}: {listing(unread, 3)}. {READABLE}"
         )
+    if layout is IMAGES and not dataset:
+        raise InputError(f"{given} holds neither a VOC, COCO or YOLO dataset nor any images")
     return dataset
 
 

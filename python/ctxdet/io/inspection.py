@@ -1,7 +1,8 @@
 """What a dataset holds, and how detections line up with it, as text for a person."""
 
+import itertools
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -35,94 +36,93 @@ def inspection(
 
 
 def _about_dataset(dataset: Dataset) -> Iterator[str]:
-    origin = dataset.origin
-    yield f"from {origin.source}\n"
-    parts = {
-        name: [dataset[key] for key in keys if dataset.has_id(key)]
-        for name, keys in origin.splits.items()
-    }
-    if len(parts) != 1 or sum(map(len, parts.values())) != len(dataset):
-        parts[origin.split or "all"] = list(dataset)
-    rows = [
-        [
-            name,
-            f"{len(samples):,}",
-            f"{sum(sample.image is not None for sample in samples):,}",
-            f"{sum(not len(sample.truth) for sample in samples):,}",
-            f"{sum(len(sample.truth) for sample in samples):,}",
-        ]
-        for name, samples in parts.items()
-    ]
-    yield table(["split", "images", "photos found", "without objects", "boxes"], rows)
-
+    yield f"from {dataset.origin.source}\n"
+    yield _splits_table(dataset) + "\n"
     if dataset.classes:
-        ids = {name: key for key, name in origin.class_names.items()}
-        boxes = Counter(label for sample in dataset for label in sample.truth.labels.tolist())
-        images = Counter(label for sample in dataset for label in set(sample.truth.labels.tolist()))
-        ignored = Counter(
-            label
-            for sample in dataset
-            for label in sample.truth.labels[sample.truth.ignored].tolist()
-        )
-        rows = [
-            [name, ids.get(name, ""), *(f"{counts[name]:,}" for counts in (boxes, images, ignored))]
-            for name in dataset.classes
-        ]
-        yield "\n" + table(["class", "id", "boxes", "images", "difficult or crowd"], rows)
-    yield "\n" + _notes(origin.notes)
+        yield _classes_table(dataset) + "\n"
+    yield _notes(dataset.origin.notes)
 
 
 def _about_detections(dataset: Dataset, detections: ByImage) -> Iterator[str]:
     yield f"\nRead {detections.description}\nfrom {detections.rows.path}\n"
-    has_rows = dict(zip(dataset.ids, (detections.counts > 0).tolist(), strict=True))
-    counts = {
-        name: sum(has_rows.get(key, 0) for key in keys)
+    detected = set(itertools.compress(dataset.ids, detections.counts))
+    splits = _splits(dataset)
+    covered = [name for name, split in splits.items() if not detected.isdisjoint(split.ids)]
+    if len(splits) > 1 and len(covered) == 1:
+        yield f"They are all for one split: give the other commands --split {covered[0]}."
+        dataset = splits[covered[0]]
+    yield (
+        f"Images without detections: {len(set(dataset.ids) - detected):,}. Images that are not in "
+        f"the dataset: {(detections.alignment.positions < 0).sum():,}.\n"
+    )
+    yield _detections_table(dataset, detections) + "\n"
+    yield _notes(detections.rows.notes)
+    if any(len(sample.truth) for sample in dataset):
+        matches = match(dataset, detections, dataset.classes)
+        check_fit(dataset, detections, matches)
+        warn_of_missing_labels(dataset, matches)
+
+
+def _splits(dataset: Dataset) -> dict[str, Dataset]:
+    return {
+        name: dataset.with_samples(
+            dataset[key] for key in dict.fromkeys(keys) if dataset.has_id(key)
+        )
         for name, keys in dataset.origin.splits.items()
     }
-    covered = [name for name, count in counts.items() if count]
-    if len(counts) > 1 and len(covered) == 1:
-        yield f"They are all for one split: give the other commands --split {covered[0]}."
-        keys = dataset.origin.splits[covered[0]]
-        dataset = dataset.with_samples(dataset[key] for key in keys if dataset.has_id(key))
-    strangers = int((detections.alignment.positions < 0).sum())
-    yield (
-        f"{sum(not has_rows[key] for key in dataset.ids):,} images have no detections, and "
-        f"{strangers:,} images of the detections are not in the dataset.\n"
-    )
 
+
+def _splits_table(dataset: Dataset) -> str:
+    parts = _splits(dataset)
+    if [len(part) for part in parts.values()] != [len(dataset)]:
+        parts[dataset.origin.split or "all"] = dataset
+    rows = []
+    for name, part in parts.items():
+        boxes = [len(sample.truth) for sample in part]
+        photos = sum(sample.image is not None for sample in part)
+        rows.append([name, *(f"{n:,}" for n in (len(part), photos, boxes.count(0), sum(boxes)))])
+    return table(["split", "images", "photos found", "without objects", "boxes"], rows)
+
+
+def _classes_table(dataset: Dataset) -> str:
+    boxes, images, ignored = Counter[str](), Counter[str](), Counter[str]()
+    for truth in (sample.truth for sample in dataset):
+        boxes.update(truth.labels.tolist())
+        images.update(set(truth.labels.tolist()))
+        ignored.update(truth.labels[truth.ignored].tolist())
+    ids = {name: key for key, name in dataset.origin.class_names.items()}
+    rows = [
+        [name, ids.get(name, ""), *(f"{counts[name]:,}" for counts in (boxes, images, ignored))]
+        for name in dataset.classes
+    ]
+    return table(["class", "id", "boxes", "images", "difficult or crowd"], rows)
+
+
+def _detections_table(dataset: Dataset, detections: ByImage) -> str:
     names = list(dict.fromkeys([*dataset.classes, *detections.class_counts]))
     matches = match(dataset, detections, names)
     found = np.bincount(matches.label[matches.outcomes() == TRUE], minlength=len(names))
-    labels: dict[str, list[str]] = {}
+    labels = defaultdict(list)
     for label, name in detections.alignment.class_names.items():
-        labels.setdefault(name, []).append(label)
+        labels[name].append(label)
     rows = []
     for number, name in enumerate(names):
-        scores, objects = (
-            matches.scores[matches.label == number],
-            matches.objects_by_image(number).sum(),
-        )
+        scores = matches.scores[matches.label == number]
+        objects = matches.objects_by_image(number).sum()
         rows.append(
             [
                 name,
-                ", ".join(labels.get(name, [])),
+                ", ".join(labels[name]),
                 f"{len(scores):,}",
                 f"{scores.min():.3g} to {scores.max():.3g}" if len(scores) else "",
                 f"{found[number] / objects:.0%}" if objects else "",
                 "" if name in dataset.classes or not dataset.classes else "not in the dataset",
             ]
         )
-    yield table(["class", "in the file", "detections", "scores", "objects found", ""], rows)
-    yield "\n" + _notes(detections.rows.notes)
-    if len(matches.truths.label):
-        matches = match(dataset, detections, dataset.classes)
-        check_fit(dataset, detections, matches)
-        warn_of_missing_labels(dataset, matches)
+    return table(["class", "in the file", "detections", "scores", "objects found", ""], rows)
 
 
 def _notes(notes: tuple[str, ...]) -> str:
-    return (
-        "\n  ".join(["Mended, skipped or assumed:", *notes])
-        if notes
-        else "Nothing was mended or skipped."
-    )
+    if not notes:
+        return "Nothing was mended or skipped."
+    return "\n  ".join(["Mended, skipped or assumed:", *notes])

@@ -49,7 +49,7 @@ class PathIndex:
             if len(found := deeper) == 1:
                 return found
         # Only files of one folder can be told apart by how their names are spelt.
-        if len({self._parts[position] for position in found[:8]}) != 1:
+        if not found or any(self._parts[i] != self._parts[found[0]] for i in found):
             return found
         name = path_parts(stated)[-1]
         for form in (str, folded, without_image_suffix):
@@ -59,30 +59,31 @@ class PathIndex:
 
     def match(self, stated: Sequence[str]) -> list[int]:
         """For each stated path, the position of the one that it means; or MISSING or AMBIGUOUS."""
-        positions = [MISSING] * len(stated)
-        claims: dict[int, dict[int, _Claim]] = defaultdict(dict)
-        for index, path in enumerate(stated):
-            if len(found := self.closest(path)) == 1:
-                claims[found[0]][index] = self._claim(path, found[0])
-            elif found:
-                positions[index] = AMBIGUOUS
+        closest = [self.closest(path) for path in stated]
+        claims = {
+            index: self._claim(stated[index], found[0])
+            for index, found in enumerate(closest)
+            if found
+        }
         # Paths that agree all the way show how the file states its folders.
         sound_lengths = {
-            len(claim.parts)
-            for rivals in claims.values()
-            for claim in rivals.values()
-            if claim.depth > 1 and not claim.parting
+            len(claim.parts) for claim in claims.values() if claim.depth > 1 and not claim.parting
         }
-        for position, rivals in claims.items():
-            fitting = {
-                index: claim
-                for index, claim in rivals.items()
-                if not self._is_namesake(claim, sound_lengths)
-            }
-            deepest = max((claim.depth for claim in fitting.values()), default=0)
-            winners = {i: claim.parts for i, claim in fitting.items() if claim.depth == deepest}
+        positions = [MISSING] * len(stated)
+        rivals: dict[int, list[int]] = defaultdict(list)
+        for index, claim in claims.items():
+            if self._is_namesake(claim, sound_lengths):
+                continue
+            if len(closest[index]) > 1:
+                positions[index] = AMBIGUOUS
+            else:
+                rivals[closest[index][0]].append(index)
+        for position, indices in rivals.items():
+            deepest = max(claims[index].depth for index in indices)
+            winners = [index for index in indices if claims[index].depth == deepest]
+            is_one_path = len({claims[index].parts for index in winners}) == 1
             for index in winners:
-                positions[index] = position if len(set(winners.values())) == 1 else AMBIGUOUS
+                positions[index] = position if is_one_path else AMBIGUOUS
         return positions
 
     def _is_namesake(self, claim: _Claim, sound_lengths: set[int]) -> bool:
@@ -159,18 +160,13 @@ def find_by_end(stated: str, tree: Tree) -> Path | None:
     """
     parts = tuple(part for part in _compared(stated) if part != "..")
     named = [len(parts) - index for index, part in enumerate(parts) if split_named_in(part)]
-    folders = {
-        str(folder)
-        for name in set(map(folder_of, tree.names))
-        for folder in (PurePosixPath(name), *PurePosixPath(name).parents)
-    }
-    depths = {}
-    for name in (
-        *sorted(folders),
-        *(name for name in tree.names if suffix_of(name) == suffix_of(stated)),
-    ):
+    homes = map(PurePosixPath, set(map(folder_of, tree.names)))
+    folders = {str(folder) for home in homes for folder in (home, *home.parents)}
+    files = tree.with_suffix(suffix) if (suffix := suffix_of(stated)) else []
+    by_fit = defaultdict(list)
+    for name in (*folders, *files):
         depth = min(len(own := _compared(name)), len(parts))
         if depth >= min(named, default=1) and own[-depth:] == parts[-depth:]:
-            depths[name] = (depth, depth == len(own))
-    best = [name for name in depths if depths[name] == max(depths.values())]
+            by_fit[depth, depth == len(own)].append(name)
+    best = by_fit[max(by_fit)] if by_fit else []
     return tree.root / best[0] if len(best) == 1 else None

@@ -72,9 +72,9 @@ class ResultWriter:
         like: PathLike | None = None,
         classes: Sequence[str] = (),
     ) -> None:
-        self._path, self._dataset, self._classes = Path(path), dataset, classes
+        self.path, self._dataset, self._classes = Path(path), dataset, classes
         source_format = None if like is None else detections_format(like, dataset)
-        by_default = "coco" if self._path.suffix.lower() == ".json" else source_format or "voc"
+        by_default = "coco" if self.path.suffix.lower() == ".json" else source_format or "voc"
         self.format = checked_format(format or by_default)
         self.copies = self.format == source_format
         self._rescored = False  # the output says so, lest it be rescored again
@@ -119,7 +119,7 @@ class ResultWriter:
                     yolo.rewrite(copies, scores, rows)
         if unchanged := int(np.isnan(scores).sum()):
             warnings.warn(
-                f"{self._path} also holds {unchanged:,} rows of images that are not in the "
+                f"{self.path} also holds {unchanged:,} rows of images that are not in the "
                 "dataset; they keep their raw scores, which are not comparable with the new ones",
                 DataWarning,
                 stacklevel=3,
@@ -128,7 +128,7 @@ class ResultWriter:
     def _text_files(self, source: Path) -> dict[Path, str]:
         """The files to copy, with their names in the output."""
         if source.is_file():
-            return {source: self._path.name if self._is_one_file(source) else source.name}
+            return {source: self.path.name if self._is_one_file(source) else source.name}
         if self.format == "voc":
             return {file: file.name for file in devkit.result_files(source, self._dataset)}
         files = [
@@ -138,23 +138,23 @@ class ResultWriter:
         return {file: file.relative_to(source).as_posix() for file in files}
 
     def _is_one_file(self, like: PathLike | None) -> bool:
-        return self.copies and Path(like or "").is_file() and self._path.suffix.lower() == ".txt"
+        return self.copies and Path(like or "").is_file() and self.path.suffix.lower() == ".txt"
 
     def _folder(self, inputs: Inputs, like: PathLike | None) -> FolderOutput:
         dataset, names = self._dataset, list(self._copied.values())
         if self._is_one_file(like):
-            return FolderOutput(self._path.parent, "results", names, inputs)
+            return FolderOutput(self.path.parent, "results", names, inputs)
         if not self.copies and self.format == "voc":
             names = [devkit.file_name(name, dataset) for name in self._classes or dataset.classes]
         elif not self.copies:
             names = [yolo.NAMES, *(f"{stem}.txt" for stem in file_stems(dataset))]
         return FolderOutput(
-            self._path, "results", names, inputs, self._read_with(names), dataset.ids
+            self.path, "results", names, inputs, self._read_with(names), dataset.ids
         )
 
     def _read_with(self, names: list[str]) -> list[Path]:
         """The files in the folder that would be taken as part of the new results."""
-        folder, dataset = self._path, self._dataset
+        folder, dataset = self.path, self._dataset
         if not folder.is_dir():
             return []
         by_image = {key: Path(file) for key, file in yolo.result_files(folder, dataset).items()}

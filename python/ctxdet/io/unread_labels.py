@@ -44,7 +44,7 @@ def unread_labels(dataset: Dataset, tree: Tree) -> list[str]:
     """The files in `tree` that seem to hold boxes for images of the dataset that have none."""
     is_empty = not any(len(sample.truth) for sample in dataset)
     keys = dataset.ids if is_empty else dataset.origin.unlabelled
-    if not keys:
+    if not (keys or is_empty):
         return []
     paths = [dataset[key].path_name for key in keys]
     stems = Counter(map(_stem, paths))
@@ -64,7 +64,7 @@ def unread_labels(dataset: Dataset, tree: Tree) -> list[str]:
         is_sidecar, file = _stem(name) in stems, tree.root / name
         if (
             _stem(name) in others
-            or not (is_sidecar or abandoned)
+            or not (is_sidecar or abandoned or is_empty)
             or (split and split_named_in(split_folder(name) or "") not in (None, split))
             or (dataset.origin.format == "coco" and suffix_of(name) == ".json")
             or not (file.is_file() and file.stat().st_size)

@@ -60,6 +60,7 @@ def match_classes(
         numbering = numbering._replace(names=by_id)
     names = {label: by_id[text] if label in ids else renamed(text) for label, text in texts.items()}
     _check_known([names[label] for label in rows.labels], rows, dataset)
+    # A model keeps the file's own names too, since later files may come without them.
     own = {
         key: names.get(key) or renamed(name)
         for key, name in rows.class_names.items()

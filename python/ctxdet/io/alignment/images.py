@@ -23,9 +23,7 @@ _RESPECTABLE = 0.25  # of the surest boxes on objects; a still scene gets as man
 
 
 class ImageMatch(NamedTuple):
-    """Attributes:
-    key: what images go by; None if ids and names agree.
-    """
+    """`key` is what images go by; None if ids and names agree."""
 
     positions: Ints
     key: Literal["id", "name"] | None
@@ -46,13 +44,15 @@ def match_images(rows: Rows, dataset: Dataset) -> ImageMatch:
         )
     strangers = [names[index] for index in np.flatnonzero(best.positions == MISSING)]
     if strangers and not best.placed:
+        advice = (
+            "give --split" if len(dataset.origin.splits) > 1 else "are they from another split?"
+        )
         raise InputError(
             f"{rows.path}: none of its images ({listing(strangers, 3)}) is in the dataset "
-            f"({listing(relative_names(dataset[:4]), 3)}); are they from another split?"
+            f"({listing(relative_names(dataset), 3)}); {advice}"
         )
-    if all(map(_ENDS_IN_NUMBER.fullmatch, names)) or (
-        best.key == "id" and dataset.origin.image_ids
-    ):
+    by_stated_id = best.key == "id" and dataset.origin.image_ids
+    if by_stated_id or all(map(_ENDS_IN_NUMBER.fullmatch, names)):
         _check_against_chance(best, evidence, rows)
     if strangers:
         warnings.warn(
@@ -77,11 +77,10 @@ def _best(readings: list[Reading], evidence: Evidence, rows: Rows, dataset: Data
         return leader
     [rival] = rivals
     own, other = (evidence.overlaps(reading.positions) for reading in (leader, rival))
-    if other.fit > own.fit + _CLEARLY_BETTER_FIT or (
-        other.fit and not own.fit and rival.placed == leader.placed
-    ):
+    is_as_complete = rival.placed == leader.placed
+    if other.fit > own.fit + _CLEARLY_BETTER_FIT or (is_as_complete and other.fit and not own.fit):
         return rival
-    if rival.placed == leader.placed and not len(own.iou) and not usual and rows.format == "coco":
+    if is_as_complete and not len(own.iou) and not usual and rows.format == "coco":
         raise InputError(
             f"{rows.path}: each image_id could be an id of the dataset's or the number in a "
             "photo's name, and there are no labels to tell which; add each row's file_name"
@@ -93,16 +92,13 @@ def _check_numbers_are_names(
     reading: Reading, usual: str | None, rows: Rows, dataset: Dataset
 ) -> None:
     """Without the COCO file that gave them, ids from 1 would pass for the numbers of frames."""
-    if (
-        rows.format != "coco"
-        or dataset.origin.image_ids
-        or any(key.file_name for key in rows.images)
-    ):
+    keys = rows.images
+    if rows.format != "coco" or dataset.origin.image_ids or any(key.file_name for key in keys):
         return
     guessed = [
-        (key.id, dataset[position].id)
-        for key, position in zip(rows.images, reading.positions.tolist(), strict=True)
-        if position >= 0 and (key.id or "").isdecimal()
+        (key.text, dataset[position].id)
+        for key, position in zip(keys, reading.positions.tolist(), strict=True)
+        if position >= 0 and key.text.isdecimal()
     ]
     if not guessed or usual == "name" or any(len(sample.truth) for sample in dataset):
         return
@@ -114,9 +110,8 @@ def _check_numbers_are_names(
             f"{rows.path}: in training, image_id was not the number in a photo's name, so these "
             f"cannot be matched to bare photos; {remedy}"
         )
-    if padded := [
-        pair for pair in guessed if pair[0] != pair[1] and not dataset.origin.conventions
-    ]:
+    padded = [(number, name) for number, name in guessed if number != name]
+    if padded and not dataset.origin.conventions:
         warnings.warn(
             f"{rows.path}: image ids were matched to file names by number, such as "
             f"{padded[0][0]} to {padded[0][1]}; {remedy}",

@@ -20,10 +20,7 @@ def how_to_map(names: Mapping[str, str]) -> str:
 
 
 class Votes:
-    """Args:
-    counts: for each of a file's ids, how many objects of each class its boxes find.
-    classes: the dataset's.
-    """
+    """For each of a file's ids, how many objects of each of the dataset's classes it finds."""
 
     def __init__(self, counts: Mapping[str, Counter[str]], classes: Collection[str]) -> None:
         self._counts = dict(sorted(counts.items(), key=lambda item: item[0].zfill(20)))

@@ -12,7 +12,7 @@ from ctxdet.files import safe_name
 from ctxdet.io.folders import Tree, folded, folder_of, stem_of
 from ctxdet.io.photos import file_stems, photo_file, photo_suffix
 from ctxdet.io.repairs import warn_of_losses
-from ctxdet.io.splits import usual_name
+from ctxdet.io.splits import matching_splits, usual_name
 from ctxdet.io.yolo import settings as settings_files
 from ctxdet.io.yolo.dataset import find_unlisted
 from ctxdet.io.yolo.label_files import label_folders
@@ -22,33 +22,18 @@ from ctxdet.outputs import Content, add_files
 
 _REQUIRED_SPLITS = ("train", "val")  # Ultralytics opens no dataset without both keys
 _ULTRALYTICS_SUFFIXES = (
-    ".avif",
-    ".bmp",
-    ".jp2",
-    ".jpeg",
-    ".jpg",
-    ".mpo",
-    ".png",
-    ".tif",
-    ".tiff",
-    ".webp",
+    *(".avif", ".bmp", ".jp2", ".jpeg", ".jpg"),
+    *(".mpo", ".png", ".tif", ".tiff", ".webp"),
 )
 
 
 def write(dataset: Dataset, root: Path, split: str) -> None:
-    settings = _existing_settings(root)
-    key = next((key for key in settings.entries if usual_name(key) == usual_name(split)), None)
-    key = key or usual_name(folded(split))
-    folder = _photo_folder(settings, key, root)
-    for other in set(settings.splits) - {key}:
-        for entry in settings.entries[other]:
-            if (place := settings.locate(entry, Tree(root))) and (root / folder).is_relative_to(
-                place
-            ):
-                raise InputError(
-                    f"{root / folder} lies in {settings.path.name}'s {other}, which would gain the "
-                    "new images; write to another folder"
-                )
+    tree = Tree(root)
+    settings = _existing_settings(tree)
+    keys = matching_splits(settings.entries, split, within=False)
+    key = keys[0] if keys else usual_name(folded(split))
+    folder = _photo_folder(settings, key, tree)
+    _check_apart_from_others(settings, key, root / folder, tree)
     ids = {name: int(number) for number, name in reversed(settings.names.items())}
     new = [name for name in dataset.classes if name not in ids]
     ids |= {name: n for n, name in enumerate(new, 1 + max(map(int, settings.names), default=-1))}
@@ -60,7 +45,7 @@ def write(dataset: Dataset, root: Path, split: str) -> None:
         files |= photo_file(sample, photo)
         labels = f"{label_folders(folder_of(photo))[0]}/{stem_of(photo)}.txt"
         files[labels] = partial(_label_text, sample, ids)
-    if any(f"{folder}/{name}" not in files for name in Tree(root / folder).photos):
+    if any(f"{folder}/{name}" not in files for name in tree.below(root / folder).photos):
         raise InputError(f"{root} already holds other images as {split!r}; write to another folder")
 
     missing = [
@@ -80,12 +65,11 @@ def write(dataset: Dataset, root: Path, split: str) -> None:
     )
 
 
-def _existing_settings(root: Path) -> Settings:
-    tree = Tree(root)
-    path = settings_files.find(tree) or settings_files.find_any(tree) or root / "data.yaml"
+def _existing_settings(tree: Tree) -> Settings:
+    path = settings_files.find(tree) or settings_files.find_any(tree) or tree.root / "data.yaml"
     if path.suffix.lower() == ".data" or (not path.exists() and find_unlisted(tree)):
         raise InputError(
-            f"{root} holds a YOLO dataset without a data.yaml; write to another folder"
+            f"{tree.root} holds a YOLO dataset without a data.yaml; write to another folder"
         )
     settings = read_settings(path) if path.exists() else Settings(path, {}, {})
     if settings.keypoint_fields:
@@ -95,30 +79,34 @@ def _existing_settings(root: Path) -> Settings:
     return settings
 
 
-def _photo_folder(settings: Settings, key: str, root: Path) -> str:
-    """Relative to `root`: where the settings have the split, or else images/<split>."""
+def _photo_folder(settings: Settings, key: str, tree: Tree) -> str:
+    """Relative to the tree: where the settings have the split, or else images/<split>."""
     if key in settings_files.NOT_SPLITS:
         raise InputError(f"a YOLO split cannot be called {key!r}")
     if key not in settings.entries:
         return f"images/{safe_name(key)}"
     entry, *more = settings.entries[key]
     # Roboflow names a test folder even where there is none.
-    place = settings.locate(entry, Tree(root)) or Path(
-        os.path.normpath(settings.roots[0] / entry.removeprefix("../"))
-    )
-    if (
-        more
-        or place.suffix == ".txt"
-        or not place.is_relative_to(root)
-        or "images" not in place.relative_to(root).parts
-    ):
+    place = settings.locate(entry, tree) or settings.roots[0] / entry.removeprefix("../")
+    parts = Path(os.path.relpath(place, tree.root)).parts
+    if more or place.suffix == ".txt" or ".." in parts or "images" not in parts:
         raise InputError(f"{settings.path} already has {key} in {entry}; write to another folder")
-    return place.relative_to(root).as_posix()
+    return "/".join(parts)
+
+
+def _check_apart_from_others(settings: Settings, key: str, folder: Path, tree: Tree) -> None:
+    for other in sorted(set(settings.splits) - {key}):
+        places = (settings.locate(entry, tree) for entry in settings.entries[other])
+        if any(place and folder.is_relative_to(place) for place in places):
+            raise InputError(
+                f"{folder} lies in {settings.path.name}'s {other}, which would gain the new "
+                "images; write to another folder"
+            )
 
 
 def _edited(settings: Settings, root: Path, folders: dict[str, str], names: dict[str, str]) -> str:
     """The text of the settings, with these splits and new classes."""
-    from ctxdet.io.yolo.yaml_edits import new_text, with_items, with_values
+    from ctxdet.io.yolo.yaml_edits import new_text, with_items, with_values  # YAML loads slowly
 
     values: dict[str, str | int] = {
         key: Path(os.path.relpath(root / folder, settings.roots[0])).as_posix()

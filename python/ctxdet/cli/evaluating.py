@@ -1,4 +1,4 @@
-"""The commands that say how good detections are."""
+"""The commands that say what data holds, and how good detections are."""
 
 import json
 from pathlib import Path
@@ -71,7 +71,7 @@ def evaluate(
     from ctxdet.io.summary import what_was_read
     from ctxdet.outputs import FileOutput
 
-    options.check_distinct(report=report, plot=plot)
+    options.check_distinct(report, plot)
     results = [path for path in (detections_path, baseline_path) if path]
     dataset = options.grouped(open_dataset(dataset_path, split, results=results), group_by)
     if report:
