@@ -1,5 +1,8 @@
+import sys
+
 import pytest
 from hypothesis import HealthCheck, settings
+from PIL import Image
 
 import ctxdet
 from ctxdet import scenes
@@ -67,3 +70,14 @@ def on_disk(tmp_path_factory, train, val):
 @pytest.fixture
 def in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def ultralytics(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("YOLO_OFFLINE", "1")
+        patch.setenv("YOLO_AUTOINSTALL", "0")
+        patch.setenv("YOLO_CONFIG_DIR", str(tmp_path_factory.mktemp("ultralytics")))
+        patch.setattr(Image, "open", Image.open)  # importing it replaces this
+        pytest.importorskip("ultralytics.engine.results")
+        yield sys.modules["ultralytics"]

@@ -8,7 +8,7 @@ import pytest
 import supervision
 from PIL import Image
 
-from ctxdet import Dataset, Detections, InputError, adapters
+from ctxdet import Dataset, Detections, InputError, adapters, read_dataset, read_detections
 
 BOXES, SCORES, IDS, NAMES = (
     [[1.0, 2, 30, 40], [5, 6, 7, 8]],
@@ -234,17 +234,6 @@ def test_zero_shot_names_come_back(entries):
     assert back["text_labels"] == (entries["text_labels"] and ["ant", "cat"])
 
 
-@pytest.fixture(scope="module")
-def ultralytics(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("YOLO_OFFLINE", "1")
-        patch.setenv("YOLO_AUTOINSTALL", "0")
-        patch.setenv("YOLO_CONFIG_DIR", str(tmp_path_factory.mktemp("ultralytics")))
-        patch.setattr(Image, "open", Image.open)  # importing it replaces this
-        pytest.importorskip("ultralytics.engine.results")
-        yield sys.modules["ultralytics"]
-
-
 @pytest.fixture(params=["numpy", "float32", "float16", "bfloat16"])
 def result(request, ultralytics):
     """Four tracked boxes, the last two alike. Each mask and skeleton is filled with its row."""
@@ -373,3 +362,19 @@ def test_heavy_packages_load_only_when_needed(code, absent):
         [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True
     )
     assert not set(absent) & set(modules.split())
+
+
+def test_ultralytics_remembers_that_it_was_rescored(result):
+    found = adapters.from_ultralytics(result)
+    rescored = adapters.to_ultralytics(
+        found.with_scores(found.scores, context_confidence=[1] * 4), result
+    )
+    assert [
+        "context_confidence" in adapters.from_ultralytics(one).data for one in (rescored, result)
+    ] == [True, False]
+
+
+def test_what_ctxdet_notes_of_a_file_stays_out_of_other_libraries(on_disk):
+    found = read_detections(on_disk / "voc-val", read_dataset(on_disk / "voc", "val"))["1-0"]
+    assert found.conventions.format == "voc"
+    assert adapters.to_supervision(found, ["boat", "car"]).metadata == {}

@@ -124,6 +124,28 @@ def test_a_few_videos_are_cut_into_stretches_in_frame_order(videos):
     assert np.count_nonzero(np.diff(groups[:, 0])) == groups.max() == 23
 
 
+@pytest.mark.parametrize(
+    ("name", "step"),
+    [
+        ("clip{clip}_mp4-{frame}_jpg.rf.{number:032}.jpg", 999),
+        ("{clip}/frame_{frame}.png", 999),
+        ("{number}.jpg", 10),
+    ],
+)
+def test_frames_are_known_by_their_names_or_by_objects_that_move_a_little(name, step):
+    random, samples = np.random.default_rng(0), []
+    for clip in range(30):
+        boxes = random_boxes(random, 4) + np.array([0, 0, 30, 30])
+        for frame in range(6):
+            moved = boxes + np.tile(random.uniform(-step, step, (4, 2)), 2)
+            stated = name.format(clip=clip, frame=frame, number=len(samples))
+            truth = Annotations(moved, "cup")
+            samples.append(Sample(str(len(samples)), None, (SIDE, SIDE), truth, file_name=stated))
+    groups = image_groups(Dataset(samples)).reshape(30, 6)
+    assert np.mean((groups == groups[:, :1]).all(axis=1)) > 0.9
+    assert len(np.unique(groups)) >= 20
+
+
 def test_a_pattern_finds_groups_without_photos():
     dataset = named([f"clip{number // 2}/{number}.jpg" for number in range(4)])
     for images in (dataset, Dataset(replace(one, image=one.file_name) for one in dataset)):

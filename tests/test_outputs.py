@@ -116,6 +116,8 @@ def test_a_copy_never_replaces_its_source_by_any_spelling(name):
     for path in ("in", "link", "other/../in", *["in/inner"] * (name != "voc")):
         with pytest.raises(InputError, match=r"input|not a writable"):
             write_detections(found, path, pictures("a"), like="in")
+    with pytest.raises(InputError, match="would overwrite an input"):
+        write_detections({"a": found["a"].with_scores([0.1])}, "link", pictures("a"), name)
     assert contents(".") == before
 
 
@@ -137,6 +139,20 @@ def test_results_neither_replace_nor_join_the_users_text_files(theirs):
     with pytest.raises(InputError, match="not among the results that ctxdet wrote"):
         write_detections(found_in("a"), "out", pictures("a"), "yolo")
     assert contents("out") == before
+
+
+def test_an_edited_json_result_is_the_users():
+    write_detections(found_in("a"), "out.json", pictures("a"))
+    Path("out.json").write_bytes(Path("out.json").read_bytes().replace(b"cat", b"dog"))
+    with pytest.raises(InputError, match="not a result file as ctxdet wrote it"):
+        write_detections(found_in("a"), "out.json", pictures("a"))
+
+
+def test_a_file_that_the_shell_opened_is_written_through(hog):
+    with Path("redirected").open("wb") as file:
+        hog.save(f"/dev/fd/{file.fileno()}")
+        assert os.fstat(file.fileno()).st_ino == Path("redirected").stat().st_ino
+    assert ctxdet.load("redirected").classes_ == hog.classes_
 
 
 def test_a_result_that_was_edited_is_the_users():
@@ -278,9 +294,8 @@ def test_a_plot_never_lands_among_a_datasets_photos(on_disk, capsys):
 
 
 @pytest.mark.parametrize("split", ["train", "valid"])
-def test_ultralytics_opens_what_is_written(split, monkeypatch):
-    monkeypatch.setenv("YOLO_OFFLINE", "1")
-    utils = pytest.importorskip("ultralytics.data.utils")
+def test_ultralytics_opens_what_is_written(ultralytics, split, monkeypatch):
+    from ultralytics.data import utils
     from ultralytics.data.dataset import YOLODataset
 
     monkeypatch.setattr(utils, "check_font", lambda *_: None)  # it would download one

@@ -72,6 +72,8 @@ def model(old):
     [
         (scores(lambda s: 100 * s), "another scale", True),
         (scores(logit), "another scale", True),
+        (scores(lambda s: s / 10), "another scale", False),
+        (scores(expit), "another scale", False),
         (scores(lambda s: expit(2 * logit(s))), "another detector", False),
         (boxes(lambda b: b / (SIZE * 2)), "normalised", True),
         (boxes(lambda b: b[:, [1, 0, 3, 2]]), "swapped", True),
@@ -90,6 +92,8 @@ def test_unlike_candidates_are_refused(model, new, change, cause, one_image_prov
     if one_image_proves_it:
         with pytest.raises(InputError, match=cause):
             model.rescore(SIZE, given["1-0"])
+        with pytest.raises(InputError, match=cause):
+            model.explain(SIZE, given["1-0"], 0)
         assert len(model.rescore(SIZE, given["1-0"], check=False)) == len(given["1-0"])
 
 
@@ -117,6 +121,14 @@ def test_a_few_record_scores_are_served_after_a_high_cut(model, new):
     best = [Detections([(9, 230, 60, 290)], [score], "bus") for score in [0.94] * 15 + [0.99] * 6]
     given = dict(zip(new.dataset.ids, best, strict=False))
     assert sum(len(found) for _, found in model.rescore_all(new.dataset, given)) == 21
+
+
+@pytest.mark.parametrize("in_training_too", [False, True])
+def test_scores_that_round_to_0_and_1_are_served(train, val, in_training_too):
+    rounded = scores(lambda s: s.round(1))
+    candidates = changed(train, rounded) if in_training_too else train.detections
+    model = Rescorer(cues=["size"], d=0).fit(train.dataset, candidates)
+    assert len(dict(model.rescore_all(val.dataset, changed(val, rounded)))) == len(val.dataset)
 
 
 def test_a_lower_threshold_is_served(old, new):
@@ -197,6 +209,14 @@ def test_a_fit_names_unlabelled_images(old):
     samples = [*old.dataset[:100], *(replace(s, truth=Annotations()) for s in old.dataset[100:])]
     with pytest.warns(DataWarning, match=r"such as 0-10\d, .* have no labels,"):
         Rescorer(cues=["size"], d=0).fit(Dataset(samples), old.detections)
+
+
+def test_even_a_weak_detector_shows_that_half_the_images_lack_labels(train):
+    samples = [*train.dataset[:50], *(replace(s, truth=Annotations()) for s in train.dataset[50:])]
+    assert ["have no labels" in text for text in label_warnings(samples, train.detections)] == [
+        True
+    ]
+    assert label_warnings(train.dataset, train.detections) == []
 
 
 def test_a_class_labelled_in_part_is_named(old):

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from ctxdet.arrays import Array, Ints, as_array
-from ctxdet.detections import Detections
+from ctxdet.detections import CONFIDENCE, CONVENTIONS, SOURCE, Detections
 from ctxdet.errors import InputError
 
 # Class names by id: a list, or a mapping such as a transformers model's `config.id2label`.
 Names = Sequence[str] | Mapping[int, str]
 
+_RESCORED = "_ctxdet_rescored"  # on Ultralytics' boxes, which have no place for another column
 _CLASS_ID = "class_id"
 _TRACKER_ID = "tracker_id"
 _SUPERVISION_NAME = "class_name"
@@ -76,7 +77,7 @@ def to_supervision(detections: Detections, names: Names | None = None) -> Any:
         tracker_id=data.pop(_TRACKER_ID, None),
         mask=mask,
         data=data,
-        metadata=dict(detections.metadata),
+        metadata=_users_metadata(detections),
     )
 
 
@@ -116,7 +117,7 @@ def to_torchvision(detections: Detections, names: Names | None = None) -> dict[s
         "scores": detections.scores.astype(np.float32),
         "labels": detections.labels.astype(object) if by_name else _ids(detections, names),
     }
-    return detections.metadata | {
+    return _users_metadata(detections) | {
         # torch takes no negative strides, and the copy leaves the detections their own arrays.
         key: torch.from_numpy(values.copy()) if values.dtype.kind in "biuf" else values.tolist()
         for key, values in columns.items()
@@ -141,6 +142,8 @@ def from_ultralytics(result: Any) -> Detections:
         data[_TRACKER_ID] = as_array(boxes.id, "id").astype(np.int64)
     if _ultralytics_parts(result):
         data[_ULTRALYTICS_ROW] = np.column_stack([np.arange(len(ids)), xyxy, ids])
+    if getattr(boxes, _RESCORED, False):
+        data[CONFIDENCE] = np.full(len(ids), np.nan)
     return Detections(xyxy, boxes.conf, _labels(ids, result.names), data)
 
 
@@ -169,8 +172,16 @@ def to_ultralytics(detections: Detections, like: Any) -> Any:
         table = (given.data.float() if given.data.element_size() < 4 else given.data).new_tensor(
             table
         )
-    setattr(result, "obb" if oriented else "boxes", type(given)(table, like.orig_shape))
+    setattr(result, "obb" if oriented else "boxes", boxes := type(given)(table, like.orig_shape))
+    setattr(boxes, _RESCORED, CONFIDENCE in detections.data)
     return result
+
+
+def _users_metadata(detections: Detections) -> dict[str, Any]:
+    """Without what ctxdet notes of a file, which other libraries could not merge or move."""
+    return {
+        key: value for key, value in detections.metadata.items() if key not in (CONVENTIONS, SOURCE)
+    }
 
 
 def _ultralytics_boxes(result: Any) -> Any:

@@ -12,7 +12,8 @@ from ctxdet.conventions import Conventions
 from ctxdet.errors import InputError
 
 CONFIDENCE = "context_confidence"  # the column that rescoring adds, and by which it is known
-CONVENTIONS = "ctxdet_conventions"  # the key of those in `metadata`
+# Keys in `metadata`, which `read_detections` sets.
+CONVENTIONS, SOURCE = "ctxdet_conventions", "ctxdet_source"
 
 
 def column(values: ArrayLike, name: str, count: int, dtype: Any = None) -> Array:

@@ -21,7 +21,9 @@ from ctxdet.outputs import FileKind, FileOutput
 FORMAT_VERSION = 3  # earlier ones lack only fields that have defaults
 MAX_MODEL_BYTES = 4 * 2**30
 
-MODEL = FileKind("a model", rb"\APK.{28}ctxdet\.json")  # the name of the archive's first member
+MODEL = FileKind.signed(
+    "a model", rb"\APK.{28}ctxdet\.json"
+)  # the name of the archive's first member
 
 _DESCRIPTION = "ctxdet.json"
 _Class = TypeVar("_Class", bound=type)

@@ -14,6 +14,7 @@ from ctxdet.errors import DataWarning
 from ctxdet.evaluation.matching import MATCH_IOU, TRUE, Matches, Table, nearest_truths
 
 _ENOUGH_TRUE = 10  # detections of a class, to tell what a true one scores
+_ENOUGH_IMAGES = 15  # with labels and without, to compare the two
 _TRUSTED_PRECISION = 0.8  # of its sure detections, in the images that have labels of it
 # Of the images with sure detections, the shares that a finished dataset leaves without any label,
 # and without one of the class. VOC and COCO skip up to a quarter of their tables and plants.
@@ -27,16 +28,20 @@ def warn_of_missing_labels(dataset: Dataset, matches: Matches) -> None:
     """Warns of images that seem to lack all their labels, or else those of some classes."""
     image, truths = matches.image, matches.truths
     true = matches.outcomes() == TRUE
-    confirmed, stray = np.zeros((2, len(true)), dtype=bool)
+    confirmed, stray, is_sure, astray = np.zeros((4, len(true)), dtype=bool)
     for label in np.flatnonzero(np.bincount(matches.label[true]) >= _ENOUGH_TRUE):
         rows = np.flatnonzero(matches.label == label)
         sure = rows[matches.scores[rows] >= np.median(matches.scores[rows[true[rows]]])]
         has_class = np.isin(image[sure], truths.image[truths.label == label])
         on_nothing = _on_nothing(matches, sure)
+        is_sure[sure], astray[sure] = True, on_nothing
         if np.mean(~on_nothing[has_class]) >= _TRUSTED_PRECISION:
             confirmed[sure[has_class]] = stray[sure[on_nothing & ~has_class]] = True
 
     in_empty = ~np.isin(image, truths.image)
+    if _look_labelled(len(dataset), matches, is_sure, astray):
+        _warn(dataset, np.unique(image[is_sure & in_empty]), "no labels")
+        return
     suspects = np.unique(image[stray & in_empty])
     if len(suspects) <= _FOOLED * (len(dataset) - len(np.unique(truths.image))):
         stray &= ~in_empty
@@ -54,6 +59,24 @@ def warn_of_missing_labels(dataset: Dataset, matches: Matches) -> None:
         names = [*by_class][:_NAMED] + ["others"] * (len(by_class) > _NAMED)
         suspects = np.unique(np.concatenate([*by_class.values()]))
         _warn(dataset, suspects, f"no labels of the class {' or '.join(names)}")
+
+
+def _look_labelled(image_count: int, matches: Matches, sure: Bools, astray: Bools) -> bool:
+    """Whether images without labels hold about as many sure detections as those with them.
+
+    Background would hold only the false ones, so even a weak detector shows this.
+    """
+    labelled = np.bincount(matches.truths.image, minlength=image_count) > 0
+    if min(labelled.sum(), (~labelled).sum()) < _ENOUGH_IMAGES:
+        return False
+    all_sure, false = (
+        np.bincount(matches.image[rows], minlength=image_count) for rows in (sure, astray)
+    )
+    excess = all_sure[~labelled].mean() - false[labelled].mean()
+    error = np.sqrt(
+        all_sure[~labelled].var() / (~labelled).sum() + false[labelled].var() / labelled.sum()
+    )
+    return bool(excess > max(_STANDARD_ERRORS * error, 0.5 * (all_sure - false)[labelled].mean()))
 
 
 def _on_nothing(matches: Matches, rows: Ints) -> Bools:
@@ -76,8 +99,8 @@ def _too_many(suspects: Ints, confirmed: Ints, usual_share: float) -> bool:
 def _warn(dataset: Dataset, suspects: Ints, lack: str) -> None:
     names = ", ".join(dataset[int(image)].path_name for image in suspects[:_NAMED])
     warnings.warn(
-        f"{len(suspects):,} images, such as {names}, have {lack}, yet hold detections of a kind "
-        "that is nearly always right elsewhere. If their labels are unfinished, finish them or "
+        f"{len(suspects):,} images, such as {names}, have {lack}, yet hold sure detections as "
+        "labelled images do. If their labels are unfinished, finish them or "
         "leave those images out: their objects count as false detections",
         DataWarning,
         stacklevel=4,

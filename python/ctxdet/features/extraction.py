@@ -34,7 +34,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _CACHE_VERSION = 2  # raise it when an extractor's output changes
-_CACHE_ENTRY = FileKind("a cache entry", b"")  # its name, a digest, is signature enough
+_CACHE_ENTRY = FileKind("a cache entry", Path.is_file)  # its name, a digest, is signature enough
 
 
 @dataclass(frozen=True)

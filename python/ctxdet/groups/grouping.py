@@ -7,8 +7,8 @@ import numpy as np
 from ctxdet.arrays import Bools, Ints
 from ctxdet.dataset import Dataset
 from ctxdet.detections import Detections
-from ctxdet.groups.layouts import Layouts, still_frames, transformed_copies
-from ctxdet.groups.names import frame_order, source_photos
+from ctxdet.groups.layouts import Layouts, moving_frames, still_frames, transformed_copies
+from ctxdet.groups.names import frame_order, plain_names, source_photos, source_videos
 
 _FOLDS = 4  # the most that any model uses
 _STRETCHES = 24  # of a dataset of few videos; with fewer, a standard error is itself mostly noise
@@ -27,7 +27,8 @@ def image_groups(dataset: Dataset, detections: Mapping[str, Detections] | None =
 
     stated = dataset.group_numbers()
     paths = [sample.path_name for sample in dataset]
-    photos = source_photos(paths)
+    names = plain_names(paths)
+    photos = source_photos(names)
     detections = detections or {}
     layouts = Layouts.of(
         [
@@ -39,7 +40,18 @@ def image_groups(dataset: Dataset, detections: Mapping[str, Detections] | None =
         [sample.size for sample in dataset],
     )
     images = np.arange(len(dataset))
-    guessed = np.hstack([[images, photos], still_frames(layouts), transformed_copies(layouts)])
+    by_name = np.array(
+        sorted(np.unique(photos).tolist(), key=lambda image: frame_order(names[image]))
+    )
+    guessed = np.hstack(
+        [
+            [images, photos],
+            [images, source_videos(names)],
+            still_frames(layouts),
+            moving_frames(layouts, by_name),
+            transformed_copies(layouts),
+        ]
+    )
     # Guesses yield to stated groups, or one coincidence would join two whole videos.
     has_group = np.array([sample.group is not None for sample in dataset])
     guessed = guessed[:, ~has_group[guessed].all(axis=0)]

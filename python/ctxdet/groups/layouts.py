@@ -1,4 +1,4 @@
-"""What boxes say: which images show the same objects, standing still or in a copy.
+"""What boxes say: which images show the same objects, standing still, moving, or in a copy.
 
 What leaks between folds is an object seen twice, not the background, which all frames of a fixed
 camera share. So boxes tell more than pixels would, and they need no photos.
@@ -10,11 +10,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from ctxdet import _core
 from ctxdet.arrays import Floats, Ints
 from ctxdet.dataset import Annotations
 from ctxdet.detections import Detections
 
 _SAME_PLACE = 0.012  # of the image's long side, for every edge of a box
+_MOVED_IOU = 0.3  # of an object with itself in the next frame
+_LEAST_LINKS, _LINKED_SHARE = 10, 0.25  # of neighbours that overlap, to show a video
 _SAME_LAYOUT = 0.05  # the difference in log ratios that rounding to pixels can explain
 _LAYOUT_BOXES = 5  # an image's largest inner ones, which a crop is likeliest to keep whole
 _NEIGHBOURS = 16  # with which each box, or pair of boxes, is compared
@@ -47,6 +50,32 @@ def still_frames(layouts: Layouts) -> Ints:
     places = layouts.xyxy / layouts.image_size.max(axis=1, keepdims=True)
     points = np.column_stack([places, layouts.label, layouts.image_size])
     return _agreeing_images(layouts.image, points, _SAME_PLACE, stands_out=1)
+
+
+def moving_frames(layouts: Layouts, order: Ints) -> Ints:
+    """Neighbours in `order` most of whose objects overlap, as (2, n); none unless that is usual.
+
+    In any collection a few neighbours look alike by chance, as often as distant images do.
+    """
+
+    def alike(others: Ints) -> Ints:
+        partner = np.full(order.max() + 1 + layouts.image.max(initial=0), -1)
+        partner[order] = others
+        _, iou = _core.nearest_truths(
+            (layouts.xyxy, partner[layouts.image], layouts.label),
+            (layouts.xyxy, layouts.image, layouts.label),
+            False,
+        )
+        kept, counts = (
+            np.bincount(layouts.image, w, len(partner)) for w in (iou > _MOVED_IOU, None)
+        )
+        return np.flatnonzero(2 * kept[order] > counts[order])
+
+    following = np.roll(order, -1)
+    near, by_chance = alike(following), alike(np.random.default_rng(0).permutation(order))
+    if len(near) < max(_LEAST_LINKS, _LINKED_SHARE * len(order), 3 * len(by_chance)):
+        return np.empty((2, 0), dtype=np.intp)
+    return np.array([order[near], following[near]])
 
 
 def transformed_copies(layouts: Layouts) -> Ints:

@@ -26,16 +26,33 @@ _MARKS_OF_COPIES = [
         rf"[-_. ]+{_AUGMENTATION}(?:[-_ (]*\d+\)?)?(?![a-z0-9])",  # a_rot90, a - copy (2)
     )
 ]
+# Roboflow's clip_mp4-0004, or frame_0004: the match is what frames of one video do not share.
+_FRAME_MARK = re.compile(r"(?:(?<=[._](?:mp4|mov|avi|mkv))|(?<![a-z])frame)[-_ ]?\d+$")
 _USUAL_COPIES = 10  # so many of one name are believable in a small dataset too
 _MOST_COPIES = 50  # beyond this, a name is merely a common one, such as "image"
 _LARGEST_SHARE = 1 / 8  # likewise, of the dataset
 
 
-def source_photos(paths: Sequence[str]) -> Ints:
-    """For each image, the position of the first that is named as a copy of the same photo."""
+def plain_names(paths: Sequence[str]) -> list[str]:
+    """In lower case, and without the marks of copies."""
     names = [path.lower() for path in paths]
     for mark in _MARKS_OF_COPIES:
         names = [mark.sub("", name) for name in names]
+    return names
+
+
+def source_videos(names: Sequence[str]) -> Ints:
+    """For each image, the position of the first that is named as a frame of the same video."""
+    firsts: dict[str, int] = {}
+    videos = (_FRAME_MARK.subn("", name) for name in names)
+    positions = (
+        firsts.setdefault(video, n) if marked else n for n, (video, marked) in enumerate(videos)
+    )
+    return np.fromiter(positions, np.intp, len(names))
+
+
+def source_photos(names: Sequence[str]) -> Ints:
+    """For each image, the position of the first that is named as a copy of the same photo."""
     counts = Counter(names)
     most = np.clip(_LARGEST_SHARE * len(names), _USUAL_COPIES, _MOST_COPIES)
     firsts: dict[str, int] = {}

@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from ctxdet.dataset import Dataset, Origin, Sample, map_samples
-from ctxdet.errors import InputError
 from ctxdet.images import image_size
 from ctxdet.io.folders import Tree, keyed
 from ctxdet.io.splits import in_split, split_tree, splits_by_folder

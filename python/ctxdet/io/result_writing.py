@@ -8,12 +8,13 @@ import numpy as np
 
 from ctxdet.arrays import Floats, Ints
 from ctxdet.dataset import Dataset
-from ctxdet.detections import CONFIDENCE, Detections
+from ctxdet.detections import CONFIDENCE, SOURCE, Detections
 from ctxdet.errors import DataWarning, InputError
 from ctxdet.files import PathLike
 from ctxdet.io.alignment.images import match_images
 from ctxdet.io.by_image import ROW
 from ctxdet.io.coco import results as coco
+from ctxdet.io.coco import signature
 from ctxdet.io.layouts import checked_format
 from ctxdet.io.photos import dataset_inputs, file_stems
 from ctxdet.io.results import detections_format, read_rows
@@ -83,7 +84,7 @@ class ResultWriter:
         self._output: FileOutput | FolderOutput
         if self.format == "coco":
             self._output = FileOutput(
-                path, coco.KIND, Inputs([one for one in sources if one.is_file()])
+                path, signature.RESULTS, Inputs([one for one in sources if one.is_file()])
             )
         else:
             self._copied = self._text_files(Path(like)) if like and self.copies else {}
@@ -91,11 +92,11 @@ class ResultWriter:
         self._output.check()
 
     def write(self, results: Results) -> None:
-        results = self._of_known_images(results)
+        results = self._checked(results)
         if isinstance(self._output, FileOutput):
             with self._output.open() as file:
                 coco.write(results, file, self._dataset)
-                coco.sign(file, self._rescored)
+                signature.sign(file, self._rescored)
             return
         with self._output.open(lambda: self._rescored) as folder:
             if self.format == "voc":
@@ -105,11 +106,11 @@ class ResultWriter:
 
     def rewrite(self, results: Results, rows: Rows, positions: Ints) -> None:
         """`positions` are those of `rows.images` in the dataset."""
-        scores = _new_scores(self._of_known_images(results), rows, positions)
+        scores = _new_scores(self._checked(results), rows, positions)
         if isinstance(self._output, FileOutput):
             with self._output.open() as file:
                 coco.rewrite(rows.path, scores, file)
-                coco.sign(file, self._rescored)
+                signature.sign(file, self._rescored)
         else:
             with self._output.open(lambda: self._rescored) as folder:
                 copies = {source: folder / name for source, name in self._copied.items()}
@@ -167,8 +168,13 @@ class ResultWriter:
         by_class = [folder / name for name in taken if (folder / name).exists()]
         return [*by_class, *(by_image[stem] for stem in file_stems(dataset) if stem in by_image)]
 
-    def _of_known_images(self, results: Results) -> Iterator[tuple[str, Detections]]:
+    def _checked(self, results: Results) -> Iterator[tuple[str, Detections]]:
+        target = self.path.resolve()
         for key, found in results:
+            if found.metadata.get(SOURCE) == target:
+                raise InputError(
+                    f"writing {self.path} would overwrite an input; choose another path"
+                )
             if not self._dataset.has_id(key):
                 raise InputError(
                     f"the dataset has no image {key!r}; its ids are {listing(self._dataset.ids, 3)}"

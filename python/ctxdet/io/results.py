@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ctxdet.dataset import Dataset
-from ctxdet.detections import CONVENTIONS, DetectionSet
+from ctxdet.detections import CONVENTIONS, SOURCE, DetectionSet
 from ctxdet.errors import InputError
 from ctxdet.files import PathLike
 from ctxdet.io.alignment import ClassMap
@@ -52,8 +52,9 @@ def streamed_detections(path: PathLike, dataset: Dataset, class_map: ClassMap) -
 def in_memory(by_image: ByImage) -> DetectionSet:
     found = DetectionSet(by_image.items())
     found.classes, found.description = by_image.classes or None, by_image.description
+    provenance = {CONVENTIONS: by_image.alignment.conventions, SOURCE: by_image.rows.path.resolve()}
     for detections in found.values():  # so that they outlast filtering into another mapping
-        detections.metadata[CONVENTIONS] = by_image.alignment.conventions
+        detections.metadata |= provenance
     return found
 
 
@@ -73,6 +74,8 @@ def detections_format(path: PathLike, dataset: Dataset) -> str:
     if not source.exists():
         raise InputError(f"{source} does not exist")
     if not source.is_dir():
+        if not source.is_file():
+            raise InputError(f"{source} is a pipe or device, and cannot be read twice; give a file")
         if source.suffix.lower() != ".txt":
             return "coco"
         return "yolo" if is_row(first_row(source)) and source.stem in file_stems(dataset) else "voc"

@@ -13,7 +13,7 @@ from ctxdet.localize.training import ClassModel
 from ctxdet.outputs import FileKind
 
 _HEADER = b"ctxdet localizer 1\n"
-EXPORT = FileKind("an export", rb"\Actxdet localizer ")
+EXPORT = FileKind.signed("an export", rb"\Actxdet localizer ")
 
 _INT, _FLOAT, _DOUBLE, _BYTE = "<i4", "<f4", "<f8", "u1"
 

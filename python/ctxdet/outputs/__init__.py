@@ -9,6 +9,7 @@ from ctxdet.outputs.folder import (
     Content,
     FolderOutput,
     add_files,
+    checksum,
     earlier_outputs,
     is_marked,
 )
@@ -24,6 +25,7 @@ __all__ = [
     "FolderOutput",
     "Inputs",
     "add_files",
+    "checksum",
     "earlier_outputs",
     "is_marked",
     "is_stream",

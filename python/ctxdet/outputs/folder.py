@@ -4,12 +4,13 @@ A result file looks much like a label file, and a drawn picture like a photo. So
 the folder lists the files that ctxdet wrote, and only those are ever replaced.
 """
 
+import os
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import BinaryIO, TypeAlias
 
 import msgspec
 
@@ -115,8 +116,8 @@ def earlier_outputs(folder: PathLike) -> set[str]:
     return {
         str(file)
         for entry in _read_ledger(folder).values()
-        for name, checksum in entry.files.items()
-        if (file := Path(folder, name)).is_file() and _checksum(file) == checksum
+        for name, crc in entry.files.items()
+        if (file := Path(folder, name)).is_file() and _checksum(file) == crc
     }
 
 
@@ -174,9 +175,14 @@ def _read_ledger(folder: PathLike) -> dict[str, _Entry]:
         return {}  # so every file there counts as the user's
 
 
-def _checksum(file: Path) -> int:
-    checksum = 0
-    with file.open("rb") as stream:
-        while piece := stream.read(2**16):
-            checksum = zlib.crc32(piece, checksum)
-    return checksum
+def _checksum(path: Path) -> int:
+    with path.open("rb") as file:
+        return checksum(file, os.fstat(file.fileno()).st_size)
+
+
+def checksum(file: BinaryIO, size: int) -> int:
+    """Of the next `size` bytes."""
+    crc = 0
+    while piece := file.read(min(size, 2**16)):
+        crc, size = zlib.crc32(piece, crc), size - len(piece)
+    return crc

@@ -52,7 +52,8 @@ def check_unshared(folders: Collection[Path], inputs: Inputs) -> None:
 def check_writable(path: PathLike, *, folder: bool) -> None:
     target = resolved(path)
     if target.exists() and target.is_dir() != folder:
-        raise InputError(f"{path} is a {'file' if folder else 'folder'}, but the output is not")
+        found, needed = ("file", "folder") if folder else ("folder", "file")
+        raise InputError(f"{path} is a {found}, but this output is a {needed}; choose another path")
     if target.exists() and not os.access(target, os.W_OK):
         raise InputError(f"cannot write {path}: it is write-protected")
     home = target if folder else target.parent

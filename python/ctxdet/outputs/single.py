@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -17,16 +18,22 @@ _END_BYTES = 2**16
 
 
 class FileKind(NamedTuple):
-    """`signature` is a regular expression that matches near the start or end of such a file."""
+    """`describes` says whether a file is one of this kind that ctxdet wrote."""
 
     name: str
-    signature: bytes
+    describes: Callable[[Path], bool]
 
-    def describes(self, path: PathLike) -> bool:
-        with Path(path).open("rb") as file:
-            start = file.read(_END_BYTES)
-            file.seek(max(len(start), file.seek(0, os.SEEK_END) - _END_BYTES))
-            return re.search(self.signature, start + file.read(), re.DOTALL) is not None
+    @classmethod
+    def signed(cls, name: str, signature: bytes) -> "FileKind":
+        """`signature` is a regular expression that matches near the start or end of such a file."""
+        return cls(name, partial(_has_signature, re.compile(signature, re.DOTALL)))
+
+
+def _has_signature(signature: re.Pattern[bytes], path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(_END_BYTES)
+        file.seek(max(len(start), file.seek(0, os.SEEK_END) - _END_BYTES))
+        return signature.search(start + file.read()) is not None
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,7 @@ class FileOutput:
             blank = path.stat().st_size == 0 and path.resolve().suffix.lower() != ".txt"
             if not blank and not self.kind.describes(path):
                 raise InputError(
-                    f"{path} exists, and is not {self.kind.name} that ctxdet wrote; "
+                    f"{path} exists, and is not {self.kind.name} as ctxdet wrote it; "
                     "choose another path, or delete it first"
                 )
 

@@ -1,6 +1,7 @@
 """Writing under a hidden name, and putting the finished file in its place."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,10 +11,13 @@ from tempfile import TemporaryDirectory
 from ctxdet.files import PathLike
 from ctxdet.outputs.guard import resolved
 
+_OPEN_FILE = re.compile(r"/dev/std(out|err)|(/dev|/proc/self)/fd/\d+")
+
 
 def is_stream(path: PathLike) -> bool:
-    """Whether `path` is a pipe or a device, such as /dev/stdout."""
-    return Path(path).is_fifo() or Path(path).is_char_device()
+    """Whether `path` is a pipe, a device, or an open file such as /dev/stdout."""
+    file = Path(path)
+    return file.is_fifo() or file.is_char_device() or bool(_OPEN_FILE.fullmatch(str(file)))
 
 
 @contextmanager
@@ -39,7 +43,10 @@ def install(new: Path, path: PathLike) -> None:
     target = resolved(path)
     if is_stream(path) or (target.exists() and target.stat().st_nlink > 1):
         # A rename would put a plain file where the pipe was, or part the file from its hard links.
-        with new.open("rb") as source, Path(path).open("wb") as destination:
+        with (
+            new.open("rb") as source,
+            Path(path).open("ab" if is_stream(path) else "wb") as destination,
+        ):
             shutil.copyfileobj(source, destination)
         return
     if target.exists():

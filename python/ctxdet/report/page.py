@@ -27,7 +27,7 @@ from ctxdet.report.plots import plot_calibration, plot_precision_recall
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-REPORT = FileKind(
+REPORT = FileKind.signed(
     "a report", rb"\A<!doctype html>.{,300}default-src 'none'; img-src data:; style-src"
 )
 

@@ -69,7 +69,7 @@ def save_figure(figure: "Figure", path: PathLike) -> None:
 
 def plot_output(path: PathLike, inputs: Inputs = Inputs()) -> FileOutput:  # noqa: B008 (it is a tuple)
     _format(path)
-    return FileOutput(path, FileKind("a plot", _CREATOR.encode()), inputs)
+    return FileOutput(path, FileKind.signed("a plot", _CREATOR.encode()), inputs)
 
 
 def _format(path: PathLike) -> str:

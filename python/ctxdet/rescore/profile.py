@@ -28,6 +28,8 @@ _FAR = 10  # standard deviations beyond training's margins, where one score prov
 _EASIER = 0.5  # log-odds above training's highest score, which an easier set may reach
 _HARDER = 4  # log-odds by which the hardest images or class may lower the sure score
 _HARDER_AND_CUT_LOWER = 2.5  # the same, where the threshold is not training's either
+_DIVIDED = 0.12  # of training's highest score, which a tenth of the scale cannot reach
+_SIGMOID_OF_ONE = 0.7311  # the most that a probability gives through a second sigmoid
 _THIN_TAIL = 0.25  # the lowest 5% of scores span this much of the next 45%; at a threshold, 0.1
 
 _NORMALISED = 3  # pixels, within which normalised boxes lie even if they are not clipped
@@ -106,7 +108,11 @@ class Profile:
         if not fault and batch.images >= _ENOUGH_IMAGES:
             fault = self._wrong_frame(batch)
             if not fault and self.images:
-                fault = self._wrong_scores(batch, prior) or self._wrong_suppression(batch)
+                fault = (
+                    self._squeezed_scores(batch, prior)
+                    or self._wrong_scores(batch, prior)
+                    or self._wrong_suppression(batch)
+                )
         if fault:
             raise InputError(f"{fault}. To rescore them regardless, pass check=False or --no-check")
 
@@ -157,10 +163,34 @@ class Profile:
             )
         return None
 
+    def _squeezed_scores(self, batch: Batch, prior: Prior) -> str | None:
+        """A threshold or a harder set leaves fewer rows. Another scale leaves them all."""
+        if batch.rows < _ENOUGH_ROWS:
+            return None
+        has_all_rows = batch.rows / batch.images > _SHRUNK * self.rows_per_image
+        bottom = 0 if prior.probabilities else self.lowest
+        is_divided = batch.highest - bottom < _DIVIDED * (self.highest - bottom) and (
+            has_all_rows or np.mean(batch.scores() < self.lowest) > 0.5
+        )
+        is_squashed = (
+            has_all_rows
+            and self.lowest < 0.5 <= batch.lowest
+            and batch.highest <= _SIGMOID_OF_ONE < self.highest
+        )
+        if is_divided or is_squashed:
+            return (
+                f"the scores run from {batch.lowest:.3g} to {batch.highest:.3g}, and training's "
+                f"from {self.lowest:.3g} to {self.highest:.3g}, so they are on another scale; "
+                + _REFIT
+            )
+        return None
+
     def _wrong_scores(self, batch: Batch, prior: Prior) -> str | None:
         scores, by_chance = batch.scores(), _UNSEEN_IMAGES / self.images
         odds = prior.log_odds(scores)
-        bests = prior.log_odds(np.array([found.scores.max() for _, found in batch.sample]))
+        # Near 0 and 1, rounding moves log-odds without bound, so each test gives its benefit.
+        slack = _rounding(scores)
+        bests = prior.log_odds(np.array([found.scores.max() - slack for _, found in batch.sample]))
         [highest] = prior.log_odds(np.array([self.highest]))
         # Of all images, since a high threshold leaves only those with high scores.
         above = np.mean(bests > highest + _EASIER) * batch.images / len(batch.counts)
@@ -169,7 +199,7 @@ class Profile:
                 f"{above:.0%} of the images have scores well above training's highest, "
                 f"{self.highest:.3g}, {_FOREIGN}"
             )
-        below = np.mean(scores < self.lowest)
+        below = np.mean(scores + slack < self.lowest)
         cut_lower = len(scores) >= _ENOUGH_ROWS and below > _MANY / 2 + by_chance
         if cut_lower:
             # A lower threshold adds rows, ends them abruptly, and leaves the high scores alone.
@@ -182,7 +212,9 @@ class Profile:
                     + _FOREIGN
                 )
         if prior.probabilities and self.sure and (sure := _sure_score(scores)):
-            usual, given = prior.log_odds(np.array([self.sure, sure]))
+            usual, given = prior.log_odds(
+                np.array([self.sure - _rounding(np.array([self.sure, self.lowest])), sure + slack])
+            )
             if usual - given > (_HARDER_AND_CUT_LOWER if cut_lower else _HARDER):
                 return (
                     f"sure candidates score {sure:.4g}, and {self.sure:.4g} in training, {_FOREIGN}"
@@ -198,6 +230,12 @@ class Profile:
                 "them as for training, or fit a model on these"
             )
         return None
+
+
+def _rounding(scores: Floats) -> float:
+    """The most by which rounding to a few decimals may have moved these scores."""
+    decimals = (n for n in range(1, 5) if np.allclose(scores, scores.round(n), rtol=0, atol=1e-7))
+    return next((0.5 * 10.0**-n for n in decimals), 0.0)
 
 
 def _sure_score(scores: Floats) -> float | None:

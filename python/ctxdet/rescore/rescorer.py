@@ -215,9 +215,7 @@ class Rescorer(Model):
                 self.rescore(image, self._named(detections), check=check), detections
             )
         size, features = self._size_and_features(image)
-        batch = Batch(self.describer_.classes)
-        batch.add(size, detections)
-        self._check(batch, check)
+        self._check(self._batch_of_one(size, detections), check)
         return self._rescore(features, (size, detections))
 
     def rescore_all(
@@ -240,10 +238,8 @@ class Rescorer(Model):
         check_ids(dataset, detections)
         require_sizes(dataset)
         nothing = Detections.empty()
-        if (
-            has_bare_ids(require_detections(next(iter(detections.values()), nothing)))
-            and self.conventions_
-        ):
+        given = map(require_detections, detections.values())
+        if self.conventions_ and has_bare_ids(next(given, nothing)):
             named = {key: self._named(found) for key, found in detections.items()}
             for key, found in self.rescore_all(dataset, named, feature_maps, check=check):
                 yield key, _with_scores_of(found, detections.get(key, nothing))
@@ -276,13 +272,17 @@ class Rescorer(Model):
         classes = dict.fromkeys([*self.class_ids_, *self.describer_.classes])
         return Dataset(images, classes, images.metric, replace(origin, class_names=names))
 
-    def explain(self, image: Picture, detections: Detections, index: int) -> Explanation:
+    def explain(
+        self, image: Picture, detections: Detections, index: int, *, check: bool = True
+    ) -> Explanation:
         """Splits the change in one of the image's detections among the cues."""
         self._require_fit()
         one = detections[index]
         if (model := self.models_.get(label := str(one.labels[0]))) is None:
             raise InputError(f"the model does not rescore the class {label!r}")
         size, features = self._size_and_features(image)
+        if check:
+            self.profile_.check(self._batch_of_one(size, detections), self.describer_.prior)
         ordered, places = in_canonical_order(detections)
         view, index = self.describer_.view(size, ordered, features), int(places[index])
         vectors = {
@@ -375,6 +375,11 @@ class Rescorer(Model):
         return (
             drops if self.describer_.paper_polar else np.append(drops, parts.get("window", [0])[0])
         )
+
+    def _batch_of_one(self, size: tuple[int, int], found: Detections) -> Batch:
+        batch = Batch(self.describer_.classes)
+        batch.add(size, found)
+        return batch
 
     def _check(self, batch: Batch, refuse: bool) -> None:
         if refuse:

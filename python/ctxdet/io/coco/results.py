@@ -16,17 +16,11 @@ from ctxdet.detections import Detections
 from ctxdet.io.coco import schema
 from ctxdet.io.coco.json_files import NotInPieces, list_pieces, read_json
 from ctxdet.io.coco.schema import Id
+from ctxdet.io.coco.signature import is_rescored
 from ctxdet.io.photos import file_stems, photo_suffix
 from ctxdet.io.repairs import Repairs
 from ctxdet.io.rows import Rows
 from ctxdet.io.text import check_finite, id_text
-from ctxdet.outputs import FileKind
-
-# JSON has no comments, so this white space at the end tells ctxdet's results from a detector's.
-_SIGNATURE = b"\t \t\n"
-_RESCORED = b"\t\t"  # before the signature
-_RESCORED_KIND = FileKind("a rescored file", rb"%b%b\Z" % (_RESCORED, _SIGNATURE))
-KIND = FileKind("a result file", rb"%b\Z|\A\s*\[\s*\]\s*\Z" % _SIGNATURE)
 
 
 class _Result(msgspec.Struct, gc=False):
@@ -112,10 +106,6 @@ def rewrite(source: Path, scores: Floats, file: BinaryIO) -> None:
         file.write(json.dumps(whole).encode())
 
 
-def sign(file: BinaryIO, rescored: bool) -> None:
-    file.write(_RESCORED * rescored + _SIGNATURE)
-
-
 def _add(rows: Rows, pieces: Iterable[list[_Result]], file_names: dict[str, str]) -> None:
     repairs = Repairs()
 
@@ -135,7 +125,7 @@ def _add(rows: Rows, pieces: Iterable[list[_Result]], file_names: dict[str, str]
         scores = check_finite(np.array([one.score for one in entries]), place)
         boxes = schema.from_bboxes([one.bbox for one in entries], repairs, place)
         rows.add(images, labels, boxes, scores)
-    rows.notes, rows.rescored = repairs.report(rows.path), _RESCORED_KIND.describes(rows.path)
+    rows.notes, rows.rescored = repairs.report(rows.path), is_rescored(rows.path)
 
 
 def _label(entry: _Result, class_names: dict[str, str]) -> Id:
