@@ -14,7 +14,7 @@ from ctxdet.errors import DataWarning
 from ctxdet.evaluation.matching import match
 from ctxdet.evaluation.missing_labels import warn_of_missing_labels
 from ctxdet.rescore.batch import Batch
-from ctxdet.scenes import Scenes
+from ctxdet.scenes import Scenes, generate
 
 SIZE = (640, 360)
 LOWEST = 0.02
@@ -211,12 +211,12 @@ def test_a_fit_names_unlabelled_images(old):
         Rescorer(cues=["size"], d=0).fit(Dataset(samples), old.detections)
 
 
-def test_even_a_weak_detector_shows_that_half_the_images_lack_labels(train):
-    samples = [*train.dataset[:50], *(replace(s, truth=Annotations()) for s in train.dataset[50:])]
-    assert ["have no labels" in text for text in label_warnings(samples, train.detections)] == [
-        True
-    ]
-    assert label_warnings(train.dataset, train.detections) == []
+@pytest.mark.parametrize("seed", range(3))
+def test_even_a_weak_detector_shows_that_half_the_images_lack_labels(seed):
+    whole = generate(200, seed)
+    half = [*whole.dataset[:100], *(replace(s, truth=Annotations()) for s in whole.dataset[100:])]
+    assert ["have no labels" in text for text in label_warnings(half, whole.detections)] == [True]
+    assert label_warnings(whole.dataset, whole.detections) == []
 
 
 def test_a_class_labelled_in_part_is_named(old):

@@ -15,11 +15,13 @@ from ctxdet.evaluation.matching import MATCH_IOU, TRUE, Matches, Table, nearest_
 
 _ENOUGH_TRUE = 10  # detections of a class, to tell what a true one scores
 _ENOUGH_IMAGES = 15  # with labels and without, to compare the two
+_FEW_LABELLED = 0.45  # of the images; in a fuller dataset, the rest may just be its hard negatives
 _TRUSTED_PRECISION = 0.8  # of its sure detections, in the images that have labels of it
 # Of the images with sure detections, the shares that a finished dataset leaves without any label,
 # and without one of the class. VOC and COCO skip up to a quarter of their tables and plants.
 _USUALLY_EMPTY, _USUALLY_SKIPPED = 0.05, 0.25
 _STANDARD_ERRORS = 3.5  # above such a share; it is high since every class is tested
+_ERRORS_OF_EXCESS = 2.5  # for the one test of all classes together
 _FOOLED = 0.2  # the share of true background images on which a detector may be sure
 _NAMED = 3  # images or classes in a message
 
@@ -67,7 +69,7 @@ def _look_labelled(image_count: int, matches: Matches, sure: Bools, astray: Bool
     Background would hold only the false ones, so even a weak detector shows this.
     """
     labelled = np.bincount(matches.truths.image, minlength=image_count) > 0
-    if min(labelled.sum(), (~labelled).sum()) < _ENOUGH_IMAGES:
+    if min(labelled.sum(), (~labelled).sum()) < _ENOUGH_IMAGES or labelled.mean() > _FEW_LABELLED:
         return False
     all_sure, false = (
         np.bincount(matches.image[rows], minlength=image_count) for rows in (sure, astray)
@@ -76,7 +78,7 @@ def _look_labelled(image_count: int, matches: Matches, sure: Bools, astray: Bool
     error = np.sqrt(
         all_sure[~labelled].var() / (~labelled).sum() + false[labelled].var() / labelled.sum()
     )
-    return bool(excess > max(_STANDARD_ERRORS * error, 0.5 * (all_sure - false)[labelled].mean()))
+    return bool(excess > max(_ERRORS_OF_EXCESS * error, 0.5 * (all_sure - false)[labelled].mean()))
 
 
 def _on_nothing(matches: Matches, rows: Ints) -> Bools:
