@@ -22,7 +22,7 @@ _TRUSTED_PRECISION = 0.8  # of its sure detections, in the images that have labe
 _USUALLY_EMPTY, _USUALLY_SKIPPED = 0.05, 0.25
 _STANDARD_ERRORS = 3.5  # above such a share; it is high since every class is tested
 _ERRORS_OF_EXCESS = 2.5  # for the one test of all classes together
-_FOOLED = 0.2  # the share of true background images on which a detector may be sure
+_FOOLED = 0.3  # the share of true background images on which a detector may be sure
 _NAMED = 3  # images or classes in a message
 
 
