@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import ctxdet
-from ctxdet.arrays import Array
-from ctxdet.detections import DetectionSet
+from ctxdet._utils.arrays import Array
+from ctxdet.data.detections import DetectionSet
+from ctxdet.data.images import load_image, resize, to_rgb
 from ctxdet.features import FeatureMap, SiftWords
-from ctxdet.images import load_image, resize, to_rgb
 from ctxdet.rescore.cues import CUES
 
 SIZES = {"64x64": (64, 64), "500x375": (500, 375), "1080p": (1920, 1080), "24 MP": (6000, 4000)}

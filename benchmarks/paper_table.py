@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 import ctxdet
+from ctxdet._utils.parallel import map_tasks
 from ctxdet.evaluation.text import points, with_interval
-from ctxdet.parallel import map_tasks
 from rivals.classifiers import hog_plus_svm
 from rivals.tas import segment, tas
 from tables import merged, print_row

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ctxdet.arrays import Array
+from ctxdet._utils.arrays import Array
 
 _SOURCE = Path(__file__).with_suffix(".cpp")
 BUILD = _SOURCE.parent.parent / "build"

@@ -9,9 +9,9 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
 import ctxdet
+from ctxdet._utils.parallel import map_tasks
 from ctxdet.evaluation.calibration import calibration
 from ctxdet.evaluation.text import points, with_interval
-from ctxdet.parallel import map_tasks
 from ctxdet.rescore.cues import CUES
 from rivals.classifiers import dpm_style
 from rivals.suppression import nms, soft_nms

@@ -3,8 +3,8 @@ import pytest
 from PIL import Image
 
 import peers
+from ctxdet.detectors.hog.scan import HogPyramid, Template
 from ctxdet.features import dense_sift
-from ctxdet.localize.hog_scan import HogPyramid, Template
 from inputs import SIZES, random_boxes
 
 pytestmark = pytest.mark.kernels

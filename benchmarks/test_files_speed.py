@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import ctxdet
-from ctxdet.images import load_image
+from ctxdet.data.images import load_image
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -7,8 +7,8 @@ from sklearn.svm import NuSVC
 
 import ctxdet
 import peers
+from ctxdet.data.images import load_image
 from ctxdet.evaluation.matching import TRUE, match
-from ctxdet.images import load_image
 from ctxdet.rescore.exact import fit_hinge
 from inputs import BOX_CUES, SIZES, random_boxes
 from rivals.classifiers import dpm_style

@@ -12,7 +12,7 @@ from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
 import ctxdet
 from ctxdet.adapters import from_transformers
-from ctxdet.images import load_image, to_rgb
+from ctxdet.data.images import load_image, to_rgb
 
 # COCO's names that differ from VOC's.
 RENAMED = {

@@ -11,7 +11,7 @@ pytest.importorskip("torch")
 
 
 def test_flushing_denormals_changes_no_result(tmp_path):
-    program = [sys.executable, Path(__file__).with_name("flushed_denormals.py"), tmp_path]
+    program = [sys.executable, Path(__file__).parent / "support" / "flushed_denormals.py", tmp_path]
     flushed = json.loads(subprocess.check_output([*program, "flush"]))
     assert "<img" in (tmp_path / "report.html").read_text("utf-8")
     usual = json.loads(subprocess.check_output(program))

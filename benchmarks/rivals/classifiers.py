@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 
 import ctxdet
 from ctxdet import Dataset, Detections, Sample
-from ctxdet.arrays import Array
+from ctxdet._utils.arrays import Array
 from ctxdet.evaluation.matching import IGNORED, TRUE, match
 from ctxdet.features import SiftWords, extract
 from ctxdet.learn.kernels import mean_width

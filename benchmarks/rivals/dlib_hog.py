@@ -5,10 +5,10 @@ from ctypes import c_double, c_void_p
 import numpy as np
 
 from ctxdet import Dataset, Detections, Sample
-from ctxdet.arrays import Array
-from ctxdet.boxes import areas
-from ctxdet.images import load_image, resize, to_rgb
-from ctxdet.parallel import thread_count
+from ctxdet._utils.arrays import Array
+from ctxdet._utils.parallel import thread_count
+from ctxdet.data.boxes import areas
+from ctxdet.data.images import load_image, resize, to_rgb
 from peers import address, compiled
 
 _WINDOW_AREA = 80 * 80  # as in dlib's own examples

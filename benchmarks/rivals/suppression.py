@@ -3,7 +3,7 @@
 import numpy as np
 
 from ctxdet import Detections
-from ctxdet.boxes import iou, suppress
+from ctxdet.data.boxes import iou, suppress
 
 
 def nms(found: Detections, max_iou: float) -> Detections:

@@ -19,10 +19,10 @@ from skimage.segmentation import slic
 from sklearn.mixture import GaussianMixture
 
 from ctxdet import Dataset, Detections, Sample
-from ctxdet.arrays import Array
+from ctxdet._utils.arrays import Array
+from ctxdet.data.images import load_image, shrink, to_rgb
 from ctxdet.evaluation.matching import TRUE, match
 from ctxdet.evaluation.precision import Curve
-from ctxdet.images import load_image, shrink, to_rgb
 
 CLUSTERS = 12
 RELATIONS = ("in", "near", "above", "below", "beside", "far above", "far below")

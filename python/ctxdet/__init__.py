@@ -10,10 +10,13 @@ if TYPE_CHECKING:
     from ctxdet import features as features
     from ctxdet import report as report
     from ctxdet import scenes as scenes
-    from ctxdet.dataset import Annotations as Annotations
-    from ctxdet.dataset import Dataset as Dataset
-    from ctxdet.dataset import Sample as Sample
-    from ctxdet.detections import Detections as Detections
+    from ctxdet._utils.parallel import workers as workers
+    from ctxdet.data.dataset import Annotations as Annotations
+    from ctxdet.data.dataset import Dataset as Dataset
+    from ctxdet.data.dataset import Sample as Sample
+    from ctxdet.data.detections import Detections as Detections
+    from ctxdet.detectors import HogDetector as HogDetector
+    from ctxdet.detectors import Localizer as Localizer
     from ctxdet.errors import InputError as InputError
     from ctxdet.evaluation import compare as compare
     from ctxdet.evaluation import evaluate as evaluate
@@ -24,34 +27,31 @@ if TYPE_CHECKING:
     from ctxdet.io import write_detections as write_detections
     from ctxdet.learn.kernels import chi2_distance as chi2_distance
     from ctxdet.learn.kernels import chi2_kernel as chi2_kernel
-    from ctxdet.localize import HogDetector as HogDetector
-    from ctxdet.localize import Localizer as Localizer
-    from ctxdet.model import load as load
-    from ctxdet.parallel import workers as workers
+    from ctxdet.learn.model import load as load
     from ctxdet.rescore import Rescorer as Rescorer
     from ctxdet.search import best_box as best_box
     from ctxdet.search import best_boxes as best_boxes
 
 _HOMES = {
-    "Annotations": "dataset",
-    "Dataset": "dataset",
-    "Detections": "detections",
+    "Annotations": "data.dataset",
+    "Dataset": "data.dataset",
+    "Detections": "data.detections",
     "FeatureMap": "features",
-    "HogDetector": "localize",
+    "HogDetector": "detectors",
     "InputError": "errors",
-    "Localizer": "localize",
+    "Localizer": "detectors",
     "Rescorer": "rescore",
-    "Sample": "dataset",
+    "Sample": "data.dataset",
     "best_box": "search",
     "best_boxes": "search",
     "chi2_distance": "learn.kernels",
     "chi2_kernel": "learn.kernels",
     "compare": "evaluation",
     "evaluate": "evaluation",
-    "load": "model",
+    "load": "learn.model",
     "read_dataset": "io",
     "read_detections": "io",
-    "workers": "parallel",
+    "workers": "_utils.parallel",
     "write_dataset": "io",
     "write_detections": "io",
 }

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ctxdet.arrays import Array, Ints, as_array
-from ctxdet.detections import CONFIDENCE, CONVENTIONS, SOURCE, Detections
+from ctxdet._utils.arrays import Array, Ints, as_array
+from ctxdet.data.detections import CONFIDENCE, CONVENTIONS, SOURCE, Detections
 from ctxdet.errors import InputError
 
 # Class names by id: a list, or a mapping such as a transformers model's `config.id2label`.

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageDraw
 
-from ctxdet.arrays import Floats, Pixels
-from ctxdet.boxes import clip, intersections
-from ctxdet.dataset import Dataset
-from ctxdet.detections import Detections
+from ctxdet._utils.arrays import Floats, Pixels
+from ctxdet.data.boxes import clip, intersections
+from ctxdet.data.dataset import Dataset
+from ctxdet.data.detections import Detections
 
 WIDTH, HEIGHT = 320, 200
 CLASSES = ("boat", "car")

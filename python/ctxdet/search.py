@@ -8,9 +8,9 @@ from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
-from ctxdet import _core
-from ctxdet.arrays import Array, finite_array, real_array
-from ctxdet.boxes import box_array
+import ctxdet._core as _core
+from ctxdet._utils.arrays import Array, finite_array, real_array
+from ctxdet.data.boxes import box_array
 from ctxdet.errors import DataWarning, InputError
 
 Size = int | tuple[int, int]

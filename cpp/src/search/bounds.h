@@ -4,8 +4,8 @@
 
 #include <limits>
 
-#include "kernels/kernels.h"
 #include "search/box_set.h"
+#include "simd/loops.h"
 
 namespace ctxdet {
 
@@ -62,7 +62,7 @@ double best_without_corners(Table& table, const BoxSet& set, const Box& pivot) {
     strips[2 * axis + 1] = {far + end.low, near + end.low, end.count()};
   }
   // Each axis's pair of strips holds the pivot once.
-  return kernels().search->strip_maxima(strips) - sum_over(table, pivot);
+  return loops().search->strip_maxima(strips) - sum_over(table, pivot);
 }
 
 // Only the corners have slack. Around the smallest rectangle it is all their positive mass. Around

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 
-#include "areas.h"
+#include "data/areas.h"
 
 namespace ctxdet {
 

@@ -9,9 +9,9 @@
 #include <queue>
 #include <vector>
 
-#include "kernels/search.h"
 #include "search/box_set.h"
 #include "search/budget.h"
+#include "simd/search.h"
 
 namespace ctxdet {
 

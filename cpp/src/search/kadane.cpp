@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
-#include "kernels/kernels.h"
-#include "scratch.h"
 #include "search/box_set.h"
+#include "simd/loops.h"
+#include "utils/scratch.h"
 
 namespace ctxdet {
 namespace {
@@ -38,7 +38,7 @@ class PairSweep {
               stride_,
               count_,
               kGroup * room_};
-    kernel_.lay_out(tiles, frame, turned_, lines_);
+    loops_.lay_out(tiles, frame, turned_, lines_);
   }
 
   bool run() {
@@ -58,8 +58,8 @@ class PairSweep {
   bool bound_groups() {
     for (int first = 0; first < groups_; first += kGroup) {
       for (int last = first / lanes_ * lanes_; last < groups_; last += lanes_) {
-        kernel_.kadane(lines_.low_starts + first, lines_.high_ends + last, stride_, count_,
-                       &bound(first, last), bounds_stride());
+        loops_.kadane(lines_.low_starts + first, lines_.high_ends + last, stride_, count_,
+                      &bound(first, last), bounds_stride());
         if (must_stop()) return false;
       }
     }
@@ -97,8 +97,8 @@ class PairSweep {
   // Runs a group of starts against a vector of ends.
   void run_block(int start, int end) {
     double sums[kGroup][kTablePad];
-    if (kernel_.kadane(lines_.sums + start, lines_.sums + end, stride_, count_, sums[0],
-                       kTablePad) <= best_.score) {
+    if (loops_.kadane(lines_.sums + start, lines_.sums + end, stride_, count_, sums[0],
+                      kTablePad) <= best_.score) {
       return;
     }
     for (int k = 0; k < kGroup; ++k) {
@@ -138,8 +138,8 @@ class PairSweep {
     return budget_.spent() && (pair_.count() > 1 || best_.box.x1 > 0);
   }
 
-  const TileKernels& kernel_ = *kernels().tiles;
-  const int lanes_ = kernels().search->lanes;
+  const TileLoops& loops_ = *loops().tiles;
+  const int lanes_ = loops().search->lanes;
   Budget& budget_;
   Incumbent& best_;
   const int x0_, y0_;
@@ -157,7 +157,7 @@ class PairSweep {
 
 double kadane_steps(const Box& frame) {
   const auto [shorter, longer] = std::minmax({frame.x1 - frame.x0, frame.y1 - frame.y0});
-  return 0.5 * shorter * shorter * longer * kTile * kTile * kTile / kernels().search->lanes;
+  return 0.5 * shorter * shorter * longer * kTile * kTile * kTile / loops().search->lanes;
 }
 
 bool kadane_sweep(const Tiles& tiles, const Box& frame, Budget& budget, Incumbent& best) {

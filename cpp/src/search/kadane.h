@@ -3,8 +3,8 @@
 // smooth map leaves few of them to run.
 #pragma once
 
-#include "kernels/tiles.h"
 #include "search/budget.h"
+#include "simd/tiles.h"
 
 namespace ctxdet {
 

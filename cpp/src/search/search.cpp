@@ -2,11 +2,11 @@
 
 #include <cmath>
 
-#include "require.h"
 #include "search/branch_and_bound.h"
 #include "search/general.h"
 #include "search/plain.h"
 #include "search/sparse.h"
+#include "utils/require.h"
 
 namespace ctxdet {
 namespace {

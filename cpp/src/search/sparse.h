@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "ctxdet/search.h"
-#include "scratch.h"
+#include "utils/scratch.h"
 
 namespace ctxdet {
 

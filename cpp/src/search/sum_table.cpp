@@ -19,8 +19,8 @@ SumTable::SumTable(int rows, int columns, bool with_positive)
 
 void SumTable::append_row(const double* values) {
   const std::ptrdiff_t row = kOrigin + filled_++ * stride_;
-  total_mass_ += kernels().search->integrate_row(
-      values, columns_, &sums_[row], with_positive_ ? &positive_[row] : nullptr, stride_);
+  total_mass_ += loops().search->integrate_row(values, columns_, &sums_[row],
+                                               with_positive_ ? &positive_[row] : nullptr, stride_);
 }
 
 const double* SumTable::copy_column(int x) {

@@ -3,9 +3,9 @@
 
 #include <vector>
 
-#include "kernels/kernels.h"
-#include "scratch.h"
 #include "search/box_set.h"
+#include "simd/loops.h"
+#include "utils/scratch.h"
 
 namespace ctxdet {
 

@@ -18,7 +18,7 @@ double pair_count(const Edges& edges) {
 
 Sweeper::Sweeper(const Objective& objective)
     : objective_(objective),
-      profiles_(objective.terms.size() * (objective.extent[kY] + 1) * kernels().search->lanes) {
+      profiles_(objective.terms.size() * (objective.extent[kY] + 1) * loops().search->lanes) {
   for (const Term& term : objective.terms) {
     if (bands_.empty() || bands_.back() != term.reach[kY]) bands_.push_back(term.reach[kY]);
     terms_.push_back({term.table.sums(0), int(bands_.size()) - 1});
@@ -27,7 +27,7 @@ Sweeper::Sweeper(const Objective& objective)
 
 double Sweeper::steps(const BoxSet& set) {
   const double widths = set[kX].longest() - std::max(1, set[kX].shortest()) + 1;
-  const double vectors = std::max(widths, pair_count(set[kX]) / kernels().search->lanes);
+  const double vectors = std::max(widths, pair_count(set[kX]) / loops().search->lanes);
   return vectors * (pair_count(set[kY]) + 2 * (set[kY].start.count() + set[kY].end.count()));
 }
 
@@ -46,7 +46,7 @@ void Sweeper::plan_rows(const Edges& down, int shortest) {
 }
 
 void Sweeper::plan_spans(const Edges& down, Interval heights) {
-  const int extent = objective_.extent[kY], lanes = kernels().search->lanes;
+  const int extent = objective_.extent[kY], lanes = loops().search->lanes;
   const std::size_t stride = 2 * bands_.size();
   first_span_.assign(1, 0);
   for (int height = heights.low; height <= heights.high; ++height) {
@@ -97,26 +97,26 @@ void Sweeper::sweep(const BoxSet& set, Incumbent& best) {
   plan_rows(set[kY], heights.low);
   plan_spans(set[kY], heights);
   plan_widths(set[kX], heights);
-  kernels().search->sweep({.terms = terms_.data(),
-                           .term_count = int(terms_.size()),
-                           .stride = objective_.terms[0].table.stride(),
-                           .columns = objective_.extent[kX],
-                           .rows = rows_.data(),
-                           .band_count = int(bands_.size()),
-                           .widths = widths_.data(),
-                           .width_count = int(widths_.size()),
-                           .offsets = offsets_.data(),
-                           .spans = spans_.data(),
-                           .entries = entries_.data(),
-                           .truths = objective_.score.truths.data(),
-                           .truth_count = int(objective_.score.truths.size()),
-                           .loss_weight = objective_.score.loss_weight,
-                           .taken = objective_.taken.data(),
-                           .taken_count = int(objective_.taken.size()),
-                           .max_iou = objective_.max_iou,
-                           .masked = objective_.masked ? objective_.masked->sums(0) : nullptr,
-                           .profiles = profiles_.data()},
-                          best);
+  loops().search->sweep({.terms = terms_.data(),
+                         .term_count = int(terms_.size()),
+                         .stride = objective_.terms[0].table.stride(),
+                         .columns = objective_.extent[kX],
+                         .rows = rows_.data(),
+                         .band_count = int(bands_.size()),
+                         .widths = widths_.data(),
+                         .width_count = int(widths_.size()),
+                         .offsets = offsets_.data(),
+                         .spans = spans_.data(),
+                         .entries = entries_.data(),
+                         .truths = objective_.score.truths.data(),
+                         .truth_count = int(objective_.score.truths.size()),
+                         .loss_weight = objective_.score.loss_weight,
+                         .taken = objective_.taken.data(),
+                         .taken_count = int(objective_.taken.size()),
+                         .max_iou = objective_.max_iou,
+                         .masked = objective_.masked ? objective_.masked->sums(0) : nullptr,
+                         .profiles = profiles_.data()},
+                        best);
 }
 
 }  // namespace ctxdet

@@ -41,7 +41,7 @@ TileTable::TileTable(const Cells& cells)
   tiles_.across = lay_out(rows_ + 1, tiles_.across_stride = line_length(columns_), kPadding);
   tiles_.down = lay_out(columns_ + 1, tiles_.down_stride = line_length(rows_), kPadding);
   tiles_.positive = lay_out(rows_ + 1, tiles_.positive_stride = columns_ + 1, 0);
-  kernel_.integrate(tiles_);
+  loops_.integrate(tiles_);
 }
 
 double TileTable::total_mass() const {

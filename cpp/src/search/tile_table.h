@@ -2,10 +2,10 @@
 // and an eighth of a SumTable's memory, and bounds the sets whose intervals end on those borders.
 #pragma once
 
-#include "kernels/kernels.h"
-#include "scratch.h"
 #include "search/box_set.h"
 #include "search/score_cells.h"
+#include "simd/loops.h"
+#include "utils/scratch.h"
 
 namespace ctxdet {
 
@@ -17,7 +17,7 @@ class TileTable {
   double total_mass() const;
   // The tiles around all positive cells, or an empty box.
   Box around_positive() const;
-  void sweep(const Box& frame, Incumbent& best) const { kernel_.sweep(tiles_, frame, best); }
+  void sweep(const Box& frame, Incumbent& best) const { loops_.sweep(tiles_, frame, best); }
 
   // The rest is as in SumTable, for coordinates that are multiples of kStep.
   static constexpr int kStep = kTile;
@@ -33,7 +33,7 @@ class TileTable {
  private:
   static unsigned tile_of(unsigned coordinate) { return coordinate / kTile; }
 
-  const TileKernels& kernel_ = *kernels().tiles;
+  const TileLoops& loops_ = *loops().tiles;
   int rows_, columns_;  // of tiles
   Scratch<double> memory_;
   Tiles tiles_;

@@ -145,8 +145,8 @@ def _drawing(
     if draw is None:
         yield results
         return
+    from ctxdet._utils.outputs import FolderOutput
     from ctxdet.io.photos import dataset_inputs
-    from ctxdet.outputs import FolderOutput
     from ctxdet.report.drawing import drawn_into, picture_name
 
     options.check_distinct(writer.path if writer.format == "coco" else None, draw)
@@ -158,6 +158,6 @@ def _drawing(
 
 def _say(text: str, output: Path) -> None:
     """On standard error if the results may be going to standard output."""
-    from ctxdet.outputs import is_stream
+    from ctxdet._utils.outputs import is_stream
 
     click.echo(text, err=is_stream(output))

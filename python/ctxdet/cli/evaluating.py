@@ -64,12 +64,12 @@ def evaluate(
     plot: Path | None,
 ) -> None:
     """Measure average precision."""
+    from ctxdet._utils.outputs import FileOutput
     from ctxdet.evaluation.missing_labels import warn_of_missing_labels
     from ctxdet.evaluation.text import as_data, as_text
     from ctxdet.io.datasets import open_dataset
     from ctxdet.io.photos import dataset_inputs
     from ctxdet.io.summary import what_was_read
-    from ctxdet.outputs import FileOutput
 
     options.check_distinct(report, plot)
     results = [path for path in (detections_path, baseline_path) if path]

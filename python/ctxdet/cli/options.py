@@ -10,7 +10,7 @@ import click
 from ctxdet.errors import InputError
 
 if TYPE_CHECKING:
-    from ctxdet.dataset import Dataset
+    from ctxdet.data.dataset import Dataset
     from ctxdet.features import Extractor
 
 Command = Callable[..., None]
@@ -88,7 +88,7 @@ def workers(command: Command) -> Command:
     @click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler to run on.")
     @functools.wraps(command)
     def with_workers(threads: int | None, scheduler: str | None, **arguments: Any) -> None:
-        from ctxdet import parallel
+        from ctxdet._utils import parallel
 
         with parallel.workers(threads, scheduler=scheduler):
             command(**arguments)

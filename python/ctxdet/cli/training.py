@@ -57,10 +57,10 @@ def train(
     output: Path,
 ) -> None:
     """Train a detector on labelled images."""
+    from ctxdet._utils.outputs import FileOutput
+    from ctxdet._utils.store import MODEL
     from ctxdet.io.result_writing import ResultWriter
     from ctxdet.io.summary import what_was_read
-    from ctxdet.outputs import FileOutput
-    from ctxdet.store import MODEL
 
     if method == "hog" and (
         features != "sift" or kernel_weights != "learned" or network or device or cache
@@ -119,10 +119,10 @@ def train_rescorer(
     output: Path,
 ) -> None:
     """Learn to rescore a detector's boxes from their context."""
+    from ctxdet._utils.outputs import FileOutput
+    from ctxdet._utils.store import MODEL
     from ctxdet.io.datasets import open_dataset
     from ctxdet.io.summary import what_was_read
-    from ctxdet.outputs import FileOutput
-    from ctxdet.store import MODEL
 
     FileOutput(output, MODEL).check()
     dataset = options.grouped(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctxdet.arrays import Floats, Ints
+from ctxdet._utils.arrays import Floats, Ints
 from ctxdet.evaluation.metrics import Evaluation
 
 BINS = 15

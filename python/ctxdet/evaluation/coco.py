@@ -4,9 +4,9 @@ import warnings
 
 import numpy as np
 
-from ctxdet.arrays import Floats
-from ctxdet.boxes import to_xywh
-from ctxdet.dataset import Dataset
+from ctxdet._utils.arrays import Floats
+from ctxdet.data.boxes import to_xywh
+from ctxdet.data.dataset import Dataset
 from ctxdet.errors import DataWarning
 from ctxdet.evaluation.matching import Matches
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctxdet.arrays import Floats, Ints
-from ctxdet.dataset import Dataset
+from ctxdet._utils.arrays import Floats, Ints
+from ctxdet.data.dataset import Dataset
+from ctxdet.data.groups import image_groups
 from ctxdet.errors import InputError
 from ctxdet.evaluation.metrics import Evaluation
 from ctxdet.evaluation.precision import bootstrap_draws
-from ctxdet.groups import image_groups
 
 _RESAMPLES = 500
 _DRAWS_AT_ONCE = 50

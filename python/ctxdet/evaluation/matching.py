@@ -6,10 +6,10 @@ from operator import attrgetter
 
 import numpy as np
 
-from ctxdet import _core
-from ctxdet.arrays import Array, Bools, Floats, Ints
-from ctxdet.dataset import Annotations, Dataset
-from ctxdet.detections import Detections
+import ctxdet._core as _core
+from ctxdet._utils.arrays import Array, Bools, Floats, Ints
+from ctxdet.data.dataset import Annotations, Dataset
+from ctxdet.data.detections import Detections
 from ctxdet.errors import InputError
 
 TRUE, FALSE, IGNORED = 1, 0, -1

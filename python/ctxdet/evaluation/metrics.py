@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ctxdet.dataset import Dataset
-from ctxdet.detections import Detections
+from ctxdet.data.dataset import Dataset
+from ctxdet.data.detections import Detections
 from ctxdet.errors import InputError
 from ctxdet.evaluation.coco import coco_metrics
 from ctxdet.evaluation.matching import Matches, match

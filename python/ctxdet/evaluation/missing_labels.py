@@ -8,8 +8,8 @@ import warnings
 
 import numpy as np
 
-from ctxdet.arrays import Bools, Ints
-from ctxdet.dataset import Dataset
+from ctxdet._utils.arrays import Bools, Ints
+from ctxdet.data.dataset import Dataset
 from ctxdet.errors import DataWarning
 from ctxdet.evaluation.matching import MATCH_IOU, TRUE, Matches, Table, nearest_truths
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctxdet.arrays import Bools, Floats, Ints
+from ctxdet._utils.arrays import Bools, Floats, Ints
 from ctxdet.evaluation.matching import IGNORED, TRUE, Matches, ranking
 
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ctxdet.arrays import Floats, Ints
-from ctxdet.dataset import Dataset
-from ctxdet.detections import Detections
+from ctxdet._utils.arrays import Floats, Ints
+from ctxdet.data.dataset import Dataset
+from ctxdet.data.detections import Detections
 from ctxdet.errors import DataWarning, InputError
 from ctxdet.evaluation.matching import MATCH_IOU, Matches, Table, nearest_truths
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ctxdet.dataset import Dataset
+from ctxdet._utils.text import table
+from ctxdet.data.dataset import Dataset
 from ctxdet.evaluation.comparison import Estimate, compare
 from ctxdet.evaluation.metrics import METRICS, Evaluation
-from ctxdet.tables import table
 
 
 def points(ap: float, sign: str = "") -> str:

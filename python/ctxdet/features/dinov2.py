@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from ctxdet.arrays import Pixels
+from ctxdet._utils.arrays import Pixels
+from ctxdet._utils.store import stored
+from ctxdet.data.images import load_image, resize, to_rgb
 from ctxdet.errors import InputError
 from ctxdet.features.feature_map import FeatureMap
 from ctxdet.features.networks import Network, load_network
-from ctxdet.images import load_image, resize, to_rgb
-from ctxdet.store import stored
 
 # The network was trained on pixels standardised by ImageNet's statistics.
 _MEAN = np.array([0.485, 0.456, 0.406], dtype=np.float32) * 255

@@ -14,17 +14,17 @@ from typing import Any, Self, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ctxdet import store
-from ctxdet.arrays import Array, Pixels
-from ctxdet.dataset import Sample, require_images
+from ctxdet._utils import store
+from ctxdet._utils.arrays import Array, Pixels
+from ctxdet._utils.files import PathLike
+from ctxdet._utils.outputs import FileKind, FileOutput
+from ctxdet._utils.parallel import map_tasks
+from ctxdet.data.dataset import Sample, require_images
+from ctxdet.data.images import ImageSource, load_image, to_rgb
 from ctxdet.errors import ImageError, InputError, warn_unreadable
 from ctxdet.features.dinov2 import Dinov2
 from ctxdet.features.feature_map import FeatureMap
 from ctxdet.features.sift import SiftWords
-from ctxdet.files import PathLike
-from ctxdet.images import ImageSource, load_image, to_rgb
-from ctxdet.outputs import FileKind, FileOutput
-from ctxdet.parallel import map_tasks
 
 # Takes (height, width, 3) RGB bytes. A plain array counts as (rows, columns, dimension) vectors.
 Extractor: TypeAlias = Callable[[Pixels], FeatureMap | ArrayLike]

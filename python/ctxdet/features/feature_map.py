@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ctxdet import _core
-from ctxdet.arrays import Array, Floats, Ints, finite_array, real_array
-from ctxdet.boxes import box_array
+import ctxdet._core as _core
+from ctxdet._utils.arrays import Array, Floats, Ints, finite_array, real_array
+from ctxdet.data.boxes import box_array
 from ctxdet.errors import InputError
 
 MAX_VOCABULARY = 2**16

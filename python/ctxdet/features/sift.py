@@ -7,14 +7,14 @@ from typing import Self
 
 import numpy as np
 
-from ctxdet import _core
-from ctxdet.arrays import Array, Floats, Pixels
-from ctxdet.dataset import Sample, map_samples
+import ctxdet._core as _core
+from ctxdet._utils.arrays import Array, Floats, Pixels
+from ctxdet._utils.store import stored
+from ctxdet.data.dataset import Sample, map_samples
+from ctxdet.data.images import NON_ARRAY_SOURCES, ImageSource, image_array, load_image, shrink
 from ctxdet.errors import InputError
 from ctxdet.features.codebook import Codebook
 from ctxdet.features.feature_map import FeatureMap
-from ctxdet.images import NON_ARRAY_SOURCES, ImageSource, image_array, load_image, shrink
-from ctxdet.store import stored
 
 _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
 _CODEBOOK_IMAGES = 400

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ctxdet.dataset import Dataset, Origin, Sample, map_samples
-from ctxdet.images import image_size
+from ctxdet.data.dataset import Dataset, Origin, Sample, map_samples
+from ctxdet.data.images import image_size
 from ctxdet.io.folders import Tree, keyed
 from ctxdet.io.splits import in_split, split_tree, splits_by_folder
 from ctxdet.io.yolo.label_files import label_folders

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from ctxdet.dataset import Dataset
-from ctxdet.detections import CONFIDENCE, Detections
+from ctxdet.data.dataset import Dataset
+from ctxdet.data.detections import CONFIDENCE, Detections
 from ctxdet.io.alignment import ClassMap, align
 from ctxdet.io.rows import Rows
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from ctxdet.dataset import Dataset
+from ctxdet._utils.files import PathLike
+from ctxdet.data.dataset import Dataset
 from ctxdet.errors import InputError
-from ctxdet.files import PathLike
 from ctxdet.io.coco import writing as coco
 from ctxdet.io.folders import Tree
 from ctxdet.io.layouts import IMAGES, READABLE, checked_format, recognise

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from ctxdet.images import image_suffixes
-from ctxdet.outputs import LEDGER, earlier_outputs
+from ctxdet._utils.outputs import LEDGER, earlier_outputs
+from ctxdet.data.images import image_suffixes
 
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "__pycache__", "site-packages")
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ctxdet.dataset import Dataset
+from ctxdet._utils.text import table
+from ctxdet.data.dataset import Dataset
 from ctxdet.errors import DataWarning
 from ctxdet.evaluation.matching import TRUE, match
 from ctxdet.evaluation.missing_labels import warn_of_missing_labels
@@ -18,7 +19,6 @@ from ctxdet.io.by_image import ByImage
 from ctxdet.io.datasets import open_dataset
 from ctxdet.io.results import streamed_detections
 from ctxdet.io.summary import what_was_read
-from ctxdet.tables import table
 
 
 def inspection(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from ctxdet.dataset import Dataset
+from ctxdet.data.dataset import Dataset
 from ctxdet.errors import InputError
 from ctxdet.io import bare_images
 from ctxdet.io.coco import dataset as coco

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ctxdet.dataset import Annotations
+from ctxdet.data.dataset import Annotations
 from ctxdet.io.folders import folded
 from ctxdet.io.repairs import Box, Repairs
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from PIL import Image
 
-from ctxdet.dataset import Dataset, Sample
-from ctxdet.files import safe_path
-from ctxdet.images import ImageSource, image_suffixes, load_image
+from ctxdet._utils.files import safe_path
+from ctxdet._utils.outputs import Content, Inputs
+from ctxdet.data.dataset import Dataset, Sample
+from ctxdet.data.images import ImageSource, image_suffixes, load_image
 from ctxdet.io.folders import folder_of, keyed, stem_of, suffix_of
 from ctxdet.io.paths import path_parts
-from ctxdet.outputs import Content, Inputs
 
 _PATH_TYPES = (Path, str, os.PathLike)  # the last is slow to check
 

@@ -8,10 +8,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from ctxdet.arrays import Floats
-from ctxdet.boxes import mirror, reversed_rows
+from ctxdet._utils.arrays import Floats
+from ctxdet.data.boxes import mirror, reversed_rows
+from ctxdet.data.images import QUARTER_TURNS, exif_orientation, image_size
 from ctxdet.errors import DataWarning, ImageError
-from ctxdet.images import QUARTER_TURNS, exif_orientation, image_size
 
 Box = Sequence[float]
 Boxes = TypeVar("Boxes", bound=Sized)

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ctxdet.arrays import Floats, Ints
-from ctxdet.dataset import Dataset
-from ctxdet.detections import CONFIDENCE, SOURCE, Detections
+from ctxdet._utils.arrays import Floats, Ints
+from ctxdet._utils.files import PathLike
+from ctxdet._utils.outputs import FileOutput, FolderOutput, Inputs
+from ctxdet.data.dataset import Dataset
+from ctxdet.data.detections import CONFIDENCE, SOURCE, Detections
 from ctxdet.errors import DataWarning, InputError
-from ctxdet.files import PathLike
 from ctxdet.io.alignment.images import match_images
 from ctxdet.io.by_image import ROW
 from ctxdet.io.coco import results as coco
@@ -22,7 +23,6 @@ from ctxdet.io.rows import Rows
 from ctxdet.io.text import listing
 from ctxdet.io.voc import results as devkit
 from ctxdet.io.yolo import results as yolo
-from ctxdet.outputs import FileOutput, FolderOutput, Inputs
 
 Results = Iterable[tuple[str, Detections]]
 

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ctxdet.dataset import Dataset
-from ctxdet.detections import CONVENTIONS, SOURCE, DetectionSet
+from ctxdet._utils.files import PathLike
+from ctxdet._utils.outputs import LEDGER
+from ctxdet.data.dataset import Dataset
+from ctxdet.data.detections import CONVENTIONS, SOURCE, DetectionSet
 from ctxdet.errors import InputError
-from ctxdet.files import PathLike
 from ctxdet.io.alignment import ClassMap
 from ctxdet.io.by_image import ByImage
 from ctxdet.io.coco import results as coco
@@ -19,7 +20,6 @@ from ctxdet.io.text import first_row, listing
 from ctxdet.io.voc import results as devkit
 from ctxdet.io.yolo import results as yolo
 from ctxdet.io.yolo.rows import is_row
-from ctxdet.outputs import LEDGER
 
 _READERS = {"voc": devkit.read, "coco": coco.read, "yolo": yolo.read}
 _STREAM_BYTES = 2**22  # of rows, to hold in memory

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ctxdet.arrays import Array, Floats
+from ctxdet._utils.arrays import Array, Floats
 from ctxdet.io.text import id_text
 
 # `image` and `label` are positions in `Rows.images` and `Rows.labels`.

@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 from functools import lru_cache
 from pathlib import Path
 
+from ctxdet._utils.files import safe_name
 from ctxdet.errors import InputError
-from ctxdet.files import safe_name
 from ctxdet.io.folders import Tree, folded, folder_of
 from ctxdet.io.text import listing
 

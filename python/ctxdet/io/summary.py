@@ -1,6 +1,6 @@
 """What was read, in one line."""
 
-from ctxdet.dataset import Dataset
+from ctxdet.data.dataset import Dataset
 
 
 def what_was_read(dataset: Dataset, detections: str = "") -> str:

@@ -11,9 +11,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ctxdet.arrays import Array, Floats
+from ctxdet._utils.arrays import Array, Floats
+from ctxdet._utils.files import PathLike
 from ctxdet.errors import InputError
-from ctxdet.files import PathLike
 
 MAX_FILE_BYTES = 2**31
 PIECE_BYTES = 2**20

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
-from ctxdet.dataset import Dataset
+from ctxdet.data.dataset import Dataset
 from ctxdet.io.folders import Tree, folded, folder_of, stem_of, suffix_of, without_image_suffix
 from ctxdet.io.splits import split_folder, split_named_in
 from ctxdet.io.text import first_row, start_of

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ctxdet.arrays import Ints
+from ctxdet._utils.arrays import Ints
 
 NO_FOLD = -1  # in place of the fold to leave out: train on all
 

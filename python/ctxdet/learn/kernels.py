@@ -7,10 +7,10 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ctxdet import _core
-from ctxdet.arrays import Floats, Ints, real_array
-from ctxdet.parallel import thread_count
-from ctxdet.store import stored
+import ctxdet._core as _core
+from ctxdet._utils.arrays import Floats, Ints, real_array
+from ctxdet._utils.parallel import thread_count
+from ctxdet._utils.store import stored
 
 Distance = Literal["chi2", "euclidean"]
 

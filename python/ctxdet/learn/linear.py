@@ -6,9 +6,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from ctxdet import _core
-from ctxdet.arrays import Bools, Floats
-from ctxdet.parallel import stop_if_abandoned, thread_count
+import ctxdet._core as _core
+from ctxdet._utils.arrays import Bools, Floats
+from ctxdet._utils.parallel import stop_if_abandoned, thread_count
 
 _MAX_STEPS = 400
 _TOLERANCE = 1e-3  # of a weight's standard error

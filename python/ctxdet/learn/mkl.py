@@ -7,7 +7,7 @@ own solver's.
 
 import numpy as np
 
-from ctxdet.arrays import Floats
+from ctxdet._utils.arrays import Floats
 
 _P = 1.2  # 1 would pick few kernels; a large p keeps them nearly equal
 _LEAST_WEIGHT = 1e-4  # so that a kernel can recover

@@ -15,9 +15,9 @@ import numpy as np
 import osqp
 from scipy import sparse
 
-from ctxdet.arrays import Floats, Ints
+from ctxdet._utils.arrays import Floats, Ints
+from ctxdet._utils.parallel import stop_if_abandoned
 from ctxdet.errors import ConvergenceWarning
-from ctxdet.parallel import stop_if_abandoned
 
 _WORKING_SET = 128
 _SNAP = 1e-9

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from ctxdet.arrays import Floats
-from ctxdet.dataset import Annotations, Dataset
-from ctxdet.detections import Detections
+from ctxdet._utils.arrays import Floats
+from ctxdet._utils.files import safe_path
+from ctxdet.data.dataset import Annotations, Dataset
+from ctxdet.data.detections import Detections
+from ctxdet.data.images import ImageSource, load_image, resize, to_rgb
 from ctxdet.errors import ImageError, InputError, warn_unreadable
-from ctxdet.files import safe_path
-from ctxdet.images import ImageSource, load_image, resize, to_rgb
 
 if TYPE_CHECKING:
-    from ctxdet.localize.explanation import RingExplanation
+    from ctxdet.detectors.localizer.explanation import RingExplanation
     from ctxdet.rescore.explanation import Explanation
 
 Colour = tuple[int, int, int]

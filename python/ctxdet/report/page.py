@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ctxdet.arrays import Ints
-from ctxdet.dataset import Dataset
-from ctxdet.detections import Detections
+from ctxdet._utils.arrays import Ints
+from ctxdet._utils.files import PathLike
+from ctxdet._utils.outputs import FileKind, FileOutput
+from ctxdet.data.dataset import Dataset
+from ctxdet.data.detections import Detections
 from ctxdet.errors import ImageError, warn_unreadable
 from ctxdet.evaluation import Evaluation, compare
 from ctxdet.evaluation.comparison import Estimate, Intervals, ap_intervals
 from ctxdet.evaluation.matching import FALSE, IGNORED, TRUE, Matches, ranking
 from ctxdet.evaluation.metrics import METRICS
 from ctxdet.evaluation.text import points, with_interval
-from ctxdet.files import PathLike
-from ctxdet.outputs import FileKind, FileOutput
 from ctxdet.report.drawing import draw_boxes
 from ctxdet.report.plots import plot_calibration, plot_precision_recall
 

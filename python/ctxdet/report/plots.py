@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from ctxdet._utils.files import PathLike
+from ctxdet._utils.outputs import FileKind, FileOutput, Inputs
 from ctxdet.errors import InputError
 from ctxdet.evaluation import Evaluation
 from ctxdet.evaluation.calibration import calibration
-from ctxdet.files import PathLike
-from ctxdet.outputs import FileKind, FileOutput, Inputs
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

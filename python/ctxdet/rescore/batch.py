@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from ctxdet.arrays import Floats
-from ctxdet.boxes import iou
-from ctxdet.dataset import Dataset
-from ctxdet.detections import CONFIDENCE, Detections
+from ctxdet._utils.arrays import Floats
+from ctxdet.data.boxes import iou
+from ctxdet.data.dataset import Dataset
+from ctxdet.data.detections import CONFIDENCE, Detections
 from ctxdet.errors import InputError
 from ctxdet.evaluation.matching import ranking
 

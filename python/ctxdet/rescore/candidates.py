@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ctxdet.arrays import Bools, Floats, Ints
-from ctxdet.dataset import Dataset
-from ctxdet.detections import Detections
+from ctxdet._utils.arrays import Bools, Floats, Ints
+from ctxdet.data.dataset import Dataset
+from ctxdet.data.detections import Detections
+from ctxdet.data.groups import image_groups
 from ctxdet.evaluation.matching import IGNORED, TRUE, Matches, Table, match, nearest_truths, ranking
 from ctxdet.evaluation.precision import Curve
 from ctxdet.features import FeatureMap
 from ctxdet.features.extraction import FeatureSource, map_features
-from ctxdet.groups import image_groups
 from ctxdet.learn.folds import assign_folds
 from ctxdet.rescore.describer import Describer, Vectors
 from ctxdet.rescore.survey import TrainingImage, survey

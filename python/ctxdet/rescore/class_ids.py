@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from ctxdet.conventions import Conventions
-from ctxdet.detections import Detections
+from ctxdet.data.conventions import Conventions
+from ctxdet.data.detections import Detections
 from ctxdet.errors import InputError
 
 

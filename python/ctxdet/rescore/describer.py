@@ -8,15 +8,15 @@ from typing import Self
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from ctxdet import _core
-from ctxdet.arrays import Floats, finite_array
-from ctxdet.detections import Detections
+import ctxdet._core as _core
+from ctxdet._utils.arrays import Floats, finite_array
+from ctxdet._utils.store import stored
+from ctxdet.data.detections import Detections
 from ctxdet.errors import InputError
 from ctxdet.features import FeatureMap
 from ctxdet.rescore.cues import CUES, View, polar
 from ctxdet.rescore.prior import Prior
 from ctxdet.rescore.probe import Probe
-from ctxdet.store import stored
 
 MAX_CANDIDATES = 20_000  # in one image
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctxdet.arrays import Floats, Ints
+from ctxdet._utils.arrays import Floats, Ints
 from ctxdet.rescore.describer import Vectors, joined
 from ctxdet.rescore.mmc import MMC, Expansion
 

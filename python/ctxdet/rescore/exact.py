@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctxdet.arrays import Bools, Floats, Ints
+from ctxdet._utils.arrays import Bools, Floats, Ints
 from ctxdet.learn.kernels import Distance, KernelBasis, distances, exponentiate, mean_width
 from ctxdet.learn.qp import DualSolution, solve_dual
 from ctxdet.rescore.candidates import Candidates

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ctxdet.arrays import Floats
-from ctxdet.tables import table
+from ctxdet._utils.arrays import Floats
+from ctxdet._utils.text import table
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctxdet.arrays import Bools, Floats
+from ctxdet._utils.arrays import Bools, Floats
+from ctxdet._utils.store import stored
+from ctxdet._utils.text import table
 from ctxdet.rescore.candidates import Candidates
 from ctxdet.rescore.probabilities import OperatingPoint
-from ctxdet.store import stored
-from ctxdet.tables import table
 
 _ENOUGH_OBJECTS = 30
 

@@ -7,9 +7,9 @@ With the prior log s, exp(margin) is the posterior of Eq. 9 and 10. `Ensemble` e
 
 from dataclasses import dataclass
 
-from ctxdet.arrays import Floats
+from ctxdet._utils.arrays import Floats
+from ctxdet._utils.store import stored
 from ctxdet.learn.kernels import KernelBasis
-from ctxdet.store import stored
 
 
 @stored("expansion")

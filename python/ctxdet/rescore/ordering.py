@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ctxdet.arrays import Ints
-from ctxdet.detections import Detections
+from ctxdet._utils.arrays import Ints
+from ctxdet.data.detections import Detections
 
 
 def in_canonical_order(found: Detections) -> tuple[Detections, Ints]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctxdet.arrays import Bools, Floats, Ints
+from ctxdet._utils.arrays import Bools, Floats, Ints
 from ctxdet.evaluation.precision import bootstrap_draws
 from ctxdet.rescore.candidates import Candidates
 from ctxdet.rescore.mmc import MMC

@@ -6,8 +6,8 @@ from typing import Literal, Self
 import numpy as np
 from scipy.special import expit
 
-from ctxdet.arrays import Floats
-from ctxdet.store import stored
+from ctxdet._utils.arrays import Floats
+from ctxdet._utils.store import stored
 
 _EPSILON = 1e-7  # keeps scores of exactly 0 and 1 finite, yet in order
 _FAR = 12  # standard deviations, beyond which scores count less and less

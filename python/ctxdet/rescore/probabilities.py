@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctxdet.arrays import Floats
+from ctxdet._utils.arrays import Floats
+from ctxdet._utils.store import stored
 from ctxdet.evaluation.precision import Curve
 from ctxdet.learn.linear import fit_logistic
-from ctxdet.store import stored
 
 _LEAST_SLOPE = 0.02  # over the margins' spread; a positive slope keeps the order
 

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from ctxdet.arrays import Floats, Ints
+from ctxdet._utils.arrays import Floats, Ints
+from ctxdet._utils.store import stored
 from ctxdet.features import FeatureMap
-from ctxdet.store import stored
 
 MAX_DIMENSION = 2048
 

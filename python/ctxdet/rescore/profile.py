@@ -11,11 +11,11 @@ from typing import Self
 
 import numpy as np
 
-from ctxdet.arrays import Floats
+from ctxdet._utils.arrays import Floats
+from ctxdet._utils.store import stored
 from ctxdet.errors import InputError
 from ctxdet.rescore.batch import OVERSHOOT, Batch
 from ctxdet.rescore.prior import Prior
-from ctxdet.store import stored
 
 _ENOUGH_IMAGES = 20  # before a pattern in a batch counts as evidence
 _ENOUGH_ROWS = 100  # likewise

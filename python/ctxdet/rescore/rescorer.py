@@ -10,20 +10,21 @@ from typing import Any, Literal, Self
 import numpy as np
 from scipy.special import expit
 
-from ctxdet import _core
-from ctxdet.arrays import Floats, Ints
-from ctxdet.conventions import Conventions
-from ctxdet.dataset import Dataset, require_sizes
-from ctxdet.detections import CONFIDENCE, Detections
+import ctxdet._core as _core
+from ctxdet._utils.arrays import Floats, Ints
+from ctxdet._utils.files import PathLike
+from ctxdet._utils.store import stored
+from ctxdet.data.conventions import Conventions
+from ctxdet.data.dataset import Dataset, require_sizes
+from ctxdet.data.detections import CONFIDENCE, Detections
+from ctxdet.data.images import ImageSource, image_size
 from ctxdet.errors import ConvergenceWarning, DataWarning, InputError
 from ctxdet.evaluation.matching import check_ids, match
 from ctxdet.evaluation.missing_labels import warn_of_missing_labels
 from ctxdet.evaluation.sanity import check_fit
 from ctxdet.features import Extractor, FeatureMap, SiftWords, extract
 from ctxdet.features.extraction import FeatureMaps, FeatureSource, map_features
-from ctxdet.files import PathLike
-from ctxdet.images import ImageSource, image_size
-from ctxdet.model import Model, fitting
+from ctxdet.learn.model import Model, fitting
 from ctxdet.rescore.batch import Batch, require_detections
 from ctxdet.rescore.candidates import gather
 from ctxdet.rescore.class_ids import has_bare_ids, with_class_names
@@ -37,7 +38,6 @@ from ctxdet.rescore.prior import Prior
 from ctxdet.rescore.probe import MAX_DIMENSION
 from ctxdet.rescore.profile import Profile
 from ctxdet.rescore.training import train
-from ctxdet.store import stored
 
 Picture = ImageSource | FeatureMap | tuple[int, int] | None
 

@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from ctxdet.arrays import Floats, Ints
+from ctxdet._utils.arrays import Floats, Ints
+from ctxdet._utils.parallel import map_tasks
 from ctxdet.learn.folds import NO_FOLD
 from ctxdet.learn.kernels import KernelBasis, Nystrom, distances, mean_width
 from ctxdet.learn.linear import LinearFit, fit_logistic
 from ctxdet.learn.mkl import updated_weights
-from ctxdet.parallel import map_tasks
 from ctxdet.rescore.candidates import Candidates, TrainingSet
 from ctxdet.rescore.confidence import fit_confidence
 from ctxdet.rescore.cues import CUES

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctxdet import _core
-from ctxdet.arrays import Floats, Ints
-from ctxdet.dataset import Sample
-from ctxdet.detections import Detections
+import ctxdet._core as _core
+from ctxdet._utils.arrays import Floats, Ints
+from ctxdet.data.dataset import Sample
+from ctxdet.data.detections import Detections
 from ctxdet.errors import InputError
 from ctxdet.evaluation.matching import ranking
 from ctxdet.features import FeatureMap

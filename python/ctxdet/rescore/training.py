@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from scipy.special import expit
 
-from ctxdet.parallel import map_tasks
+from ctxdet._utils.parallel import map_tasks
 from ctxdet.rescore.candidates import TrainingSet
 from ctxdet.rescore.exact import ExactFitter
 from ctxdet.rescore.fit_report import ClassReport, FitReport, advice_on

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from ctxdet.arrays import Ints
-from ctxdet.conventions import Conventions
-from ctxdet.dataset import Dataset, require_sizes
+from ctxdet._utils.arrays import Ints
+from ctxdet.data.conventions import Conventions
+from ctxdet.data.dataset import Dataset, require_sizes
 from ctxdet.errors import InputError
 from ctxdet.io.alignment.classes import ClassMap, match_classes
 from ctxdet.io.alignment.images import match_images

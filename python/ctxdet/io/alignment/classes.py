@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from ctxdet.dataset import Dataset
+from ctxdet.data.dataset import Dataset
 from ctxdet.errors import DataWarning, InputError
 from ctxdet.io.alignment.evidence import Overlaps
 from ctxdet.io.alignment.numberings import Numbering, numberings

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ctxdet.arrays import Array, Bools, Floats, Ints
-from ctxdet.dataset import Dataset
+from ctxdet._utils.arrays import Array, Bools, Floats, Ints
+from ctxdet.data.dataset import Dataset
 from ctxdet.evaluation.matching import MATCH_IOU, Table, nearest_truths
 from ctxdet.io.rows import Rows
 

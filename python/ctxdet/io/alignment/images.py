@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ctxdet.arrays import Ints
-from ctxdet.dataset import Dataset
+from ctxdet._utils.arrays import Ints
+from ctxdet.data.dataset import Dataset
 from ctxdet.errors import DataWarning, InputError
 from ctxdet.io.alignment.evidence import Evidence
 from ctxdet.io.alignment.readings import Reading, possible_readings

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from ctxdet.conventions import Conventions
-from ctxdet.dataset import Dataset
+from ctxdet.data.conventions import Conventions
+from ctxdet.data.dataset import Dataset
 
 Standing = Literal["usual", "possible", "guess"]
 

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ctxdet.arrays import Ints
-from ctxdet.dataset import Dataset
+from ctxdet._utils.arrays import Ints
+from ctxdet.data.dataset import Dataset
 from ctxdet.io.folders import folded, without_image_suffix
 from ctxdet.io.paths import AMBIGUOUS, MISSING, PathIndex
 from ctxdet.io.photos import file_stems, photo_suffix, relative_names

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from ctxdet.boxes import areas
-from ctxdet.dataset import Annotations, Dataset, Origin, Sample
+from ctxdet.data.boxes import areas
+from ctxdet.data.dataset import Annotations, Dataset, Origin, Sample
 from ctxdet.errors import InputError
 from ctxdet.io.coco.files import annotation_files, files_by_split
 from ctxdet.io.coco.json_files import read_json

@@ -10,9 +10,9 @@ from typing import Any, BinaryIO
 import msgspec
 import numpy as np
 
-from ctxdet.arrays import Floats
-from ctxdet.dataset import Dataset
-from ctxdet.detections import Detections
+from ctxdet._utils.arrays import Floats
+from ctxdet.data.dataset import Dataset
+from ctxdet.data.detections import Detections
 from ctxdet.io.coco import schema
 from ctxdet.io.coco.json_files import NotInPieces, list_pieces, read_json
 from ctxdet.io.coco.schema import Id

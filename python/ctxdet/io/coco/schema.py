@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from ctxdet.arrays import Floats
-from ctxdet.boxes import to_xywh
-from ctxdet.dataset import Dataset
+from ctxdet._utils.arrays import Floats
+from ctxdet.data.boxes import to_xywh
+from ctxdet.data.dataset import Dataset
 from ctxdet.errors import InputError
 from ctxdet.io.repairs import Repairs
 from ctxdet.io.text import check_finite, id_text

@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 from typing import BinaryIO
 
-from ctxdet.outputs import FileKind, checksum
+from ctxdet._utils.outputs import FileKind, checksum
 
 _LINE = re.compile(rb"\n([ \t]{32})([ \t])\n")
 _LINE_BYTES = 35

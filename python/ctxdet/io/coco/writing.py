@@ -8,9 +8,10 @@ from typing import Any
 
 import msgspec
 
-from ctxdet.dataset import Dataset
+from ctxdet._utils.files import safe_name
+from ctxdet._utils.outputs import Content, add_files
+from ctxdet.data.dataset import Dataset
 from ctxdet.errors import InputError
-from ctxdet.files import safe_name
 from ctxdet.io.coco.files import files_by_split
 from ctxdet.io.coco.json_files import read_json
 from ctxdet.io.coco.schema import Category, class_ids, id_table, image_ids, to_bboxes
@@ -18,7 +19,6 @@ from ctxdet.io.folders import Tree
 from ctxdet.io.photos import file_stems, photo_file, photo_suffix
 from ctxdet.io.repairs import warn_of_losses
 from ctxdet.io.splits import matching_splits
-from ctxdet.outputs import Content, add_files
 
 
 class _Categories(msgspec.Struct):

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ctxdet.dataset import Dataset, Origin, Sample
+from ctxdet.data.dataset import Dataset, Origin, Sample
 from ctxdet.errors import ImageError, InputError, warn_unreadable
 from ctxdet.io.folders import (
     Tree,

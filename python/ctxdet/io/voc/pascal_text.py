@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
+from ctxdet._utils.files import PathLike
 from ctxdet.errors import InputError
-from ctxdet.files import PathLike
 from ctxdet.io.text import numbers, read_bytes, start_of
 
 

@@ -10,12 +10,13 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from ctxdet.arrays import Array, Floats
-from ctxdet.boxes import reversed_rows
-from ctxdet.dataset import Dataset
-from ctxdet.detections import Detections
+from ctxdet._utils.arrays import Array, Floats
+from ctxdet._utils.files import escaped, safe_name
+from ctxdet._utils.outputs import is_marked
+from ctxdet.data.boxes import reversed_rows
+from ctxdet.data.dataset import Dataset
+from ctxdet.data.detections import Detections
 from ctxdet.errors import InputError
-from ctxdet.files import escaped, safe_name
 from ctxdet.io.folders import folded, suffix_of, without_suffix
 from ctxdet.io.photos import file_stems
 from ctxdet.io.repairs import Repairs
@@ -30,7 +31,6 @@ from ctxdet.io.text import (
     with_new_scores,
 )
 from ctxdet.io.yolo.rows import is_row
-from ctxdet.outputs import is_marked
 
 Value = TypeVar("Value")
 

@@ -4,15 +4,15 @@ import re
 from functools import partial
 from pathlib import Path
 
-from ctxdet.dataset import Dataset
+from ctxdet._utils.files import safe_name, safe_path
+from ctxdet._utils.outputs import Content, add_files
+from ctxdet.data.dataset import Dataset
 from ctxdet.errors import InputError
-from ctxdet.files import safe_name, safe_path
 from ctxdet.io.folders import Tree, folder_of
 from ctxdet.io.photos import photo_file, photo_suffix
 from ctxdet.io.repairs import warn_of_losses
 from ctxdet.io.voc.dataset import find
 from ctxdet.io.voc.xml_files import to_xml
-from ctxdet.outputs import Content, add_files
 
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|^\s|\s$|^$")
 

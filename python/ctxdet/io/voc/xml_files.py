@@ -5,9 +5,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from ctxdet.dataset import Sample
+from ctxdet._utils.files import PathLike
+from ctxdet.data.dataset import Sample
 from ctxdet.errors import InputError
-from ctxdet.files import PathLike
 from ctxdet.io.text import numbers, read_bytes, start_of
 from ctxdet.io.voc.pascal_text import Record
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ctxdet.dataset import Dataset, Origin, Sample
+from ctxdet.data.dataset import Dataset, Origin, Sample
+from ctxdet.data.images import image_size, image_suffixes
 from ctxdet.errors import ImageError, InputError, warn_unreadable
-from ctxdet.images import image_size, image_suffixes
 from ctxdet.io.folders import Tree, folded, folder_of, keyed, stem_of, suffix_of
 from ctxdet.io.objects import Objects
 from ctxdet.io.pairing import backgrounds, pair

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ctxdet.arrays import Floats
+from ctxdet._utils.arrays import Floats
 from ctxdet.io.text import content_lines, read_text, split_fields
 from ctxdet.io.yolo.rows import is_row
 

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ctxdet.arrays import Floats
-from ctxdet.dataset import Dataset, require_sizes
-from ctxdet.detections import Detections
+from ctxdet._utils.arrays import Floats
+from ctxdet._utils.outputs import is_marked
+from ctxdet.data.dataset import Dataset, require_sizes
+from ctxdet.data.detections import Detections
 from ctxdet.errors import InputError
 from ctxdet.io.folders import Tree, child, without_suffix
 from ctxdet.io.photos import file_stems
@@ -26,7 +27,6 @@ from ctxdet.io.text import (
 from ctxdet.io.yolo.poses import keypoint_fields
 from ctxdet.io.yolo.rows import box_lines, confidence_from_end, is_row, prediction
 from ctxdet.io.yolo.settings import class_names, listed_names, yaml_fields
-from ctxdet.outputs import is_marked
 
 NAMES = "names.yaml"
 _LINE = np.dtype([("label", float), ("values", float, 5)])

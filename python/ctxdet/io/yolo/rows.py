@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ctxdet.arrays import Floats
+from ctxdet._utils.arrays import Floats
 from ctxdet.errors import InputError
 from ctxdet.io.repairs import Box
 from ctxdet.io.text import numbers

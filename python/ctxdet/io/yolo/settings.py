@@ -9,8 +9,8 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from ctxdet._utils.files import safe_name
 from ctxdet.errors import InputError
-from ctxdet.files import safe_name
 from ctxdet.io.folders import Tree, child, folded, stem_of, suffix_of
 from ctxdet.io.paths import find_by_end, find_in, path_parts
 from ctxdet.io.splits import split_named_in, usual_name

@@ -5,10 +5,11 @@ import re
 from functools import partial
 from pathlib import Path
 
-from ctxdet.boxes import areas, clip
-from ctxdet.dataset import Dataset, Sample
+from ctxdet._utils.files import safe_name
+from ctxdet._utils.outputs import Content, add_files
+from ctxdet.data.boxes import areas, clip
+from ctxdet.data.dataset import Dataset, Sample
 from ctxdet.errors import InputError
-from ctxdet.files import safe_name
 from ctxdet.io.folders import Tree, folded, folder_of, stem_of
 from ctxdet.io.photos import file_stems, photo_file, photo_suffix
 from ctxdet.io.repairs import warn_of_losses
@@ -18,7 +19,6 @@ from ctxdet.io.yolo.dataset import find_unlisted
 from ctxdet.io.yolo.label_files import label_folders
 from ctxdet.io.yolo.rows import box_lines
 from ctxdet.io.yolo.settings import Settings, read_settings, yaml_fields, yaml_text
-from ctxdet.outputs import Content, add_files
 
 _REQUIRED_SPLITS = ("train", "val")  # Ultralytics opens no dataset without both keys
 _ULTRALYTICS_SUFFIXES = (

@@ -1,7 +1,7 @@
 """Which other classes the detector sees in the image, and which of them on the box."""
 
-from ctxdet import _core
-from ctxdet.arrays import Floats
+import ctxdet._core as _core
+from ctxdet._utils.arrays import Floats
 from ctxdet.rescore.cues.cue import Cue, View
 
 

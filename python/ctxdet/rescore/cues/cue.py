@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ctxdet.arrays import Floats, Ints
+from ctxdet._utils.arrays import Floats, Ints
 from ctxdet.features import FeatureMap
 from ctxdet.rescore.probe import Probe
 

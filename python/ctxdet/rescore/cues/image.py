@@ -1,6 +1,6 @@
 """What the whole image holds."""
 
-from ctxdet.arrays import Floats
+from ctxdet._utils.arrays import Floats
 from ctxdet.rescore.cues.cue import Cue, View
 
 

@@ -4,8 +4,8 @@ This is what lets the model learn non-maximum suppression, and also its opposite
 candidates piled on one place vouch for the best of them.
 """
 
-from ctxdet import _core
-from ctxdet.arrays import Floats
+import ctxdet._core as _core
+from ctxdet._utils.arrays import Floats
 from ctxdet.rescore.cues.cue import Cue, View
 
 

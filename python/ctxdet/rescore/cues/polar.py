@@ -1,6 +1,6 @@
 """What lies in each direction around the box."""
 
-from ctxdet.arrays import Floats
+from ctxdet._utils.arrays import Floats
 from ctxdet.rescore.cues.cue import Cue, View
 
 

@@ -1,7 +1,7 @@
 """Which other classes the box lies in, holds, or stands beside."""
 
-from ctxdet import _core
-from ctxdet.arrays import Floats
+import ctxdet._core as _core
+from ctxdet._utils.arrays import Floats
 from ctxdet.rescore.cues.cue import Cue, View
 
 

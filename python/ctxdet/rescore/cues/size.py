@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ctxdet.arrays import Floats
+from ctxdet._utils.arrays import Floats
 from ctxdet.rescore.cues.cue import Cue, View
 
 

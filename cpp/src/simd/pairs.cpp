@@ -1,0 +1,126 @@
+#include "simd/pairs.h"
+
+#include "simd/vec.h"
+
+namespace ctxdet::CTXDET_LEVEL {
+namespace {
+
+struct Boxes {
+  Floats x0, y0, x1, y1, area;
+
+  Boxes(const PairColumns& all, int first)
+      : x0(load(all.x0 + first)),
+        y0(load(all.y0 + first)),
+        x1(load(all.x1 + first)),
+        y1(load(all.y1 + first)),
+        area(load(all.area + first)) {}
+
+  Floats shared(const PairColumns& all, int other) const {
+    return max(min(x1, splat(all.x1[other])) - max(x0, splat(all.x0[other])), Floats{}) *
+           max(min(y1, splat(all.y1[other])) - max(y0, splat(all.y0[other])), Floats{});
+  }
+  Floats iou(Floats shared, float other_area) const {
+    return shared / max(area + other_area - shared, splat(1e-3f));
+  }
+};
+
+// One summary, held in a register until it goes out of scope.
+struct Running {
+  float* home;
+  Floats value{};
+
+  ~Running() { store(home, value); }
+  void raise(Ints where, Floats other) { value = where ? max(value, other) : value; }
+  void add(Ints where, Floats other) { value = where ? value + other : value; }
+};
+
+void summarise(const PairColumns& given, int first, PairSummary& out) {
+  const PairColumns all = given;
+  const Boxes own(all, first);
+  const Ints label = load(all.label + first), rank = load(all.rank + first);
+  const Floats per_area = 1 / own.area;
+
+  Running rival_iou{out.rival_iou}, rival_inside{out.rival_inside}, rival_around{out.rival_around},
+      follower_iou{out.follower_iou}, rival_iou_believed{out.rival_iou_believed},
+      rival_inside_believed{out.rival_inside_believed},
+      rival_around_believed{out.rival_around_believed},
+      follower_around_believed{out.follower_around_believed},
+      stronger_iou_believed{out.stronger_iou_believed},
+      weaker_iou_believed{out.weaker_iou_believed},
+      other_inside_believed{out.other_inside_believed}, rivals_believed{out.rivals_believed},
+      followers_believed{out.followers_believed}, followers{out.followers},
+      class_around_believed{out.class_around_believed};
+  Ints nearest{};
+  for (int other = 0; other < all.count; ++other) {
+    const float belief = all.belief[other];
+    const Floats shared = own.shared(all, other), iou = own.iou(shared, all.area[other]);
+    const Floats inside = shared * per_area, around = shared * (1 / all.area[other]);
+    const Ints same = label == all.label[other];
+    const Ints stronger = rank > all.rank[other], weaker = rank < all.rank[other];
+
+    stronger_iou_believed.raise(~same & stronger, iou * belief);
+    weaker_iou_believed.raise(~same & weaker, iou * belief);
+    other_inside_believed.raise(~same, inside * belief);
+    if (!above(same ? shared : Floats{}, Floats{})) continue;
+
+    const Ints rival = same & stronger, follower = same & weaker;
+    nearest = (rival & (iou > rival_iou.value)) ? splat(other) : nearest;
+    rival_iou.raise(rival, iou);
+    rival_inside.raise(rival, inside);
+    rival_around.raise(rival, around);
+    rival_iou_believed.raise(rival, iou * belief);
+    rival_inside_believed.raise(rival, inside * belief);
+    rival_around_believed.raise(rival, around * belief);
+    rivals_believed.add(rival, iou * iou * belief);
+    follower_iou.raise(follower, iou);
+    follower_around_believed.raise(follower, around * belief);
+    followers_believed.add(follower, iou * iou * belief);
+    followers.add(follower, iou * iou);
+    class_around_believed.add(rival | follower, around * around * belief);
+  }
+  store(out.nearest_rival, nearest);
+}
+
+// Sets most[kind][label][lane] to the highest belief times each of the `Kinds` measures of a pair.
+template <int Kinds, class Measure>
+inline void by_class(const PairColumns& all, float* most, std::ptrdiff_t kind_stride,
+                     Measure measure) {
+  for (int other = 0; other < all.count;) {
+    const int label = all.label[other];
+    Floats highest[Kinds] = {}, measures[Kinds];
+    for (; other < all.count && all.label[other] == label; ++other) {
+      measure(other, measures);
+      for (int k = 0; k < Kinds; ++k) highest[k] = max(highest[k], measures[k] * all.belief[other]);
+    }
+    for (int k = 0; k < Kinds; ++k)
+      store(most + k * kind_stride + std::ptrdiff_t(label) * kPairLanes, highest[k]);
+  }
+}
+
+void class_overlaps(const PairColumns& all, int first, float* most, std::ptrdiff_t kind_stride) {
+  const Boxes own(all, first);
+  by_class<1>(all, most, kind_stride, [&](int other, Floats* measures) {
+    measures[0] = own.iou(own.shared(all, other), all.area[other]);
+  });
+}
+
+void class_relations(const PairColumns& all, int first, float* most, std::ptrdiff_t kind_stride) {
+  const Boxes own(all, first);
+  const Floats per_area = 1 / own.area, scale = load(all.scale + first);
+  by_class<3>(all, most, kind_stride, [&](int other, Floats* measures) {
+    const Floats shared = own.shared(all, other), growth = scale - all.scale[other];
+    const Floats dx = (own.x0 + own.x1) - (all.x0[other] + all.x1[other]);
+    const Floats dy = (own.y0 + own.y1) - (all.y0[other] + all.y1[other]);
+    const Floats apart = 0.25f * (dx * dx + dy * dy) / (own.area + all.area[other]);
+    measures[0] = shared * per_area;
+    measures[1] = shared * (1 / all.area[other]);
+    // Smaller numbers would turn denormal, and slow, once squared.
+    measures[2] = exp(max(-apart - growth * growth, splat(-20.0f)));
+  });
+}
+
+}  // namespace
+
+extern const PairLoops pairs{kFloats, summarise, class_overlaps, class_relations};
+
+}  // namespace ctxdet::CTXDET_LEVEL

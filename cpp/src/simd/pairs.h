@@ -1,0 +1,43 @@
+// The vector loops over all pairs of an image's candidates. A lane holds one candidate.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace ctxdet {
+
+inline constexpr int kPairLanes = 16;  // at the widest level
+
+// Columns of `count` candidates, padded to a multiple of kPairLanes.
+struct PairColumns {
+  int count;
+  const float *x0, *y0, *x1, *y1, *area, *belief;
+  const float* scale;                // half the log of the area
+  const std::int32_t *label, *rank;  // rank 0 is the strongest
+};
+
+// Over a candidate's rivals (stronger, of its class), followers (weaker, of its class) and others.
+// `inside` is the share of its box that theirs covers, and `around` the share of theirs in its own.
+// A name that ends in `_believed` weighs each of them by its belief.
+struct PairSummary {
+  using Lanes = float[kPairLanes];
+  // Maxima.
+  Lanes rival_iou, rival_inside, rival_around, follower_iou;
+  Lanes rival_iou_believed, rival_inside_believed, rival_around_believed, follower_around_believed;
+  Lanes stronger_iou_believed, weaker_iou_believed, other_inside_believed;
+  // Sums of squares.
+  Lanes rivals_believed, followers_believed, followers, class_around_believed;
+  std::int32_t nearest_rival[kPairLanes];
+};
+
+struct PairLoops {
+  int lanes;
+  // These are for `lanes` candidates from `first`.
+  void (*summarise)(const PairColumns& columns, int first, PairSummary& summary);
+  // These write most[kind][label][lane] for the labels that occur. Rows are kPairLanes long.
+  using ByClass = void (*)(const PairColumns& columns, int first, float* most,
+                           std::ptrdiff_t kind_stride);
+  ByClass class_overlaps, class_relations;
+};
+
+}  // namespace ctxdet

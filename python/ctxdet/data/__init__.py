@@ -1,0 +1,1 @@
+"""Boxes, detections, datasets and images."""

@@ -1,0 +1,76 @@
+"""Geometry of boxes: rows of (x0, y0, x1, y1), 0-based and half-open."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ctxdet._utils.arrays import Floats, Ints, finite_array
+from ctxdet.errors import InputError
+
+
+def box_array(xyxy: ArrayLike) -> Floats:
+    """`xyxy` as a checked (n, 4) array of doubles."""
+    boxes = finite_array(xyxy, "xyxy").astype(np.float64, copy=False)
+    if boxes.size == 0:
+        return boxes.reshape(0, 4)
+    if boxes.ndim != 2 or boxes.shape[1] != 4:
+        raise InputError(f"xyxy must have shape (n, 4), not {boxes.shape}")
+    if rows := reversed_rows(boxes):
+        row = rows[0]
+        raise InputError(
+            f"box {row} is {boxes[row].tolist()}, which ends before it starts; "
+            "boxes are (x0, y0, x1, y1), not (x, y, width, height)"
+        )
+    return boxes
+
+
+def reversed_rows(boxes: Floats) -> list[int]:
+    """Those of the boxes that end before they start."""
+    return ((boxes[:, 2] < boxes[:, 0]) | (boxes[:, 3] < boxes[:, 1])).nonzero()[0].tolist()
+
+
+def areas(boxes: Floats) -> Floats:
+    return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+
+
+def to_xywh(boxes: Floats, out: Floats | None = None) -> Floats:
+    out = np.empty_like(boxes) if out is None else out
+    for axis in (0, 1):  # NumPy is far quicker along one column than across two
+        out[:, axis] = boxes[:, axis]
+        np.subtract(boxes[:, axis + 2], boxes[:, axis], out=out[:, axis + 2])
+    return out
+
+
+def intersections(first: Floats, second: Floats) -> Floats:
+    """The area that each box of `first` (rows) shares with each of `second` (columns)."""
+    width, height = (
+        np.minimum.outer(first[:, axis + 2], second[:, axis + 2])
+        - np.maximum.outer(first[:, axis], second[:, axis])
+        for axis in (0, 1)
+    )
+    return np.maximum(width, 0) * np.maximum(height, 0)
+
+
+def iou(first: Floats, second: Floats) -> Floats:
+    """Intersection over union of every pair; 0 for two boxes without area."""
+    shared = intersections(first, second)
+    union = np.add.outer(areas(first), areas(second)) - shared
+    return np.divide(shared, union, out=np.zeros(shared.shape), where=union > 0)
+
+
+def clip(boxes: Floats, size: tuple[int, int]) -> Floats:
+    """`boxes` cut to an image of (width, height)."""
+    return np.clip(boxes, 0, (*size, *size))
+
+
+def mirror(boxes: Floats, width: float) -> Floats:
+    """Where `boxes` lie once their image is flipped left to right."""
+    return boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0, width, 0)
+
+
+def suppress(boxes: Floats, scores: Floats, max_iou: float, most: int | None = None) -> Ints:
+    """Greedy non-maximum suppression: the rows to keep, best first."""
+    rows, kept = np.argsort(-scores, kind="stable"), list[int]()
+    while len(rows) and len(kept) != most:
+        kept.append(rows[0])
+        rows = rows[1:][iou(boxes[rows[:1]], boxes[rows[1:]])[0] <= max_iou]
+    return np.array(kept, dtype=np.intp)

@@ -1,0 +1,1 @@
+"""A sliding-window detector on HOG features."""

@@ -1,0 +1,1 @@
+"""The context localizer (Blaschko and Lampert, 2009)."""

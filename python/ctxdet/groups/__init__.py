@@ -1,8 +1,0 @@
-"""Which images are not independent: copies of one photo, and neighbouring frames.
-
-Folds keep such a group together, and intervals resample it as one.
-"""
-
-from ctxdet.groups.grouping import image_groups
-
-__all__ = ["image_groups"]

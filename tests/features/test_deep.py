@@ -1,0 +1,173 @@
+"""These need the `deep` extra, and download the two networks."""
+
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import ctxdet
+from ctxdet.cli import main
+from ctxdet.features import Dinov2, extract
+
+torch = pytest.importorskip("torch")
+transformers = pytest.importorskip("transformers")
+
+
+def test_dinov2_patches_lie_where_their_pixels_do():
+    pixels = np.zeros((150, 300, 3), np.uint8)
+    pixels[:, 200:] = np.random.default_rng(0).integers(256, size=(150, 100, 3))
+    features = Dinov2(patches=12)(pixels)
+    assert (features.values.shape, features.image_size) == ((6, 12, 384), (300, 150))
+    columns = features.values.astype(float).mean(axis=0)
+    nearer_the_noise = np.linalg.norm(columns - columns[10], axis=1) < np.linalg.norm(
+        columns - columns[3], axis=1
+    )
+    assert nearer_the_noise.tolist() == 8 * [False] + 4 * [True]
+
+
+TINY = {"hidden_size": 24, "num_hidden_layers": 1, "num_attention_heads": 2}
+
+
+def saved_network(folder, seed=0):
+    torch.manual_seed(seed)
+    transformers.Dinov2Model(transformers.Dinov2Config(**TINY)).save_pretrained(folder)
+    return str(folder)
+
+
+def test_both_models_take_a_network_from_a_folder_and_share_its_cache(train, tmp_path):
+    settings = {
+        "features": Dinov2(saved_network(tmp_path / "network"), patches=16),
+        "cache": tmp_path / "cache",
+    }
+    dataset, image = train.dataset[:30], train.dataset[0].image
+    localizer = ctxdet.Localizer(cost=1, theta=0.5, **settings).fit(dataset)
+    ctxdet.Rescorer(**settings).fit(dataset, train.detections)
+    assert len(list((tmp_path / "cache").iterdir())) == 30
+    localizer.save(tmp_path / "model")
+    loaded = ctxdet.load(tmp_path / "model")
+    assert loaded.cache is None
+    assert loaded.detect(image) == localizer.detect(image)
+
+
+@pytest.fixture
+def fitted(train, tmp_path):
+    """A localizer on the network in network/, saved as model."""
+    extractor = Dinov2(saved_network(tmp_path / "network"), patches=16)
+    model = ctxdet.Localizer(features=extractor, cost=1, theta=0.5).fit(train.dataset[:12])
+    model.save(tmp_path / "model")
+    return model
+
+
+def test_the_same_weights_serve_from_another_folder(fitted, val, tmp_path):
+    image, copy = val.dataset[0].image, saved_network(tmp_path / "copy")
+    expected = fitted.detect(image)
+    shutil.rmtree(tmp_path / "network")
+    for features in (Dinov2(copy), Dinov2(copy, patches=16)):
+        assert ctxdet.load(tmp_path / "model", features=features).detect(image) == expected
+
+
+def test_other_weights_and_other_extractors_are_refused(fitted, tmp_path):
+    for features, message in (
+        (Dinov2(saved_network(tmp_path / "other", seed=1)), "other weights"),
+        (Dinov2(str(tmp_path / "network"), patches=9), "patches=16"),
+        (lambda pixels: np.ones((4, 4, 24)), "fitted on Dinov2"),
+    ):
+        with pytest.raises(ctxdet.InputError, match=message):
+            ctxdet.load(tmp_path / "model", features=features)
+
+
+def test_the_command_line_takes_only_the_same_weights(fitted, val, tmp_path, capsys):
+    Image.fromarray(val.dataset[0].image).save(photo := tmp_path / "photo.png")
+    for seed in (0, 1):
+        network = saved_network(tmp_path / f"network{seed}", seed)
+        arguments = ["detect", tmp_path / "model", photo, "-o", tmp_path / f"{seed}.json"]
+        status = main([*map(str, arguments), "--network", network])
+        assert (status != 0) == ("other weights" in capsys.readouterr().err) == bool(seed)
+
+
+def test_a_folder_that_was_written_again_is_refused_even_with_a_cache(fitted, val, tmp_path):
+    fitted.cache, image = tmp_path / "cache", val.dataset[0].image
+    fitted.detect(image)
+    network = transformers.AutoModel.from_pretrained(tmp_path / "network")
+    network.layernorm.bias.data[0] += 1e-3
+    network.save_pretrained(tmp_path / "tuned")
+    shutil.copytree(tmp_path / "tuned", tmp_path / "network", dirs_exist_ok=True)
+    for model in (fitted, ctxdet.load(tmp_path / "model")):
+        with pytest.raises(ctxdet.InputError, match="other weights"):
+            model.detect(image)
+
+
+def test_the_cache_goes_by_the_weights_and_not_their_place(val, tmp_path):
+    image, cache = val.dataset[0].image, tmp_path / "cache"
+    for folder, seed, patches in (("a", 0, 4), ("b", 0, 4), ("a", 1, 4), ("a", 1, 5)):
+        extractor = Dinov2(saved_network(tmp_path / folder, seed), patches)
+        assert np.array_equal(extract(extractor, image, cache).values, extractor(image).values)
+    assert len(list(cache.iterdir())) == 3
+
+
+def test_a_hub_network_is_pinned_to_its_commit_and_weights():
+    """The fingerprint is part of the file format, so no version of transformers may change it."""
+    pinned = Dinov2().pinned()
+    assert re.fullmatch("[0-9a-f]{40}", pinned.revision)
+    assert pinned.fingerprint == "9ceb058361683732"
+    assert pinned.moved(device="cpu").pinned() == pinned
+    assert pinned.moved("a/mirror").revision is None
+
+
+def test_a_model_without_a_fingerprint_takes_any_network(fitted, val, tmp_path):
+    pin = rb', "revision": null, "fingerprint": [^,}]+'
+    with zipfile.ZipFile(tmp_path / "model") as new, zipfile.ZipFile(tmp_path / "old", "w") as old:
+        for name in new.namelist():
+            old.writestr(name, re.sub(pin, b"", new.read(name)))
+    image, other = val.dataset[0].image, Dinov2(saved_network(tmp_path / "other", seed=1))
+    assert ctxdet.load(tmp_path / "old").detect(image) == fitted.detect(image)
+    assert ctxdet.load(tmp_path / "old", features=other).extractor_ == other
+
+
+@pytest.mark.parametrize("kind", ["ResNet", "ViT", "Bert", "CLIP"])
+def test_a_network_that_is_not_dino_is_refused(kind, tmp_path):
+    getattr(transformers, f"{kind}Config")().save_pretrained(tmp_path)
+    with pytest.raises(ctxdet.InputError, match="not a DINOv2"):
+        Dinov2(str(tmp_path))(np.zeros((9, 9, 3), np.uint8))
+
+
+@pytest.mark.parametrize("kind", ["Dinov2", "Dinov2WithRegisters", "DINOv3ViT"])
+def test_every_dino_gives_its_patches_from_weights_in_bfloat16(kind, tmp_path):
+    if not hasattr(transformers, f"{kind}Model"):
+        pytest.skip(f"this transformers has no {kind}")
+    config = getattr(transformers, f"{kind}Config")(**TINY)
+    getattr(transformers, f"{kind}Model")(config).bfloat16().save_pretrained(tmp_path)
+    assert Dinov2(str(tmp_path), 6)(np.zeros((20, 30), np.uint8)).values.shape == (4, 6, 24)
+
+
+def test_missing_and_damaged_weights_are_refused(tmp_path):
+    extractor = Dinov2(saved_network(tmp_path)).pinned()
+    transformers.Dinov2Config(**TINY | {"num_hidden_layers": 2}).save_pretrained(tmp_path)
+    with pytest.raises(ctxdet.InputError, match="lacks"):
+        extractor.pinned()
+    (tmp_path / "model.safetensors").write_bytes(b"cut short")
+    with pytest.raises(ctxdet.InputError, match="cannot load the network"):
+        extractor.pinned()
+
+
+def test_an_unknown_device_is_named():
+    with pytest.raises(ctxdet.InputError, match="on 'abacus'"):
+        Dinov2(device="abacus")(np.zeros((9, 9, 3), np.uint8))
+
+
+def test_the_detr_example_runs(train, tmp_path):
+    pytest.importorskip("timm")
+    # DETR sees no cars in these drawings, so let it find whatever it does see.
+    names = transformers.AutoConfig.from_pretrained("facebook/detr-resnet-50").label2id
+    samples = [sample for sample in train.dataset if len(sample.truth)][:3]
+    for split in ("train", "val"):
+        ctxdet.write_dataset(ctxdet.Dataset(samples, names), tmp_path, "coco", split)
+    example = Path(__file__).parents[2] / "examples" / "rescore_detr.py"
+    output = subprocess.check_output([sys.executable, example, tmp_path], text=True)
+    assert "DETR rescored: mean AP" in output
