@@ -24,13 +24,14 @@ def people(inputs, count):
     """The paper's descriptors, log scores and outcomes of real candidates for "person"."""
     train, candidates = inputs.split("train"), inputs.candidates("train")
     matches = match(train, candidates, ["person"])
-    rows = np.flatnonzero(matches.label == 0)[:count]
+    found = matches.detections
+    rows = np.flatnonzero(found.label == 0)[:count]
     described = np.empty((len(rows), 3400), dtype=np.float32)
-    for image in np.unique(matches.image[rows]).tolist():
-        own = matches.image[rows] == image
+    for image in np.unique(found.image[rows]).tolist():
+        own = found.image[rows] == image
         features = inputs.paper_words(load_image(train[image].image))
-        described[own] = features.polar(matches.xyxy[rows[own]]).reshape(-1, 3400)
-    return described, np.log(matches.scores[rows]), matches.outcomes()[rows] == TRUE
+        described[own] = features.polar(found.xyxy[rows[own]]).reshape(-1, 3400)
+    return described, np.log(found.scores[rows]), matches.outcomes()[rows] == TRUE
 
 
 @pytest.mark.kernels

@@ -104,11 +104,12 @@ BINDINGS = {
         lambda *a: _core.GaussianSums(*a[:3]).evaluate(*a[3:]),
         *(arrays(7, 3), reals, arrays(None, 7), arrays(5, 3), usually([0] * 5, arrays(5))),
     ),
-    "nearest_truths": (
-        _core.nearest_truths,
+    "suppress": (_core.suppress, arrays(5, 4), arrays(5), reals, integers, reals),
+    "match_boxes": (
+        _core.match_boxes,
         st.tuples(arrays(5, 4), arrays(5), arrays(5)),
         st.tuples(arrays(3, 4), usually([0, 1, 1], arrays(3)), arrays(3)),
-        st.booleans(),
+        arrays(3),
     ),
     "label_positions": (
         _core.label_positions,

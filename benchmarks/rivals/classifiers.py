@@ -37,13 +37,16 @@ def _fitted(
     own = {key: found[found.labels == label] for key, found in detections.items()}
     matches = match(train, own, [label])
     outcomes = matches.outcomes()
-    rows = np.lexsort((-matches.scores, outcomes != TRUE))
+    rows = np.lexsort((-matches.detections.scores, outcomes != TRUE))
     rows = rows[outcomes[rows] != IGNORED]
     rest = np.random.default_rng(0).permutation(rows[_MOST_CANDIDATES:])
     rows = np.append(rows[:_MOST_CANDIDATES], rest[:weak])
     described = np.vstack([describe(one, own[one.id]) for one in train if len(own[one.id])])[rows]
     against, true = kernel(described), outcomes[rows] == TRUE
-    gram, folds = against(described), list(GroupKFold(4).split(rows, groups=matches.image[rows]))
+    gram, folds = (
+        against(described),
+        list(GroupKFold(4).split(rows, groups=matches.detections.image[rows])),
+    )
     # With few true candidates an unweighted SVM can give up and call all false, so try both ways.
     svms = [
         SVC(C=cost, class_weight=weight, kernel="precomputed")

@@ -191,7 +191,9 @@ def tas(
     def trial(chosen: list[int]) -> tuple[float, list[int], _Model]:
         model = _expectation_maximisation(graph, true, chosen, shares)
         return (
-            Curve.by_class(matches, len(train), model.posterior(graph))[0].average_precision(),
+            Curve.of(
+                matches, model.posterior(graph), matches.truths.objects_by_image(0)
+            ).average_precision(),
             chosen,
             model,
         )

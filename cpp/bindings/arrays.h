@@ -5,6 +5,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <algorithm>
 #include <limits>
 #include <span>
 #include <string>
@@ -52,6 +53,23 @@ std::span<const T> span_of(const Array<T>& array) {
   return {grid.data, grid.size()};
 }
 
+// One member of each item.
+template <class Item, class T>
+Array<T> column_of(const std::vector<Item>& items, T Item::* member) {
+  Array<T> column(std::ssize(items));
+  std::ranges::transform(items, column.mutable_data(), member);
+  return column;
+}
+
+// The `box` of each item, as (n, 4).
+template <class Item>
+auto box_column_of(const std::vector<Item>& items) {
+  using ItemBox = decltype(Item::box);
+  Array<decltype(ItemBox::x0)> column({std::ssize(items), py::ssize_t(4)});
+  std::ranges::transform(items, reinterpret_cast<ItemBox*>(column.mutable_data()), &Item::box);
+  return column;
+}
+
 template <class Work>
 auto without_gil(Work work) {
   const py::gil_scoped_release released;
@@ -77,10 +95,10 @@ inline void check_signals() {
   if (PyErr_CheckSignals() != 0) throw py::error_already_set();
 }
 
+void bind_boxes(py::module_& module);
 void bind_chi2(py::module_& module);
 void bind_hog(py::module_& module);
 void bind_localizer(py::module_& module);
-void bind_matching(py::module_& module);
 void bind_pooling(py::module_& module);
 void bind_rescoring(py::module_& module);
 void bind_search(py::module_& module);

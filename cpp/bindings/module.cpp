@@ -17,10 +17,10 @@ PYBIND11_MODULE(_core, module) {
   });
   module.def("simd_level", ctxdet::simd_level);
   module.def("simd_levels", ctxdet::simd_levels);
+  bind_boxes(module);
   bind_chi2(module);
   bind_hog(module);
   bind_localizer(module);
-  bind_matching(module);
   bind_pooling(module);
   bind_rescoring(module);
   bind_search(module);

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ctxdet import report as report
     from ctxdet import scenes as scenes
     from ctxdet._utils.parallel import workers as workers
-    from ctxdet.data.dataset import Annotations as Annotations
+    from ctxdet.data.annotations import Annotations as Annotations
     from ctxdet.data.dataset import Dataset as Dataset
     from ctxdet.data.dataset import Sample as Sample
     from ctxdet.data.detections import Detections as Detections
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from ctxdet.search import best_boxes as best_boxes
 
 _HOMES = {
-    "Annotations": "data.dataset",
+    "Annotations": "data.annotations",
     "Dataset": "data.dataset",
     "Detections": "data.detections",
     "FeatureMap": "features",

@@ -22,9 +22,9 @@ from ctxdet import (
     write_dataset,
     write_detections,
 )
+from ctxdet._utils.arrays import ranking
 from ctxdet.errors import DataWarning
 from ctxdet.evaluation.calibration import calibration
-from ctxdet.evaluation.matching import ranking
 from ctxdet.evaluation.text import as_text
 from file_samples import FORMATS, coco, put
 

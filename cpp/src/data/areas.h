@@ -18,4 +18,10 @@ double shared_area(const BasicBox<A>& a, const BasicBox<B>& b) {
          std::max(0.0, std::min<double>(a.y1, b.y1) - std::max<double>(a.y0, b.y0));
 }
 
+// 0 for boxes without area.
+inline double iou(const RealBox& a, const RealBox& b) {
+  const double shared = shared_area(a, b);
+  return shared > 0 ? shared / (area(a) + area(b) - shared) : 0;
+}
+
 }  // namespace ctxdet

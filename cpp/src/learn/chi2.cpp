@@ -1,15 +1,15 @@
 #include "ctxdet/chi2.h"
 
 #include <algorithm>
-#include <atomic>
-#include <future>
-#include <vector>
 
 #include "simd/loops.h"
 #include "utils/require.h"
+#include "utils/threads.h"
 
 namespace ctxdet {
 namespace {
+
+constexpr int kBlocksPerThread = 4;  // fewer do not repay starting one
 
 // Two blocks of rows should stay in the second-level cache.
 int block_rows(int dimension) {
@@ -37,33 +37,19 @@ void chi2_distances(Grid<const float> x, Grid<const float> y, float* distances, 
   const std::ptrdiff_t stride = y.rows;
   const std::int64_t across = (y.rows + size - 1) / size,
                      blocks = across * ((x.rows + size - 1) / size);
-  std::atomic<std::int64_t> next = 0;
-  const auto work = [&](const std::function<void()>& between) {
-    for (std::int64_t block, done = 0; (block = next++) < blocks;) {
-      const int row = int(block / across) * size, column = int(block % across) * size;
-      if (symmetric && column < row) continue;
-      const int rows = std::min(size, x.rows - row), columns = std::min(size, y.rows - column);
-      compute({x.row(row), y.row(column), rows, columns, x.columns,
-               distances + row * stride + column, stride});
-      for (int j = column; symmetric && j < column + columns; ++j) {
-        for (int i = row; i < std::min(row + rows, j); ++i) {
-          distances[j * stride + i] = distances[i * stride + j];
-        }
+  const auto fill_block = [&](std::int64_t block) {
+    const int row = int(block / across) * size, column = int(block % across) * size;
+    if (symmetric && column < row) return;
+    const int rows = std::min(size, x.rows - row), columns = std::min(size, y.rows - column);
+    compute({x.row(row), y.row(column), rows, columns, x.columns, distances + row * stride + column,
+             stride});
+    for (int j = column; symmetric && j < column + columns; ++j) {
+      for (int i = row; i < std::min(row + rows, j); ++i) {
+        distances[j * stride + i] = distances[i * stride + j];
       }
-      if (between && ++done % 512 == 0) between();
     }
   };
-
-  std::vector<std::future<void>> helpers;  // their destructors wait
-  try {
-    for (int t = 1; t < std::min<std::int64_t>(threads, blocks / 4); ++t) {
-      helpers.push_back(std::async(std::launch::async, work, nullptr));
-    }
-    work(poll);
-  } catch (...) {
-    next = blocks;
-    throw;
-  }
+  share_work(blocks, std::min<std::int64_t>(threads, blocks / kBlocksPerThread), fill_block, poll);
 }
 
 void exponentiate(std::span<float> distances, float width) {

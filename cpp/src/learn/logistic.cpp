@@ -1,13 +1,12 @@
 #include "ctxdet/logistic.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
-#include <future>
 #include <vector>
 
 #include "simd/loops.h"
 #include "utils/require.h"
+#include "utils/threads.h"
 
 namespace ctxdet {
 namespace {
@@ -29,10 +28,10 @@ double add_part(const Examples& all, std::span<const int> rows, const float* wei
     for (std::size_t r = 0; r < kRowsAtOnce && first + r < rows.size(); ++r) {
       const int row = rows[first + r];
       const double margin = dots[r] + all.offsets[row], small = std::exp(-std::abs(margin));
-      const double belief = (margin > 0 ? 1 : small) / (1 + small);
+      const double probability = (margin > 0 ? 1 : small) / (1 + small);
       loss += all.counts[row] *
               (std::max(margin, 0.0) + std::log(1 + small) - all.targets[row] * margin);
-      slopes[r] = float(all.counts[row] * (belief - all.targets[row]));
+      slopes[r] = float(all.counts[row] * (probability - all.targets[row]));
     }
     loop.add_scaled(lines, slopes, all.features.columns, gradient, lines + kRowsAtOnce);
   }
@@ -54,20 +53,12 @@ double logistic_loss(const Examples& examples, std::span<const float> weights, d
   const std::size_t parts = (rows.size() + kRowsPerPart - 1) / kRowsPerPart;
   std::vector<float> gradients(parts * length);
   std::vector<double> losses(parts);
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
-    for (std::size_t part; (part = next++) < parts;) {
-      const auto own = std::span(rows).subspan(part * kRowsPerPart);
-      losses[part] = add_part(examples, own.first(std::min(own.size(), kRowsPerPart)),
-                              weights.data(), gradients.data() + part * length);
-    }
-  };
-  std::vector<std::future<void>> helpers;
-  for (int t = 1; t < threads && t * kNumbersPerThread < rows.size() * length; ++t) {
-    helpers.push_back(std::async(std::launch::async, work));
-  }
-  work();
-  for (auto& helper : helpers) helper.get();
+  const std::int64_t useful_threads = 1 + rows.size() * length / kNumbersPerThread;
+  share_work(parts, std::min<std::int64_t>(threads, useful_threads), [&](std::size_t part) {
+    const auto own = std::span(rows).subspan(part * kRowsPerPart);
+    losses[part] = add_part(examples, own.first(std::min(own.size(), kRowsPerPart)), weights.data(),
+                            gradients.data() + part * length);
+  });
 
   double loss = 0;
   std::fill_n(gradient, length, 0.0);

@@ -50,11 +50,6 @@ struct ClassModel {
   std::optional<Refiner> refiner;
 };
 
-double iou(const RealBox& a, const RealBox& b) {
-  const double shared = shared_area(a, b);
-  return shared / (area(a) + area(b) - shared);
-}
-
 RealBox real(const Box& box) {
   return {double(box.x0), double(box.y0), double(box.x1), double(box.y1)};
 }

@@ -15,6 +15,18 @@ Bools = NDArray[np.bool_]
 Pixels = NDArray[np.uint8]
 
 
+def ranking(scores: Floats) -> Ints:
+    """Positions from the highest score down. Ties keep their order."""
+    # NumPy's unstable sorts use vector instructions, so two of them beat one stable sort.
+    order = np.argsort(-scores)
+    ranked = scores[order]
+    if (falls := ranked[1:] != ranked[:-1]).all():
+        return order
+    order[1:] += np.cumsum(falls) << 32  # each one's rank, above its position
+    order.sort()
+    return order & (2**32 - 1)
+
+
 def as_array(values: ArrayLike, name: str) -> Array:
     """`values` in NumPy, copied only if need be. Tensors may be on any device, with gradients."""
     if type(values) is np.ndarray and values.dtype.kind != "V":

@@ -1,6 +1,11 @@
-"""Plain-text tables."""
+"""Tables and lists, as plain text for a person."""
 
 from collections.abc import Sequence
+
+
+def listing(names: Sequence[object], most: int = 5) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + more
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

@@ -107,7 +107,7 @@ def rescore(
 
 
 def _what_it_holds(detections: "ByImage", classes: tuple[str, ...], is_copy: bool) -> str:
-    from ctxdet.io.text import listing
+    from ctxdet._utils.text import listing
 
     raw = {name: count for name, count in detections.class_counts.items() if name not in classes}
     parts = [f"{detections.counts.sum() - sum(raw.values()):,} rows with new scores"]

@@ -1,10 +1,19 @@
 """Geometry of boxes: rows of (x0, y0, x1, y1), 0-based and half-open."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+import ctxdet._core as _core
 from ctxdet._utils.arrays import Floats, Ints, finite_array
 from ctxdet.errors import InputError
+
+NORMALISED = "the boxes seem to be normalised; multiply them by the image's width and height"
+
+_NORMALISED_REACH = 3  # they lie within this even if they are not clipped
+_TINY_SIDE = 16  # pixels
+_NO_VOTING = 1.0  # an IoU that no pair exceeds
 
 
 def box_array(xyxy: ArrayLike) -> Floats:
@@ -69,8 +78,16 @@ def mirror(boxes: Floats, width: float) -> Floats:
 
 def suppress(boxes: Floats, scores: Floats, max_iou: float, most: int | None = None) -> Ints:
     """Greedy non-maximum suppression: the rows to keep, best first."""
-    rows, kept = np.argsort(-scores, kind="stable"), list[int]()
-    while len(rows) and len(kept) != most:
-        kept.append(rows[0])
-        rows = rows[1:][iou(boxes[rows[:1]], boxes[rows[1:]])[0] <= max_iou]
-    return np.array(kept, dtype=np.intp)
+    count = len(boxes) if most is None else min(most, len(boxes))
+    rows, _ = _core.suppress(boxes, scores, max_iou, count, _NO_VOTING)
+    return rows
+
+
+def look_normalised(farthest: float, boxes: Iterable[Floats], image_side: float) -> bool:
+    """Whether boxes whose highest coordinate is `farthest` run from 0 to 1, and not in pixels.
+
+    A box of whole pixels in the corner does not, nor do those of a tiny image.
+    """
+    if farthest > _NORMALISED_REACH or image_side <= _TINY_SIDE:
+        return False
+    return any((part % 1).any() for part in boxes)

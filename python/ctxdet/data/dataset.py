@@ -1,6 +1,5 @@
 """Images with their true boxes."""
 
-import itertools
 import os
 import re
 from collections import Counter
@@ -8,93 +7,20 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
+from typing import Any, Self, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ctxdet._utils.arrays import Array, Bools, Floats, Ints
+from ctxdet._utils.arrays import Array, Bools, Ints
 from ctxdet._utils.files import PathLike
 from ctxdet._utils.parallel import map_tasks
-from ctxdet.data.boxes import areas, box_array
+from ctxdet.data.annotations import Annotations
 from ctxdet.data.conventions import Conventions
-from ctxdet.data.detections import column, label_column
 from ctxdet.data.images import ImageSource, image_size
 from ctxdet.errors import ImageError, InputError, warn_unreadable
 
 Result = TypeVar("Result")
-
-_COLUMNS = ("xyxy", "labels", "difficult", "crowd", "area")
-
-
-class Annotations:
-    """One image's true objects, as parallel arrays.
-
-    Attributes:
-        xyxy: (n, 4) boxes, 0-based and half-open.
-        labels: (n,) class names.
-        difficult: VOC's flag. Finding or missing such an object counts neither way.
-        crowd: COCO's flag. The box holds many objects, and detections inside it are ignored.
-        area: each object's area for COCO's size ranges; the box's area unless given.
-    """
-
-    __slots__ = (*_COLUMNS, "_end", "_start", "_whole")
-    _whole: "Annotations"
-    _start: int
-    _end: int
-
-    def __init__(
-        self,
-        xyxy: ArrayLike = (),
-        labels: ArrayLike = (),
-        difficult: ArrayLike | None = None,
-        crowd: ArrayLike | None = None,
-        area: ArrayLike | None = None,
-    ) -> None:
-        self.xyxy: Floats = box_array(xyxy)
-        count = len(self.xyxy)
-        unset = np.zeros(count, dtype=bool)
-        self.labels: Array = label_column(labels, count)
-        self.difficult: Bools = column(
-            unset if difficult is None else difficult, "difficult", count, bool
-        )
-        self.crowd: Bools = column(unset if crowd is None else crowd, "crowd", count, bool)
-        self.area: Floats = column(areas(self.xyxy) if area is None else area, "area", count, float)
-
-    @property
-    def ignored(self) -> Bools:
-        """Which objects a detector is neither asked to find nor blamed for finding."""
-        return self.difficult | self.crowd
-
-    def split(self, owners: Ints, count: int) -> Iterator["Annotations"]:
-        """The objects of each of `count` images, given each object's image."""
-        order = np.argsort(owners, kind="stable")
-        whole, ends = self[order], np.searchsorted(owners[order], range(count + 1)).tolist()
-        for start, end in itertools.pairwise(ends):
-            part = Annotations.__new__(Annotations)
-            part._whole, part._start, part._end = whole, start, end
-            yield part
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Array:
-            # A part takes its columns when first asked: detecting and rescoring never do.
-            if name not in _COLUMNS:
-                raise AttributeError(f"'Annotations' object has no attribute {name!r}")
-            setattr(self, name, values := getattr(self._whole, name)[self._start : self._end])
-            return values
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Annotations, tuple(getattr(self, name) for name in _COLUMNS)
-
-    def __len__(self) -> int:
-        return len(self.xyxy)
-
-    def __getitem__(self, rows: slice | Ints | Bools) -> "Annotations":
-        return Annotations(**{name: getattr(self, name)[rows] for name in _COLUMNS})
-
-    def __repr__(self) -> str:
-        return f"Annotations(xyxy={self.xyxy!r}, labels={self.labels!r})"
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,7 +117,7 @@ class Dataset(Sequence[Sample]):
             [(repeated, _)] = Counter(sample.id for sample in self._samples).most_common(1)
             raise InputError(f"the image id {repeated!r} stands more than once in the dataset")
         if classes is None:
-            classes = sorted({name for one in self._samples for name in one.truth.labels.tolist()})
+            classes = sorted({name for sample in self for name in sample.truth.labels.tolist()})
         self.classes = tuple(classes)
         self.metric = metric
         self.origin = origin or Origin()
@@ -288,7 +214,8 @@ class Dataset(Sequence[Sample]):
 
     def learnable_classes(self, names: Iterable[str] | str | None) -> tuple[str, ...]:
         """Like `select_classes`, for a detector: each must have an object to learn from."""
-        present = {name for one in self for name in one.truth.labels[~one.truth.ignored].tolist()}
+        truths = (sample.truth for sample in self)
+        present = {name for truth in truths for name in truth.labels[~truth.ignored].tolist()}
         chosen = self.select_classes(names)
         if names is None:
             chosen = tuple(name for name in chosen if name in present)

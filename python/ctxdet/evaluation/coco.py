@@ -24,7 +24,11 @@ def coco_metrics(dataset: Dataset, matches: Matches) -> tuple[dict[str, float], 
     precision, recall = _accumulated(dataset, matches)
     cap = _CAPS.index(100) if is_coco_file else -1
     by_class = precision[:, :, :, _ALL, cap].mean(axis=(0, 1)).tolist()
-    ap = {name: value for name, value in zip(matches.classes, by_class, strict=True) if value >= 0}
+    ap = {
+        name: value
+        for name, value in zip(matches.truths.classes, by_class, strict=True)
+        if value >= 0
+    }
     figures = {
         "AP": precision[..., _ALL, cap],
         "AP50": precision[0, ..., _ALL, cap],
@@ -56,7 +60,7 @@ def _finds_annotation_zero(dataset: Dataset, matches: Matches) -> bool:
     if not dataset.has_id(key):
         return False
     first = np.searchsorted(matches.truths.image, dataset.ids.index(key))
-    return bool((matches.claim == first + row).any())
+    return bool((matches.nearest[matches.on_object] == first + row).any())
 
 
 def _mean(values: Floats) -> float:
@@ -75,31 +79,31 @@ def _accumulated(dataset: Dataset, matches: Matches) -> tuple[Floats, Floats]:
     is_stated = dataset.origin.image_ids and None not in stated
     ranks = np.argsort(np.argsort(np.array(stated))) if is_stated else np.arange(len(dataset))
     image_ids = 1 + ranks
-    truths = matches.truths
-    known, scored = truths.label >= 0, matches.label >= 0
+    found, truths = matches.detections, matches.truths
+    known, scored = truths.label >= 0, found.label >= 0
     ground = COCO.from_arrays(
         images=[
             {"id": number, "width": sample.size[0], "height": sample.size[1]}
             for number, sample in zip(image_ids.tolist(), dataset, strict=True)
         ],
-        categories=[{"id": i, "name": name} for i, name in enumerate(matches.classes, 1)],
+        categories=[{"id": i, "name": name} for i, name in enumerate(found.classes, 1)],
         image_ids=image_ids[truths.image[known]],
         category_ids=truths.label[known] + 1,
         boxes=to_xywh(truths.xyxy[known]),
         area=truths.area[known],
-        iscrowd=(truths.crowd | truths.difficult)[known],
+        iscrowd=truths.ignored[known],
     )
     results = np.empty((len(scored), 7))
     results[:, 0], results[:, 5], results[:, 6] = (
-        image_ids[matches.image],
-        matches.scores,
-        matches.label + 1,
+        image_ids[found.image],
+        found.scores,
+        found.label + 1,
     )
-    to_xywh(matches.xyxy, results[:, 1:5])
+    to_xywh(found.xyxy, results[:, 1:5])
     evaluator = COCOeval(
         ground, ground.load_res(results if scored.all() else results[scored]), "bbox"
     )
-    most = int(np.bincount(matches.image).max(initial=0))
+    most = int(np.bincount(found.image).max(initial=0))
     evaluator.params.max_dets = [*_CAPS, most] if most > _CAPS[-1] else list(_CAPS)
     evaluator.evaluate()
     evaluator.accumulate()

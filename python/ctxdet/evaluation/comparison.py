@@ -39,7 +39,7 @@ def compare(dataset: Dataset, before: Evaluation, after: Evaluation, seed: int =
         raise InputError("a comparison needs two evaluations of the same metric and classes")
 
     def gain(name: str, draws: Ints) -> Floats:
-        old, new = (one.curves[name].resampled(draws, one.metric) for one in (before, after))
+        old, new = (side.curves[name].resampled(draws, side.metric) for side in (before, after))
         return new - old
 
     return _intervals(dataset, after.curves, gain, seed)
@@ -58,7 +58,9 @@ def _intervals(
     groups = image_groups(dataset)
     draws = np.vstack([np.ones_like(groups), bootstrap_draws(groups, _RESAMPLES, seed)])
     batches = np.array_split(draws, _RESAMPLES // _DRAWS_AT_ONCE)
-    values = {name: np.concatenate([statistic(name, one) for one in batches]) for name in classes}
+    values = {
+        name: np.concatenate([statistic(name, batch) for batch in batches]) for name in classes
+    }
 
     def estimate(observed_then_drawn: Floats) -> Estimate:
         low, high = np.nanpercentile(observed_then_drawn, [2.5, 97.5]).tolist()

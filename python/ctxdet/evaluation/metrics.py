@@ -14,7 +14,7 @@ from ctxdet.errors import InputError
 from ctxdet.evaluation.coco import coco_metrics
 from ctxdet.evaluation.matching import Matches, match
 from ctxdet.evaluation.precision import Curve
-from ctxdet.evaluation.sanity import check_fit
+from ctxdet.evaluation.sanity import check_agreement
 
 METRICS = {
     "voc07": "VOC07 11-point AP at IoU 0.5",
@@ -35,14 +35,11 @@ class Evaluation:
     ap: dict[str, float]
     summary: dict[str, float]
     matches: Matches = field(repr=False)
-    image_count: int = field(repr=False)
 
     @cached_property
     def curves(self) -> dict[str, Curve]:
         """Precision and recall at IoU 0.5, by class."""
-        curves = zip(
-            self.matches.classes, Curve.by_class(self.matches, self.image_count), strict=True
-        )
+        curves = zip(self.matches.truths.classes, Curve.by_class(self.matches), strict=True)
         return {name: curve for name, curve in curves if curve.objects.any()}
 
     @property
@@ -52,8 +49,9 @@ class Evaluation:
     @property
     def detected(self) -> list[str]:
         """Those of the evaluated classes that have any detection."""
-        counts = np.bincount(self.matches.label + 1, minlength=len(self.matches.classes) + 1)[1:]
-        return [name for name in compress(self.matches.classes, counts) if name in self.ap]
+        found = self.matches.detections
+        counts = np.bincount(found.label + 1, minlength=len(found.classes) + 1)[1:]
+        return [name for name in compress(found.classes, counts) if name in self.ap]
 
     @property
     def mean_ap_detected(self) -> float:
@@ -89,17 +87,17 @@ def evaluate(
         raise InputError(f"the metric must be voc07, voc or coco, not {metric!r}")
     names = dataset.select_classes(classes)
     matches = match(dataset, detections, names)
-    if not (matches.truths.label[~(matches.truths.difficult | matches.truths.crowd)] >= 0).any():
+    if not (matches.truths.label[~matches.truths.ignored] >= 0).any():
         hints = dataset.origin.notes if dataset.origin.format == "images" else ()
         raise InputError(
             "; ".join(
                 ["the dataset has no labelled objects of these classes to evaluate on", *hints]
             )
         )
-    check_fit(dataset, detections, matches)
+    check_agreement(dataset, detections, matches)
     if metric == "coco":
-        return Evaluation(metric, *coco_metrics(dataset, matches), matches, len(dataset))
-    result = Evaluation(metric, {}, {}, matches, len(dataset))
+        return Evaluation(metric, *coco_metrics(dataset, matches), matches)
+    result = Evaluation(metric, {}, {}, matches)
     result.ap.update(
         {name: curve.average_precision(metric) for name, curve in result.curves.items()}
     )

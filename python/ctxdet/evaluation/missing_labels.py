@@ -11,7 +11,7 @@ import numpy as np
 from ctxdet._utils.arrays import Bools, Ints
 from ctxdet.data.dataset import Dataset
 from ctxdet.errors import DataWarning
-from ctxdet.evaluation.matching import MATCH_IOU, TRUE, Matches, Table, nearest_truths
+from ctxdet.evaluation.matching import MATCH_IOU, TRUE, Matches
 
 _ENOUGH_TRUE = 10  # detections of a class, to tell what a true one scores
 _ENOUGH_IMAGES = 15  # with labels and without, to compare the two
@@ -28,20 +28,22 @@ _NAMED = 3  # images or classes in a message
 
 def warn_of_missing_labels(dataset: Dataset, matches: Matches) -> None:
     """Warns of images that seem to lack all their labels, or else those of some classes."""
-    image, truths = matches.image, matches.truths
+    found, truths = matches.detections, matches.truths
+    image = found.image
+    # A detection on an object of another class is a confusion, and shows no missing label.
+    on_nothing = (matches.iou_with_any_class < MATCH_IOU) & ~matches.ignored
     true = matches.outcomes() == TRUE
-    confirmed, stray, is_sure, astray = np.zeros((4, len(true)), dtype=bool)
-    for label in np.flatnonzero(np.bincount(matches.label[true]) >= _ENOUGH_TRUE):
-        rows = np.flatnonzero(matches.label == label)
-        sure = rows[matches.scores[rows] >= np.median(matches.scores[rows[true[rows]]])]
+    confirmed, stray, is_sure = np.zeros((3, len(true)), dtype=bool)
+    for label in np.flatnonzero(np.bincount(found.label[true]) >= _ENOUGH_TRUE):
+        rows = np.flatnonzero(found.label == label)
+        sure = rows[found.scores[rows] >= np.median(found.scores[rows[true[rows]]])]
         has_class = np.isin(image[sure], truths.image[truths.label == label])
-        on_nothing = _on_nothing(matches, sure)
-        is_sure[sure], astray[sure] = True, on_nothing
-        if np.mean(~on_nothing[has_class]) >= _TRUSTED_PRECISION:
-            confirmed[sure[has_class]] = stray[sure[on_nothing & ~has_class]] = True
+        is_sure[sure] = True
+        if np.mean(~on_nothing[sure[has_class]]) >= _TRUSTED_PRECISION:
+            confirmed[sure[has_class]] = stray[sure[on_nothing[sure] & ~has_class]] = True
 
     in_empty = ~np.isin(image, truths.image)
-    if _look_labelled(len(dataset), matches, is_sure, astray):
+    if _look_labelled(len(dataset), matches, is_sure, is_sure & on_nothing):
         _warn(dataset, np.unique(image[is_sure & in_empty]), "no labels")
         return
     suspects = np.unique(image[stray & in_empty])
@@ -51,12 +53,12 @@ def warn_of_missing_labels(dataset: Dataset, matches: Matches) -> None:
         _warn(dataset, suspects, "no labels")
         return
 
-    confirmed_images, confirmed_labels = image[confirmed], matches.label[confirmed]
+    confirmed_images, confirmed_labels = image[confirmed], found.label[confirmed]
     by_class = {}
-    for label in np.unique(matches.label[stray]):
-        suspects = np.unique(image[stray & (matches.label == label)])
+    for label in np.unique(found.label[stray]):
+        suspects = np.unique(image[stray & (found.label == label)])
         if _too_many(suspects, confirmed_images[confirmed_labels == label], _USUALLY_SKIPPED):
-            by_class[matches.classes[label]] = suspects
+            by_class[found.classes[label]] = suspects
     if by_class:
         names = [*by_class][:_NAMED] + ["others"] * (len(by_class) > _NAMED)
         suspects = np.unique(np.concatenate([*by_class.values()]))
@@ -72,24 +74,14 @@ def _look_labelled(image_count: int, matches: Matches, sure: Bools, astray: Bool
     if min(labelled.sum(), (~labelled).sum()) < _ENOUGH_IMAGES or labelled.mean() > _FEW_LABELLED:
         return False
     all_sure, false = (
-        np.bincount(matches.image[rows], minlength=image_count) for rows in (sure, astray)
+        np.bincount(matches.detections.image[rows], minlength=image_count)
+        for rows in (sure, astray)
     )
     excess = all_sure[~labelled].mean() - false[labelled].mean()
     error = np.sqrt(
         all_sure[~labelled].var() / (~labelled).sum() + false[labelled].var() / labelled.sum()
     )
     return bool(excess > max(_ERRORS_OF_EXCESS * error, 0.5 * (all_sure - false)[labelled].mean()))
-
-
-def _on_nothing(matches: Matches, rows: Ints) -> Bools:
-    """A detection on an object of another class is a confusion, and shows no missing label."""
-    truths = matches.truths
-    _, overlap = nearest_truths(
-        Table(matches.image[rows], np.zeros_like(rows), matches.xyxy[rows]),
-        Table(truths.image, np.zeros_like(truths.label), truths.xyxy),
-        np.isin(truths.image, matches.image[rows]),
-    )
-    return (overlap < MATCH_IOU) & ~matches.ignored[rows]
 
 
 def _too_many(suspects: Ints, confirmed: Ints, usual_share: float) -> bool:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctxdet._utils.arrays import Bools, Floats, Ints
-from ctxdet.evaluation.matching import IGNORED, TRUE, Matches, ranking
+from ctxdet._utils.arrays import Bools, Floats, Ints, ranking
+from ctxdet.evaluation.matching import IGNORED, TRUE, Matches
 
 
 @dataclass(frozen=True)
@@ -22,29 +22,28 @@ class Curve:
     objects: Ints
 
     @classmethod
-    def by_class(
-        cls, matches: Matches, image_count: int, scores: Floats | None = None
-    ) -> list["Curve"]:
-        """One for each of `matches.classes`. `scores` replace the detections' own."""
-        scores = matches.scores if scores is None else scores
-        order, count = ranking(scores), len(matches.classes)
+    def by_class(cls, matches: Matches) -> list["Curve"]:
+        """One for each of the table's classes."""
+        found = matches.detections
+        order, count = ranking(found.scores), len(found.classes)
         outcomes = matches.outcomes(order)
         # In as few bits as will do, for which NumPy sorts by radix.
-        labels = np.where(outcomes == IGNORED, -1, matches.label).astype(
-            np.min_scalar_type(-count - 1)
-        )[order]
+        small = np.min_scalar_type(-count - 1)
+        labels = np.where(outcomes == IGNORED, -1, found.label).astype(small)[order]
         by_label = np.argsort(labels, kind="stable")
         order, ends = order[by_label], np.searchsorted(labels[by_label], range(count + 1)).tolist()
-        columns = scores[order], outcomes[order] == TRUE, matches.image[order]
+        scores, hits, image = found.scores[order], outcomes[order] == TRUE, found.image[order]
         return [
-            cls(
-                columns[0][own],
-                columns[1][own],
-                columns[2][own],
-                matches.objects_by_image(label, image_count),
-            )
+            cls(scores[own], hits[own], image[own], matches.truths.objects_by_image(label))
             for label, own in enumerate(map(slice, ends, ends[1:]))
         ]
+
+    @classmethod
+    def of(cls, matches: Matches, scores: Floats, objects: Ints) -> "Curve":
+        """For matches of one class of which none is ignored, with `scores` for their own."""
+        order = ranking(scores)
+        hits = matches.outcomes(order)[order] == TRUE
+        return cls(scores[order], hits, matches.detections.image[order], objects)
 
     @property
     def recall(self) -> Floats:

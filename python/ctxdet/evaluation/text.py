@@ -31,8 +31,8 @@ def as_data(
 def as_text(dataset: Dataset, evaluation: Evaluation, baseline: Evaluation | None) -> str:
     named = {"AP": evaluation} if baseline is None else {"before": baseline, "after": evaluation}
     header = ["class", *named]
-    rows = [[name, *(points(one.ap[name]) for one in named.values())] for name in evaluation.ap]
-    rows.append(["mean", *(points(one.mean_ap) for one in named.values())])
+    rows = [[name, *(points(side.ap[name]) for side in named.values())] for name in evaluation.ap]
+    rows.append(["mean", *(points(side.mean_ap) for side in named.values())])
     if baseline is not None:
         gains = compare(dataset, baseline, evaluation)
         header.append("gain at IoU 0.5 (95% interval)")
@@ -40,7 +40,7 @@ def as_text(dataset: Dataset, evaluation: Evaluation, baseline: Evaluation | Non
             row.append(with_interval(gain, "+"))
     lines = [f"{METRICS[evaluation.metric]}, on {len(dataset):,} images", table(header, rows)]
     if 0 < len(detected := evaluation.detected) < len(evaluation.ap):
-        means = (np.mean([one.ap[name] for name in detected]) for one in named.values())
+        means = (np.mean([side.ap[name] for name in detected]) for side in named.values())
         lines.append(
             f"Mean over the {len(detected)} of {len(evaluation.ap)} classes that have detections: "
             + " to ".join(points(float(mean)) for mean in means)

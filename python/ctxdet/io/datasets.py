@@ -4,12 +4,12 @@ from collections.abc import Collection
 from pathlib import Path
 
 from ctxdet._utils.files import PathLike
+from ctxdet._utils.text import listing
 from ctxdet.data.dataset import Dataset
 from ctxdet.errors import InputError
 from ctxdet.io.coco import writing as coco
 from ctxdet.io.folders import Tree
 from ctxdet.io.layouts import IMAGES, READABLE, checked_format, recognise
-from ctxdet.io.text import listing
 from ctxdet.io.unread_labels import unread_labels
 from ctxdet.io.voc import writing as voc
 from ctxdet.io.yolo import writing as yolo

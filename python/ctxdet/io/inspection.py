@@ -13,7 +13,7 @@ from ctxdet.data.dataset import Dataset
 from ctxdet.errors import DataWarning
 from ctxdet.evaluation.matching import TRUE, match
 from ctxdet.evaluation.missing_labels import warn_of_missing_labels
-from ctxdet.evaluation.sanity import check_fit
+from ctxdet.evaluation.sanity import check_agreement
 from ctxdet.io.alignment import ClassMap
 from ctxdet.io.by_image import ByImage
 from ctxdet.io.datasets import open_dataset
@@ -59,7 +59,7 @@ def _about_detections(dataset: Dataset, detections: ByImage) -> Iterator[str]:
     yield _notes(detections.rows.notes)
     if any(len(sample.truth) for sample in dataset):
         matches = match(dataset, detections, dataset.classes)
-        check_fit(dataset, detections, matches)
+        check_agreement(dataset, detections, matches)
         warn_of_missing_labels(dataset, matches)
 
 
@@ -101,14 +101,14 @@ def _classes_table(dataset: Dataset) -> str:
 def _detections_table(dataset: Dataset, detections: ByImage) -> str:
     names = list(dict.fromkeys([*dataset.classes, *detections.class_counts]))
     matches = match(dataset, detections, names)
-    found = np.bincount(matches.label[matches.outcomes() == TRUE], minlength=len(names))
+    found = np.bincount(matches.detections.label[matches.outcomes() == TRUE], minlength=len(names))
     labels = defaultdict(list)
     for label, name in detections.alignment.class_names.items():
         labels[name].append(label)
     rows = []
     for number, name in enumerate(names):
-        scores = matches.scores[matches.label == number]
-        objects = matches.objects_by_image(number).sum()
+        scores = matches.detections.scores[matches.detections.label == number]
+        objects = matches.truths.objects_by_image(number).sum()
         rows.append(
             [
                 name,

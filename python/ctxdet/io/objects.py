@@ -1,4 +1,4 @@
-"""Collecting a dataset's true objects, image by image, into one set of columns."""
+"""Collecting a dataset's true objects, image by image, into their table."""
 
 import math
 import sys
@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ctxdet.data.dataset import Annotations
+from ctxdet.data.annotations import Annotations
+from ctxdet.data.boxes import areas
+from ctxdet.data.tables import TruthTable
 from ctxdet.io.folders import folded
 from ctxdet.io.repairs import Box, Repairs
 
@@ -55,5 +57,10 @@ class Objects:
                 )
 
     def by_image(self, count: int) -> Iterator[Annotations]:
-        whole = Annotations(np.reshape(self._edges, (-1, 4)), self.labels, self._difficult)
-        return whole.split(np.asarray(self._images), count)
+        xyxy, classes = np.reshape(self._edges, (-1, 4)), tuple(dict.fromkeys(self.labels))
+        positions = {name: position for position, name in enumerate(classes)}
+        label = np.array([positions[name] for name in self.labels], dtype=np.intp)
+        image, difficult = np.asarray(self._images), np.asarray(self._difficult, dtype=bool)
+        crowd = np.zeros_like(difficult)
+        table = TruthTable(classes, count, image, label, xyxy, difficult, crowd, areas(xyxy))
+        return table.by_image()

@@ -9,6 +9,7 @@ import numpy as np
 from ctxdet._utils.arrays import Floats, Ints
 from ctxdet._utils.files import PathLike
 from ctxdet._utils.outputs import FileOutput, FolderOutput, Inputs
+from ctxdet._utils.text import listing
 from ctxdet.data.dataset import Dataset
 from ctxdet.data.detections import CONFIDENCE, SOURCE, Detections
 from ctxdet.errors import DataWarning, InputError
@@ -20,7 +21,6 @@ from ctxdet.io.layouts import checked_format
 from ctxdet.io.photos import dataset_inputs, file_stems
 from ctxdet.io.results import detections_format, read_rows
 from ctxdet.io.rows import Rows
-from ctxdet.io.text import listing
 from ctxdet.io.voc import results as devkit
 from ctxdet.io.yolo import results as yolo
 

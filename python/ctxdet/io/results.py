@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ctxdet._utils.files import PathLike
 from ctxdet._utils.outputs import LEDGER
+from ctxdet._utils.text import listing
 from ctxdet.data.dataset import Dataset
 from ctxdet.data.detections import CONVENTIONS, SOURCE, DetectionSet
 from ctxdet.errors import InputError
@@ -16,7 +17,7 @@ from ctxdet.io.folders import folder_of
 from ctxdet.io.layouts import checked_format
 from ctxdet.io.photos import file_stems
 from ctxdet.io.rows import Rows
-from ctxdet.io.text import first_row, listing
+from ctxdet.io.text import first_row
 from ctxdet.io.voc import results as devkit
 from ctxdet.io.yolo import results as yolo
 from ctxdet.io.yolo.rows import is_row

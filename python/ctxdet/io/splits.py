@@ -7,9 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from ctxdet._utils.files import safe_name
+from ctxdet._utils.text import listing
 from ctxdet.errors import InputError
 from ctxdet.io.folders import Tree, folded, folder_of
-from ctxdet.io.text import listing
 
 _USUAL_NAMES = {
     **dict.fromkeys(["train", "training"], "train"),

@@ -13,7 +13,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ctxdet._utils.arrays import Floats
 from ctxdet._utils.files import safe_path
-from ctxdet.data.dataset import Annotations, Dataset
+from ctxdet.data.annotations import Annotations
+from ctxdet.data.dataset import Dataset
 from ctxdet.data.detections import Detections
 from ctxdet.data.images import ImageSource, load_image, resize, to_rgb
 from ctxdet.errors import ImageError, InputError, warn_unreadable

@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ctxdet._utils.arrays import Ints
+from ctxdet._utils.arrays import Ints, ranking
 from ctxdet._utils.files import PathLike
 from ctxdet._utils.outputs import FileKind, FileOutput
 from ctxdet.data.dataset import Dataset
 from ctxdet.data.detections import Detections
+from ctxdet.data.tables import DetectionTable
 from ctxdet.errors import ImageError, warn_unreadable
 from ctxdet.evaluation import Evaluation, compare
 from ctxdet.evaluation.comparison import Estimate, Intervals, ap_intervals
-from ctxdet.evaluation.matching import FALSE, IGNORED, TRUE, Matches, ranking
+from ctxdet.evaluation.matching import FALSE, IGNORED, TRUE, Matches
 from ctxdet.evaluation.metrics import METRICS
 from ctxdet.evaluation.text import points, with_interval
 from ctxdet.report.drawing import draw_boxes
@@ -56,13 +57,13 @@ def write_report(
     (output := FileOutput(path, REPORT)).check()
     named = {"AP": evaluation} if baseline is None else {"before": baseline, "after": evaluation}
     comparison = None if baseline is None else compare(dataset, baseline, evaluation)
-    means = " → ".join(points(one.mean_ap) for one in named.values())
+    means = " → ".join(points(side.mean_ap) for side in named.values())
     intervals = comparison or ap_intervals(dataset, evaluation)
     page = Template(
         files("ctxdet.report").joinpath("page.html").read_text(encoding="utf-8")
     ).substitute(
         title=escape(title),
-        subtitle=f"{len(dataset):,} images, {len(evaluation.matches.scores):,} detections. "
+        subtitle=f"{len(dataset):,} images, {len(evaluation.matches.detections):,} detections. "
         f"{METRICS[evaluation.metric]}.",
         headline=f"Mean AP {means}",
         table_note="Intervals hold 95% of resamples of the images.",
@@ -73,7 +74,8 @@ def write_report(
             "Precision-recall curves",
         ),
         galleries="".join(
-            _render(one, dataset, evaluation.matches) for one in _galleries(evaluation, baseline)
+            _render(gallery, dataset, evaluation.matches)
+            for gallery in _galleries(evaluation, baseline)
         ),
     )
     with output.open() as file:
@@ -88,11 +90,11 @@ def _table(named: dict[str, Evaluation], intervals: Intervals, gains: bool) -> s
         return f'<tr><td>{escape(name)}</td>{cells}<td class="{shade}">{figures}</td></tr>'
 
     rows = [
-        row(name, [one.ap[name] for one in named.values()], own)
+        row(name, [side.ap[name] for side in named.values()], own)
         for name, own in intervals.by_class.items()
     ]
-    rows.append(row("mean", [one.mean_ap for one in named.values()], intervals.mean))
-    loose = " at IoU 0.5" if any(one.metric == "coco" for one in named.values()) else ""
+    rows.append(row("mean", [side.mean_ap for side in named.values()], intervals.mean))
+    loose = " at IoU 0.5" if any(side.metric == "coco" for side in named.values()) else ""
     headings = "".join(
         f"<th>{text}</th>" for text in ("class", *named, ("gain" if gains else "interval") + loose)
     )
@@ -100,11 +102,11 @@ def _table(named: dict[str, Evaluation], intervals: Intervals, gains: bool) -> s
 
 
 def _galleries(evaluation: Evaluation, baseline: Evaluation | None) -> Iterator[_Gallery]:
-    matches = evaluation.matches
-    earlier = None if baseline is None else _earlier_scores(matches, baseline.matches)
+    matches, found = evaluation.matches, evaluation.matches.detections
+    earlier = None if baseline is None else _earlier_scores(found, baseline.matches.detections)
     if earlier is None or np.isnan(earlier).all():
-        order = ranking(matches.scores)
-        order = order[matches.label[order] >= 0]
+        order = ranking(found.scores)
+        order = order[found.label[order] >= 0]
         for heading, outcome in (
             ("The surest true detections", TRUE),
             ("The surest false detections", FALSE),
@@ -115,42 +117,43 @@ def _galleries(evaluation: Evaluation, baseline: Evaluation | None) -> Iterator[
 
     # The two sets of scores may be on different scales, so compare places within each class.
     rises = np.zeros(len(earlier))
-    for label in range(len(matches.classes)):
-        rows = np.flatnonzero((matches.label == label) & ~np.isnan(earlier))
-        near_top = 5 + 0.5 * matches.objects_by_image(label).sum()  # places here matter most
+    for label in range(len(found.classes)):
+        rows = np.flatnonzero((found.label == label) & ~np.isnan(earlier))
+        near_top = 5 + 0.5 * matches.truths.objects_by_image(label).sum()  # places here matter most
         rises[rows] = np.log(
-            (rankdata(-earlier[rows]) + near_top) / (rankdata(-matches.scores[rows]) + near_top)
+            (rankdata(-earlier[rows]) + near_top) / (rankdata(-found.scores[rows]) + near_top)
         )
     order = ranking(rises)
     yield _Gallery("Rose most in their class's ranking", order[rises[order] > 0], earlier)
     yield _Gallery("Fell most", order[rises[order] < 0][::-1], earlier)
 
 
-def _earlier_scores(matches: Matches, baseline: Matches) -> np.ndarray:
+def _earlier_scores(found: DetectionTable, baseline: DetectionTable) -> np.ndarray:
     """The baseline's score for each box, or NaN where it has no such box."""
 
-    def keys(one: Matches) -> Iterator[tuple[float, ...]]:
+    def keys(table: DetectionTable) -> Iterator[tuple[float, ...]]:
         return map(
-            tuple, np.column_stack([one.image, one.label, np.round(one.xyxy + 0.003, 1)]).tolist()
+            tuple,
+            np.column_stack([table.image, table.label, np.round(table.xyxy + 0.003, 1)]).tolist(),
         )
 
     scores = dict(zip(keys(baseline), baseline.scores.tolist(), strict=True))
-    return np.array([scores.get(key, np.nan) for key in keys(matches)])
+    return np.array([scores.get(key, np.nan) for key in keys(found)])
 
 
 def _render(gallery: _Gallery, dataset: Dataset, matches: Matches) -> str:
-    outcomes, figures = matches.outcomes(), []
-    firsts = np.unique(matches.image[gallery.rows], return_index=True)[1]  # one from each image
+    found, outcomes, figures = matches.detections, matches.outcomes(), []
+    firsts = np.unique(found.image[gallery.rows], return_index=True)[1]  # one from each image
     for row in gallery.rows[np.sort(firsts)[:_PICTURES]].tolist():
-        sample, label = dataset[int(matches.image[row])], matches.classes[matches.label[row]]
+        sample, label = dataset[int(found.image[row])], found.classes[found.label[row]]
         before = "" if gallery.earlier is None else f"{gallery.earlier[row]:.2f} → "
-        text = f"{label} {before}{matches.scores[row]:.2f}"
+        text = f"{label} {before}{found.scores[row]:.2f}"
         picture = ""
         if sample.image is not None:
-            found = Detections(matches.xyxy[[row]], matches.scores[[row]], label)
+            shown = Detections(found.xyxy[[row]], found.scores[[row]], label)
             truth = sample.truth[sample.truth.labels == label]
             try:
-                drawn = draw_boxes(sample.image, found, truth=truth, captions=[text], side=360)
+                drawn = draw_boxes(sample.image, shown, truth=truth, captions=[text], side=360)
             except ImageError as error:
                 warn_unreadable(error)
             else:

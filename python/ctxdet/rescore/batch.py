@@ -7,12 +7,11 @@ from typing import Self
 
 import numpy as np
 
-from ctxdet._utils.arrays import Floats
+from ctxdet._utils.arrays import Floats, ranking
 from ctxdet.data.boxes import iou
 from ctxdet.data.dataset import Dataset
 from ctxdet.data.detections import CONFIDENCE, Detections
 from ctxdet.errors import InputError
-from ctxdet.evaluation.matching import ranking
 
 OVERSHOOT = 1.05  # of an image's side; a box that ends farther out has left the image
 

@@ -1,17 +1,16 @@
 """The training candidates of each class: their cues, their outcomes and their folds."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from ctxdet._utils.arrays import Bools, Floats, Ints
+from ctxdet._utils.arrays import Bools, Floats, Ints, ranking
 from ctxdet.data.dataset import Dataset
 from ctxdet.data.detections import Detections
 from ctxdet.data.groups import image_groups
-from ctxdet.evaluation.matching import IGNORED, TRUE, Matches, Table, match, nearest_truths, ranking
+from ctxdet.evaluation.matching import IGNORED, TRUE, Matches, match
 from ctxdet.evaluation.precision import Curve
 from ctxdet.features import FeatureMap
 from ctxdet.features.extraction import FeatureSource, map_features
@@ -37,7 +36,7 @@ class Candidates:
 
     name: str
     matches: Matches
-    image_count: int
+    objects: Ints
     vectors: Vectors
     prior: Floats
     true: Bools
@@ -58,7 +57,7 @@ class Candidates:
         return None
 
     def curve(self, scores: Floats) -> Curve:
-        return Curve.by_class(self.matches, self.image_count, scores)[0]
+        return Curve.of(self.matches, scores, self.objects)
 
     def average_precision(self, scores: Floats) -> float:
         return float(np.nan_to_num(self.curve(scores).average_precision()))
@@ -91,11 +90,15 @@ def gather(
     drawn = np.zeros((len(describer.classes) + 1, len(dataset)), dtype=bool)  # [label, image]
     for name in classes:
         label = describer.classes.index(name)
-        counts = np.bincount(matches.image[matches.label == label], minlength=len(dataset))[order]
+        counts = np.bincount(
+            matches.detections.image[matches.detections.label == label], minlength=len(dataset)
+        )[order]
         drawn[label, order[np.cumsum(counts) - counts < most]] = True
-    wanted = drawn[matches.label, matches.image] & (matches.outcomes() != IGNORED)
+    wanted = drawn[matches.detections.label, matches.detections.image] & (
+        matches.outcomes() != IGNORED
+    )
 
-    starts = np.searchsorted(matches.image, np.arange(len(dataset) + 1))
+    starts = np.searchsorted(matches.detections.image, np.arange(len(dataset) + 1))
     jobs = [
         _Job(index, sample.size, detections[sample.id], np.flatnonzero(own), int(folds[index]))
         for index, sample in enumerate(dataset)
@@ -110,7 +113,7 @@ def gather(
 
     # Each class's rows lie together, so that its vectors are views and not copies.
     rows = np.flatnonzero(wanted)
-    rows = rows[np.argsort(matches.label[rows], kind="stable")]
+    rows = rows[np.argsort(matches.detections.label[rows], kind="stable")]
     slot = np.empty(len(wanted), dtype=np.intp)
     slot[rows] = np.arange(len(rows))
     vectors: Vectors = {}
@@ -124,51 +127,34 @@ def gather(
             vectors[cue][slot[starts[job.image] + job.rows]] = values
     if unread:
         drawn[:, list(unread)] = False
-        read = drawn[matches.label[rows], matches.image[rows]]
+        read = drawn[matches.detections.label[rows], matches.detections.image[rows]]
         rows, vectors = rows[read], {cue: values[read] for cue, values in vectors.items()}
 
     parts = []
     for name in classes:
         label = describer.classes.index(name)
-        span = slice(*np.searchsorted(matches.label[rows], [label, label + 1]))
-        own = _only(matches, rows[span], label, drawn[label])
+        span = slice(*np.searchsorted(matches.detections.label[rows], [label, label + 1]))
+        own = matches.take(rows[span])
         parts.append(
             Candidates(
                 name,
                 own,
-                len(dataset),
+                matches.truths.objects_by_image(label) * drawn[label],
                 {cue: values[span] for cue, values in vectors.items()},
-                describer.prior(own.scores),
+                describer.prior(own.detections.scores),
                 own.outcomes() == TRUE,
                 _share_true(own, _NEARBY_IOUS),
                 _share_true(own, _STRICTER_IOUS),
-                folds[own.image],
+                folds[own.detections.image],
             )
         )
     return TrainingSet(describers[-1], parts, groups)
 
 
-def _only(matches: Matches, rows: Ints, label: int, images: Bools) -> Matches:
-    """These rows and this class's objects in these images, under the label 0."""
-    truths = matches.truths
-    counted = np.flatnonzero((truths.label == label) & images[truths.image])
-
-    def taken(table: Table, kept: Ints) -> dict[str, Any]:
-        columns = {
-            name: one[kept] for name, one in vars(table).items() if isinstance(one, np.ndarray)
-        }
-        return columns | {"label": np.zeros_like(kept)}
-
-    own = replace(truths, **taken(truths, counted))
-    return replace(matches, **taken(matches, rows), truths=own, classes=(matches.classes[label],))
-
-
 def _share_true(matches: Matches, ious: Iterable[float]) -> Floats:
     """At what share of these IoU thresholds each candidate is its object's first claimant."""
-    nearest, overlap = nearest_truths(matches, matches.truths, ~matches.truths.crowd)
-    order = ranking(matches.scores)
-    at = (replace(matches, claim=np.where(overlap >= iou, nearest, -1)) for iou in ious)
-    return np.mean([one.outcomes(order) == TRUE for one in at], axis=0)
+    order = ranking(matches.detections.scores)
+    return np.mean([matches.outcomes(order, iou) == TRUE for iou in ious], axis=0)
 
 
 @dataclass(frozen=True)

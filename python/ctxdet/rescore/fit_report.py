@@ -47,7 +47,7 @@ class ClassReport:
         converged: bool,
         details: dict[str, float],
     ) -> "ClassReport":
-        objects = int(one.matches.objects_by_image(0).sum())
+        objects = int(one.objects.sum())
         return cls(
             len(one),
             objects,
@@ -117,10 +117,10 @@ def context_risk(scores: Floats, true: Bools) -> float:
 
 def advice_on(classes: Sequence[Candidates], probabilities: bool) -> list[str]:
     scores, true = (
-        np.concatenate([one.matches.scores for one in classes]),
+        np.concatenate([one.matches.detections.scores for one in classes]),
         np.concatenate([one.true for one in classes]),
     )
-    objects = np.array([one.matches.objects_by_image(0).sum() for one in classes])
+    objects = np.array([one.objects.sum() for one in classes])
     if objects.sum() < _ENOUGH_OBJECTS or not len(scores):
         return []
     advice = []

@@ -61,7 +61,7 @@ class Gains:
                 for one, old, new in zip(classes, before, after, strict=True)
             ]
         )
-        objects = np.array([one.matches.objects_by_image(0).sum() for one in classes])
+        objects = np.array([one.objects.sum() for one in classes])
         # A handful of objects can all move one way by chance, which resampling them cannot show.
         errors = np.hypot(gains[:, 1:].std(axis=1).filled(1), 0.25 / np.maximum(objects, 1))
         resampled = float(np.ma.filled(gains[:, 1:].mean(axis=0).std(), 1))

@@ -18,10 +18,11 @@ from ctxdet.data.conventions import Conventions
 from ctxdet.data.dataset import Dataset, require_sizes
 from ctxdet.data.detections import CONFIDENCE, Detections
 from ctxdet.data.images import ImageSource, image_size
+from ctxdet.data.tables import check_ids
 from ctxdet.errors import ConvergenceWarning, DataWarning, InputError
-from ctxdet.evaluation.matching import check_ids, match
+from ctxdet.evaluation.matching import match
 from ctxdet.evaluation.missing_labels import warn_of_missing_labels
-from ctxdet.evaluation.sanity import check_fit
+from ctxdet.evaluation.sanity import check_agreement
 from ctxdet.features import Extractor, FeatureMap, SiftWords, extract
 from ctxdet.features.extraction import FeatureMaps, FeatureSource, map_features
 from ctxdet.learn.model import Model, fitting
@@ -127,9 +128,11 @@ class Rescorer(Model):
         conventions = next(filter(None, (found.conventions for found in detections.values())), None)
         detections = {key: in_canonical_order(found)[0] for key, found in detections.items()}
         matches = match(dataset, detections, dataset.classes)
-        check_fit(dataset, detections, matches)
+        check_agreement(dataset, detections, matches)
         warn_of_missing_labels(dataset, matches)
-        known = tuple(dataset.classes[label] for label in np.unique(matches.label) if label >= 0)
+        known = tuple(
+            dataset.classes[label] for label in np.unique(matches.detections.label) if label >= 0
+        )
         classes = [name for name in dataset.select_classes(self.classes) if name in known]
         if not classes:
             raise InputError("there are no candidates of the dataset's classes to learn from")
@@ -140,7 +143,7 @@ class Rescorer(Model):
             source = FeatureSource.fitted(
                 self.features, _SIFT[self.preset], dataset, feature_maps, self.cache, self.seed
             )
-        prior = Prior.of(matches.scores, "log" if paper else "logit")
+        prior = Prior.of(matches.detections.scores, "log" if paper else "logit")
         directions = _DIRECTIONS[self.preset] if self.directions is None else self.directions
         describer = Describer(prior, known, directions, tuple(self.radii), paper_polar=paper)
         training = gather(

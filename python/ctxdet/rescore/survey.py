@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 import ctxdet._core as _core
-from ctxdet._utils.arrays import Floats, Ints
+from ctxdet._utils.arrays import Floats, Ints, ranking
 from ctxdet.data.dataset import Sample
 from ctxdet.data.detections import Detections
 from ctxdet.errors import InputError
-from ctxdet.evaluation.matching import ranking
 from ctxdet.features import FeatureMap
 from ctxdet.features.extraction import FeatureSource, map_features
 from ctxdet.rescore.cues import CUES

@@ -12,7 +12,7 @@ import numpy as np
 
 import ctxdet._core as _core
 from ctxdet._utils.arrays import Floats, Ints
-from ctxdet.data.dataset import Annotations
+from ctxdet.data.annotations import Annotations
 from ctxdet.data.detections import Detections
 
 _SAME_PLACE = 0.012  # of the image's long side, for every edge of a box
@@ -61,10 +61,10 @@ def moving_frames(layouts: Layouts, order: Ints) -> Ints:
     def alike(others: Ints) -> Ints:
         partner = np.full(order.max() + 1 + layouts.image.max(initial=0), -1)
         partner[order] = others
-        _, iou = _core.nearest_truths(
+        _, iou, *_ = _core.match_boxes(
             (layouts.xyxy, partner[layouts.image], layouts.label),
             (layouts.xyxy, layouts.image, layouts.label),
-            False,
+            np.zeros(len(layouts.xyxy), dtype=bool),  # none is a crowd
         )
         kept, counts = (
             np.bincount(layouts.image, w, len(partner)) for w in (iou > _MOVED_IOU, None)

@@ -89,8 +89,8 @@ class HogDetector(Model):
         outcomes = matches.outcomes()
         self.models_ = {}
         for label, name in enumerate(classes):
-            rows = (matches.label == label) & (outcomes != IGNORED)
-            design = np.column_stack([matches.scores[rows], np.ones(rows.sum())])
+            rows = (matches.detections.label == label) & (outcomes != IGNORED)
+            design = np.column_stack([matches.detections.scores[rows], np.ones(rows.sum())])
             # The prior is the templates' own logistic output.
             change = fit_logistic(
                 design, outcomes[rows] == TRUE, np.array([1.0, 9.0]), offsets=design[:, 0]

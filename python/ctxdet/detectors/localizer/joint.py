@@ -10,7 +10,7 @@ import numpy as np
 import ctxdet._core as _core
 from ctxdet._utils.arrays import Floats, Ints
 from ctxdet._utils.store import stored
-from ctxdet.data.dataset import Annotations
+from ctxdet.data.annotations import Annotations
 from ctxdet.features import FeatureMap
 
 KERNELS = ("restriction", "local", "global")  # Eq. 1 to 3

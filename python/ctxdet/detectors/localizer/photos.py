@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 
 from ctxdet._utils.arrays import Pixels
+from ctxdet.data.annotations import Annotations
 from ctxdet.data.boxes import mirror
-from ctxdet.data.dataset import Annotations, Dataset, Sample
+from ctxdet.data.dataset import Dataset, Sample
 from ctxdet.data.groups import image_groups
 from ctxdet.detectors.localizer.joint import Photo, Scene
 from ctxdet.errors import InputError

@@ -161,9 +161,7 @@ class Trainer:
                 best = scene.core.best_box(layout.core, svm.box_weights, np.empty((0, 4)), -np.inf)
                 scores = best[:, 4] + svm.global_weights @ global_features
                 found[sample.id] = Detections(scene.to_pixels(best[:, :4]), scores, label)
-            results.append(
-                Curve.by_class(match(dataset, found, [label]), len(dataset))[0].average_precision()
-            )
+            results.append(Curve.by_class(match(dataset, found, [label]))[0].average_precision())
         return results
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from ctxdet._utils.arrays import Ints
+from ctxdet.data.boxes import NORMALISED, look_normalised
 from ctxdet.data.conventions import Conventions
 from ctxdet.data.dataset import Dataset, require_sizes
 from ctxdet.errors import InputError
@@ -26,13 +27,12 @@ class Alignment:
 
 
 def align(rows: Rows, dataset: Dataset, class_map: ClassMap) -> Alignment:
+    boxes = (records["xyxy"] for _, records in rows.batches())
+    least_side = min((max(sample.size) for sample in dataset), default=0)
     if rows.normalised:
         require_sizes(dataset)
-    elif len(rows) and rows.farthest <= 2 and all(max(sample.size) > 16 for sample in dataset):
-        raise InputError(
-            f"{rows.path}: all boxes lie within two pixels of the corner, so they seem to be "
-            "normalised; multiply them by the image's width and height"
-        )
+    elif look_normalised(rows.farthest, boxes, least_side):
+        raise InputError(f"{rows.path}: {NORMALISED}")
     positions, image_key, evidence = match_images(rows, dataset)
     names, numbering = match_classes(rows, dataset, class_map, lambda: evidence.overlaps(positions))
     keypoints = rows.keypoint_fields if rows.format == "yolo" else None

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from ctxdet._utils.text import listing
 from ctxdet.data.dataset import Dataset
 from ctxdet.errors import DataWarning, InputError
 from ctxdet.io.alignment.evidence import Overlaps
@@ -12,7 +13,6 @@ from ctxdet.io.alignment.numberings import Numbering, numberings
 from ctxdet.io.alignment.votes import Votes, how_to_map
 from ctxdet.io.folders import folded
 from ctxdet.io.rows import Rows
-from ctxdet.io.text import listing
 
 ClassMap = Mapping[str, str] | Mapping[int, str] | Mapping[str | int, str]
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from ctxdet._utils.arrays import Array, Bools, Floats, Ints
 from ctxdet.data.dataset import Dataset
-from ctxdet.evaluation.matching import MATCH_IOU, Table, nearest_truths
+from ctxdet.data.tables import DetectionTable, TruthTable
+from ctxdet.evaluation.matching import MATCH_IOU, Matches
 from ctxdet.io.rows import Rows
 
 _SUREST_ROWS = 1500  # enough to show any pattern, however large the file
@@ -95,13 +96,10 @@ class Evidence:
         xyxy = records["xyxy"]
         if self._rows.normalised:
             xyxy = xyxy * np.tile([sample.size for sample in samples], 2)[images]
-        owners = np.repeat(np.arange(len(samples)), counts)
-        objects = np.concatenate([sample.truth.xyxy for sample in samples])
-        nearest, iou = nearest_truths(
-            Table(images, np.zeros_like(images), xyxy),
-            Table(owners, np.zeros_like(owners), objects),
-            np.ones(len(owners), dtype=bool),
-        )
+        no_class = np.full(len(images), -1)
+        detections = DetectionTable((), len(samples), images, no_class, xyxy, records["score"])
+        matches = Matches.of(detections, TruthTable.of(samples, ()))
+        nearest, iou = matches.nearest_of_any_class, matches.iou_with_any_class
         classes = np.concatenate([sample.truth.labels for sample in samples])[nearest]
         leading = _earlier_alike(images << 32 | records["label"]) < counts[images]
         return Overlaps(records["label"], nearest, classes, iou, leading)

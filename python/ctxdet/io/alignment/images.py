@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ctxdet._utils.arrays import Ints
+from ctxdet._utils.text import listing
 from ctxdet.data.dataset import Dataset
 from ctxdet.errors import DataWarning, InputError
 from ctxdet.io.alignment.evidence import Evidence
@@ -14,7 +15,6 @@ from ctxdet.io.alignment.readings import Reading, possible_readings
 from ctxdet.io.paths import AMBIGUOUS, MISSING
 from ctxdet.io.photos import relative_names
 from ctxdet.io.rows import Rows
-from ctxdet.io.text import listing
 
 _ENDS_IN_NUMBER = re.compile(r".*\d(\.[a-z]+)?", re.IGNORECASE)
 _CLEARLY_BETTER_FIT = 2.0  # about three more objects found

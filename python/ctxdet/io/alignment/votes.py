@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
+from ctxdet._utils.text import listing
 from ctxdet.errors import InputError
 from ctxdet.io.alignment.numberings import Numbering
-from ctxdet.io.text import listing
 
 _STRONG = 4  # votes, and three times those against, to overrule what is usual
 _NEARLY_ALL = 0.8  # of an id's votes, to say which class it means

@@ -8,8 +8,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from ctxdet._utils.arrays import Ints
+from ctxdet._utils.text import listing
 from ctxdet.data.boxes import areas
-from ctxdet.data.dataset import Annotations, Dataset, Origin, Sample
+from ctxdet.data.dataset import Dataset, Origin, Sample
+from ctxdet.data.tables import TruthTable
 from ctxdet.errors import InputError
 from ctxdet.io.coco.files import annotation_files, files_by_split
 from ctxdet.io.coco.json_files import read_json
@@ -18,7 +21,7 @@ from ctxdet.io.folders import Tree, child, folded
 from ctxdet.io.paths import find_photos
 from ctxdet.io.repairs import Repairs
 from ctxdet.io.splits import matching_splits, split_named_in
-from ctxdet.io.text import check_finite, id_text, listing, numbers
+from ctxdet.io.text import check_finite, id_text, numbers
 
 _PHOTO_FOLDERS = ("images", "JPEGImages", "data", ".")
 
@@ -103,9 +106,11 @@ def _read_file(path: Path, split: str, tree: Tree, repairs: Repairs) -> Dataset:
         repairs.note(
             "files repeat a class's name; those are one class, unlike in pycocotools", path
         )
-    truths = _annotations(
-        objects, names, repairs, lambda row: f"{path}, annotations entry {entries[row] + 1}"
-    ).split(images, len(positions))
+
+    def annotation_place(row: int) -> str:
+        return f"{path}, annotations entry {entries[row] + 1}"
+
+    truths = _truths(objects, images, len(positions), names, repairs, annotation_place).by_image()
 
     file_names = [str(entry.file_name or "") for entry in document.images]
     photos, samples = _photos(file_names, path, split, tree), list[Sample]()
@@ -165,9 +170,14 @@ def _class_names(categories: list[Category], objects: list[_Object], path: Path)
     return dict(sorted(names.items(), key=lambda item: item[0].zfill(20)))
 
 
-def _annotations(
-    objects: list[_Object], names: dict[str, str], repairs: Repairs, place: Callable[[int], str]
-) -> Annotations:
+def _truths(
+    objects: list[_Object],
+    images: Ints,
+    image_count: int,
+    names: dict[str, str],
+    repairs: Repairs,
+    place: Callable[[int], str],
+) -> TruthTable:
     categories = [one.category_id for one in objects]
     labels = {key: names.get(id_text(key), "") for key in dict.fromkeys(categories)}
     if unknown := [key for key, label in labels.items() if not label]:
@@ -192,10 +202,12 @@ def _annotations(
     )
     with np.errstate(over="ignore"):
         known_area = check_finite(np.where(stated, area, areas(xyxy)), place)
+    classes = tuple(dict.fromkeys(labels.values()))
+    positions = {key: classes.index(name) for key, name in labels.items()}
+    label = np.array([positions[key] for key in categories], dtype=np.intp)
     # ctxdet writes a difficult object as a crowd that is also marked difficult.
-    return Annotations(
-        xyxy, [labels[key] for key in categories], crowd & difficult, crowd & ~difficult, known_area
-    )
+    difficult, crowd = crowd & difficult, crowd & ~difficult
+    return TruthTable(classes, image_count, images, label, xyxy, difficult, crowd, known_area)
 
 
 def _photos(names: list[str], path: Path, split: str, tree: Tree) -> list[Path | None]:

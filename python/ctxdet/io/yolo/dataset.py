@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from ctxdet._utils.text import listing
 from ctxdet.data.dataset import Dataset, Origin, Sample
 from ctxdet.data.images import image_size, image_suffixes
 from ctxdet.errors import ImageError, InputError, warn_unreadable
@@ -16,7 +17,7 @@ from ctxdet.io.pairing import backgrounds, pair
 from ctxdet.io.paths import find_photos
 from ctxdet.io.repairs import Repairs
 from ctxdet.io.splits import choose_split, in_split, split_named_in, splits_by_folder, usual_name
-from ctxdet.io.text import content_lines, first_row, listing, read_text, split_fields
+from ctxdet.io.text import content_lines, first_row, read_text, split_fields
 from ctxdet.io.yolo.label_files import LabelFiles
 from ctxdet.io.yolo.poses import keypoint_fields
 from ctxdet.io.yolo.rows import is_prediction, is_row, label_shape

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from ctxdet._utils.files import safe_name
+from ctxdet._utils.text import listing
 from ctxdet.errors import InputError
 from ctxdet.io.folders import Tree, child, folded, stem_of, suffix_of
 from ctxdet.io.paths import find_by_end, find_in, path_parts
 from ctxdet.io.splits import split_named_in, usual_name
-from ctxdet.io.text import listing, numbers, read_bytes, read_text, start_of
+from ctxdet.io.text import numbers, read_bytes, read_text, start_of
 
 SUFFIXES = (".yaml", ".yml", ".data")
 

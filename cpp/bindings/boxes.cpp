@@ -1,9 +1,9 @@
-#include "ctxdet/matching.h"
-
 #include <string_view>
 #include <unordered_map>
 
 #include "arrays.h"
+#include "ctxdet/matching.h"
+#include "ctxdet/suppression.h"
 
 namespace ctxdet::bindings {
 namespace {
@@ -37,20 +37,33 @@ Array<std::int64_t> label_positions(const py::array& given,
 
 }  // namespace
 
-void bind_matching(py::module_& module) {
+void bind_boxes(py::module_& module) {
   module.def("label_positions", label_positions);
   using Table = std::tuple<Array<double>, Array<std::int64_t>, Array<std::int64_t>>;
-  module.def("nearest_truths", [](const Table& found, const Table& wanted, bool within) {
+  module.def("match_boxes", [](const Table& found, const Table& wanted, const Array<bool>& crowd) {
     const auto view = [](const Table& table) {
       const auto& [xyxy, images, labels] = table;
       return BoxTable{boxes_of(xyxy), span_of(images), span_of(labels)};
     };
     const BoxTable boxes = view(found), truths = view(wanted);
-    Array<std::int64_t> nearest(std::ssize(boxes.boxes));
-    std::int64_t* rows = nearest.mutable_data();
-    const auto overlaps = computed<double>(
-        {nearest.size()}, [&](double* out) { nearest_truths(boxes, truths, within, rows, out); });
-    return py::make_tuple(nearest, overlaps);
+    const auto is_crowd = span_of(crowd);
+    const py::ssize_t count = std::ssize(boxes.boxes);
+    Array<std::int64_t> nearest(count), any_nearest(count);
+    Array<double> ious(count), any_ious(count), shares(count);
+    const Matches matches{{nearest.mutable_data(), ious.mutable_data()},
+                          {any_nearest.mutable_data(), any_ious.mutable_data()},
+                          shares.mutable_data()};
+    without_gil([&] { match_boxes(boxes, truths, is_crowd, matches); });
+    return py::make_tuple(nearest, ious, any_nearest, any_ious, shares);
+  });
+
+  module.def("suppress", [](const Array<double>& xyxy, const Array<double>& scores, double max_iou,
+                            int max_count, double voting_iou) {
+    const auto boxes = boxes_of(xyxy);
+    const auto values = span_of(scores);
+    const auto kept =
+        without_gil([&] { return suppress(boxes, values, {max_iou, max_count, voting_iou}); });
+    return py::make_tuple(column_of(kept, &Survivor::row), box_column_of(kept));
   });
 }
 
