@@ -22,6 +22,7 @@ add_compile_options(-Wall -Wextra -Wshadow -fno-math-errno)
 
 find_package(Eigen3 3.4 CONFIG REQUIRED PATH_SUFFIXES cmeel.prefix/share/eigen3/cmake)
 find_package(Threads REQUIRED)
+find_path(JSON_INCLUDE_DIR nlohmann/json.hpp PATH_SUFFIXES nlohmann_json/include REQUIRED)
 
 file(GLOB core_sources CONFIGURE_DEPENDS cpp/src/*/*.cpp)
 file(GLOB simd_sources CONFIGURE_DEPENDS cpp/src/simd/*.cpp)
@@ -36,7 +37,8 @@ target_compile_options(ctxdet_core PRIVATE -ffp-contract=off)
 target_include_directories(ctxdet_core
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include> $<INSTALL_INTERFACE:include>
   PRIVATE cpp/src)
-# No public header names Eigen, so programs that embed the library do not need it.
+# No public header names Eigen or the JSON parser, so programs that embed the library need neither.
+target_include_directories(ctxdet_core SYSTEM PRIVATE ${JSON_INCLUDE_DIR})
 target_link_libraries(ctxdet_core PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen> Threads::Threads)
 
 # Compiles the hot loops for one instruction set, into the namespace of that name.
@@ -62,6 +64,7 @@ if(SKBUILD)
   pybind11_add_module(_core NO_EXTRAS ${binding_sources})
   # The bindings are glue, and most of the build's time goes into parsing pybind11.
   set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_include_directories(_core PRIVATE cpp/src)
   target_link_libraries(_core PRIVATE ctxdet::core)
   install(TARGETS _core DESTINATION ctxdet COMPONENT python)
 else()

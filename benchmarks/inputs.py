@@ -9,13 +9,13 @@ import pytest
 
 import ctxdet
 from ctxdet._utils.arrays import Array
+from ctxdet.cues import CUES
 from ctxdet.data.detections import DetectionSet
 from ctxdet.data.images import load_image, resize, to_rgb
 from ctxdet.features import FeatureMap, SiftWords
-from ctxdet.rescore.cues import CUES
 
 SIZES = {"64x64": (64, 64), "500x375": (500, 375), "1080p": (1920, 1080), "24 MP": (6000, 4000)}
-BOX_CUES = [name for name, cue in CUES.items() if not cue.needs_pixels]
+BOX_CUES = [name for name, cue in CUES.items() if cue().accepts(None)]
 
 
 class Inputs:
@@ -71,7 +71,9 @@ class Inputs:
         """With every cue switched on, which is the slowest that the default can be."""
         from unittest.mock import patch
 
-        with patch("ctxdet.rescore.scalable._spaces_to_try", lambda space: [space]):
+        with patch(
+            "ctxdet.rescore.default.recipe._cue_sets", lambda cues: [[cue.name for cue in cues]]
+        ):
             return ctxdet.Rescorer().fit(self.split("train")[:800], self.candidates("train"))
 
     def relabelled(
@@ -101,7 +103,7 @@ class Inputs:
         zeros. "dense" has a word on every pixel.
         """
         step = 1 if kind == "dense" else 4
-        extractor = SiftWords(**{**vars(self.words), "step": step})
+        extractor = replace(self.words, step=step)
         maps = []
         for pixels in self.photos:
             features = extractor(pixels)
@@ -114,7 +116,8 @@ class Inputs:
         return maps
 
     def _cell_scores(self, features: FeatureMap, name: str) -> Array:
-        layout, weights = self.localizer.layout_, self.localizer.models_[name].box_weights
+        search = self.localizer.proposer_
+        layout, weights = search.layout, search.weights[search.classes.index(name)]
         per_word = weights[:, :-1] / np.sqrt(np.maximum(features.mean(), 1e-12))
         per_cell = layout.share_scale * weights[:, -1] - weights[:, :-1] @ layout.average
         return (features.score_maps(per_word) + per_cell[:, None, None]).astype(

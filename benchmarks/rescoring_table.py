@@ -10,9 +10,9 @@ from sklearn.linear_model import LogisticRegression
 
 import ctxdet
 from ctxdet._utils.parallel import map_tasks
+from ctxdet.cues import CUES
 from ctxdet.evaluation.calibration import calibration
 from ctxdet.evaluation.text import points, with_interval
-from ctxdet.rescore.cues import CUES
 from rivals.classifiers import dpm_style
 from rivals.suppression import nms, soft_nms
 from tables import merged, peak_memory, print_row, timed
@@ -75,7 +75,7 @@ def main() -> None:
             val, map_tasks(partial(dpm_style, train, val, taught | given), classes)
         ),
         "box cues alone": lambda: rescored(
-            cues=[n for n, cue in CUES.items() if not cue.needs_pixels]
+            cues=[n for n, cue in CUES.items() if cue().accepts(None)]
         ),
         "default": rescored,
         "paper preset": lambda: rescored("paper"),

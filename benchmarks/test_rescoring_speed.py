@@ -9,7 +9,7 @@ import ctxdet
 import peers
 from ctxdet.data.images import load_image
 from ctxdet.evaluation.matching import TRUE, match
-from ctxdet.rescore.exact import fit_hinge
+from ctxdet.rescore.paper.hinge import fit_hinge
 from inputs import BOX_CUES, SIZES, random_boxes
 from rivals.classifiers import dpm_style
 from test_features_speed import grey_of

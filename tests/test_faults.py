@@ -1,6 +1,7 @@
 """No input crashes the interpreter, and no failure harms a file."""
 
 import contextlib
+import json
 import os
 import subprocess
 import sys
@@ -62,9 +63,23 @@ some = lambda strategy: st.lists(strategy, max_size=3)  # noqa: E731
 layouts = st.tuples(arrays(5), reals, reals, st.just(1) | integers)
 usually = lambda value, other: st.one_of(*[st.just(value)] * 5, other)  # noqa: E731
 
+real_pairs = st.tuples(reals, reals)
+
+
+def score_head(kernel, landmarks, coefficients, rows, labels, priors):
+    term = {"cues": ["a"], "kernel": kernel, "width": 1, "labels": [0, 1], "constants": [0, 0]}
+    record = {"slopes": [1, 1], "biases": [0, 0], "terms": [term], "confidences": []}
+    named = {"terms.0.landmarks": landmarks, "terms.0.coefficients": coefficients}
+    return _core.ScoreHead(json.dumps(record), named)({"a": rows}, labels, priors, 1)
+
+
+def box_head(weights, biases, rows, *rest):
+    named = {"terms.0.weights": weights, "biases": biases}
+    return _core.BoxHead('{"terms": [{"cue": "a"}]}', named)({"a": rows}, *rest)
+
+
 BINDINGS = {
     "any_negative": (_core.any_negative, image),
-    "search_plain": (_core.search_plain, image, st.none() | reals),
     "to_grey": (_core.to_grey, image),
     "dense_sift": (_core.dense_sift, arrays(None, None), integers, integers, st.booleans()),
     "extract_descriptors": (_core.extract_descriptors, image, integers, some(integers)),
@@ -100,9 +115,21 @@ BINDINGS = {
     "class_features": (_core.class_features, arrays(5, 4), *[arrays(5)] * 3, integers),
     "relation_features": (_core.relation_features, arrays(5, 4), *[arrays(5)] * 3, integers),
     "logistic_loss": (_core.logistic_loss, arrays(5, 19), *[arrays(5)] * 3, arrays(19), integers),
-    "gaussian_sums": (
-        lambda *a: _core.GaussianSums(*a[:3]).evaluate(*a[3:]),
-        *(arrays(7, 3), reals, arrays(None, 7), arrays(5, 3), usually([0] * 5, arrays(5))),
+    "snap_to_cells": (_core.snap_to_cells, boxes, st.tuples(integers, integers), real_pairs),
+    "ring_bounds": (_core.ring_bounds, boxes, reals, st.tuples(integers, integers)),
+    "window_features": (_core.window_features, cells, vocabulary, boxes),
+    "edge_features": (_core.edge_features, cells, vocabulary, boxes),
+    "shape_features": (_core.shape_features, cells, vocabulary, boxes),
+    "image_features": (_core.image_features, cells, vocabulary, st.booleans()),
+    "unit_vectors": (_core.unit_vectors, arrays(None, None), st.booleans()),
+    "score_head": (
+        score_head,
+        st.sampled_from(["linear", "gaussian", "chi2"]),
+        *(arrays(3, 3), arrays(2, 3), arrays(5, 3) | arrays(1, 3), arrays(5), arrays(5)),
+    ),
+    "box_head": (
+        box_head,
+        *(arrays(2, 4, 3), arrays(2, 4), arrays(5, 3), arrays(5), real_pairs, arrays(5, 4)),
     ),
     "suppress": (_core.suppress, arrays(5, 4), arrays(5), reals, integers, reals),
     "match_boxes": (
@@ -120,21 +147,21 @@ BINDINGS = {
     "hog_levels": (_core.hog_levels, image, reals, reals, integers, integers, integers),
     "hog_responses": (_core.hog_responses, arrays(None, None, 32), arrays(None, None, 32)),
     "joint_features": (
-        lambda *a: _core.Scene(*a[:2]).joint_features(*a[2:]),
+        lambda *a: _core.SearchGrid(*a[:2]).joint_features(*a[2:]),
         cells,
         vocabulary,
         layouts,
         usually([0, 0, 1, 1], st.tuples(*[integers] * 4)),
     ),
     "joint_maps": (
-        lambda *a: _core.Scene(*a[:2]).joint_maps(*a[2:]),
+        lambda *a: _core.SearchGrid(*a[:2]).joint_maps(*a[2:]),
         cells,
         vocabulary,
         layouts,
         arrays(2, 6),
     ),
-    "scene_best_box": (
-        lambda *a: _core.Scene(*a[:2]).best_box(*a[2:]),
+    "grid_best_box": (
+        lambda *a: _core.SearchGrid(*a[:2]).best_box(*a[2:]),
         cells,
         vocabulary,
         layouts,
@@ -142,43 +169,23 @@ BINDINGS = {
         boxes,
         reals,
     ),
-    "candidates": (
-        lambda *a: _core.Scene(*a[:2]).candidates(*a[2:]),
-        cells,
-        vocabulary,
-        layouts,
-        arrays(2, 6),
-        st.integers(-1, 5),
-    ),
-    "close_features": (
-        lambda *a: _core.Scene(*a[:2]).close_features(a[2]),
-        cells,
-        vocabulary,
-        boxes,
-    ),
     "search": (
-        *(
-            _core.search,
-            flat,
-            usually(0, reals),
-            st.none() | flat,
-            reals,
-            usually([], some(st.tuples(integers, some(flat)))),
-            st.none() | boxes,
-            usually(1, reals),
-        ),
-        *(
-            usually((1, 1, 99, 99), st.tuples(*[integers] * 4)),
-            usually((0, np.inf), st.tuples(reals, reals)),
-            st.none() | flat,
-        ),
-        *(
-            usually(-np.inf, reals),
-            st.booleans(),
-            usually(9, reals),
-            usually(10**6, integers),
-            st.integers(-1, 3),
-            usually(0.3, reals),
+        *(_core.search, flat, reals, st.integers(-1, 3), usually(0.3, reals)),
+        st.fixed_dictionaries(
+            {"budget": usually(9, reals), "max_splits": usually(10**6, integers)},
+            optional={
+                "threshold": reals,
+                "context": flat,
+                "pyramid": some(st.tuples(integers, some(flat))),
+                "truths": boxes,
+                "loss_weight": reals,
+                "min_size": st.tuples(integers, integers),
+                "max_size": st.tuples(integers, integers),
+                "aspect": real_pairs,
+                "mask": flat,
+                "min_score": reals,
+                "bound": st.sampled_from(["paper", "strips"]),
+            },
         ),
     ),
 }
@@ -190,31 +197,32 @@ def test_a_binding_returns_or_raises_and_leaves_its_input_alone(name, data):
     function, *strategies = BINDINGS[name]
     arguments = [data.draw(strategy) for strategy in strategies]
     given_arrays = [
-        one for one in arguments if isinstance(one, np.ndarray) and name != "exponentiate"
+        array for array in arguments if isinstance(array, np.ndarray) and name != "exponentiate"
     ]
-    before = [one.tobytes() for one in given_arrays]
-    with contextlib.suppress(ValueError, TypeError):
+    before = [array.tobytes() for array in given_arrays]
+    with contextlib.suppress(ValueError, TypeError, RuntimeError):  # the last for a failed cast
         function(*arguments)
-    assert [one.tobytes() for one in given_arrays] == before
+    assert [array.tobytes() for array in given_arrays] == before
+
+
+@pytest.fixture(scope="module")
+def exported(localizer, tmp_path_factory):
+    localizer.export(path := tmp_path_factory.mktemp("export") / "model")
+    return path.read_bytes()
 
 
 @given(data=st.data())
-def test_a_damaged_export_is_refused_or_harmless(localizer, words, val, data):
-    good = localizer._exported()
-    settings = good.index(localizer.layout_.average.tobytes())
-    position = data.draw(
-        st.integers(0, 60)
-        | st.integers(settings - 70, settings + 850)
-        | st.integers(len(good) - 40, len(good) - 1)
-    )
-    damaged = data.draw(
-        st.sampled_from([good[:position], good[:position] + b"\xff" + good[position + 1 :]])
-    )
+def test_a_damaged_export_is_refused_or_harmless(exported, words, val, data):
+    header_end = 8 + int.from_bytes(exported[:8], "little")
+    position = data.draw(st.integers(0, header_end) | st.integers(0, len(exported) - 1))
+    byte = data.draw(st.sampled_from([b"\xff", b"0", b"9", b"-", b"e", b" "]))
+    start, end = exported[:position], exported[position + 1 :]
+    damaged = data.draw(st.sampled_from([start, start + byte + end, start + byte + end]))
     features = words(val.dataset[0].image[:60, :60])
     with contextlib.suppress(InputError):
-        rows, _ = _core.Localizer(damaged).detect(features.values, features.vocabulary, (60, 60))
-        assert len(damaged) == len(good)
-        assert ((rows[:, :4] >= 0) & (rows[:, :4] <= 60)).all()
+        xyxy, _, _ = _core.Localizer(damaged).detect(features.values, features.vocabulary, (60, 60))
+        assert len(damaged) > len(exported) - 5  # it does not read the checksum at the end
+        assert ((xyxy >= 0) & (xyxy <= 60 + 1e-9)).all()
 
 
 def python(code, *arguments, **environment):

@@ -11,11 +11,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from safetensors import safe_open
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import ctxdet
 from ctxdet import InputError
+from ctxdet._utils.records import write_record
 
 KINDS = ["localizer", "hog", "rescorer", "paper"]
 RELEASED = Path(__file__).parent / "models"
@@ -69,11 +71,11 @@ def test_the_thread_count_does_not_change_the_model(model, train, tmp_path):
 
 
 @pytest.mark.parametrize("path", sorted(RELEASED.glob("*.ctxdet")), ids=lambda path: path.stem)
-def test_models_of_every_released_format_still_open(path):
+def test_models_of_every_released_format_still_open(path, tmp_path):
     """Never write these files again: add new ones when the format changes."""
     expected, model = json.loads(path.with_suffix(".json").read_text()), ctxdet.load(path)
     image = RELEASED / "scene.png"
-    if path.stem == "2-vectors":  # fitted on the mean colours of 8 x 8 pixels
+    if path.stem.endswith("vectors"):  # fitted on the mean colours of 8 x 8 pixels
         with Image.open(image) as picture:
             image = ctxdet.FeatureMap(
                 np.asarray(picture.convert("RGB").reduce(8)) / 255 - 0.5, picture.size
@@ -87,6 +89,24 @@ def test_models_of_every_released_format_still_open(path):
     np.testing.assert_allclose(found.xyxy, expected["xyxy"], atol=2)
     np.testing.assert_allclose(found.scores, expected["scores"], atol=0.03)
     assert model.summary()
+    model.save(tmp_path / "migrated")
+    assert ctxdet.load(tmp_path / "migrated").summary() == model.summary()
+
+
+def test_a_model_file_is_plain_safetensors_with_named_arrays(rescorer, tmp_path):
+    rescorer.save(tmp_path / "model")
+    with safe_open(tmp_path / "model", "numpy") as file:
+        description = json.loads(file.metadata()["ctxdet"])
+        position = [cue["name"] for cue in description["second_stage"]["cues"]].index("overlap")
+        assert file.get_tensor(f"second_stage.cues.{position}.scales").shape == (26,)
+    assert (description["version"], description["model"]) == (3, "rescorer")
+
+
+def test_settings_of_any_sequence_type_are_saved(train, tmp_path):
+    settings = {"classes": np.array(["car"]), "cues": ("size",), "seed": np.int64(1)}
+    ctxdet.Rescorer(**settings).fit(train.dataset, train.detections).save(tmp_path / "model")
+    loaded = ctxdet.load(tmp_path / "model")
+    assert (loaded.classes, loaded.cues, loaded.seed) == (["car"], ["size"], 1)
 
 
 def rewritten(source, target, change):
@@ -106,9 +126,7 @@ def test_foreign_truncated_and_newer_files_are_named(tmp_path):
             ctxdet.load(tmp_path / name)
     with pytest.raises(InputError, match="No such file"):
         ctxdet.load(tmp_path / "absent")
-    newer = rewritten(
-        good, tmp_path / "newer", lambda _, data: data.replace(b'"version": 1', b'"version": 99')
-    )
+    write_record({"version": 99}, newer := tmp_path / "newer")
     with pytest.raises(InputError, match=r"version 99.*upgrade"):
         ctxdet.load(newer)
 
@@ -122,11 +140,13 @@ def test_a_damaged_array_header_is_noticed(tmp_path, good, bad):
         ctxdet.load(tmp_path / "model")
 
 
-@given(st.data())
-def test_a_damaged_file_never_loads_as_another_model(tmp_path_factory, data):
-    good = (RELEASED / "1-hog.ctxdet").read_bytes()
+@given(st.sampled_from(["1-hog", "3-hog"]), st.data())
+def test_a_damaged_file_never_loads_as_another_model(tmp_path_factory, name, data):
+    good = (RELEASED / f"{name}.ctxdet").read_bytes()
     position = data.draw(
-        st.integers(0, len(good) - 1) | st.integers(len(good) - 300, len(good) - 1)
+        st.integers(0, 900)
+        | st.integers(0, len(good) - 1)
+        | st.integers(len(good) - 300, len(good) - 1)
     )
     path = tmp_path_factory.getbasetemp() / "damaged.ctxdet"
     path.write_bytes(
@@ -137,7 +157,7 @@ def test_a_damaged_file_never_loads_as_another_model(tmp_path_factory, data):
     except InputError:
         return
     model.save(path)
-    ctxdet.load(RELEASED / "1-hog.ctxdet").save(expected := path.with_suffix(".good"))
+    ctxdet.load(RELEASED / f"{name}.ctxdet").save(expected := path.with_suffix(".good"))
     assert path.read_bytes() == expected.read_bytes()
 
 

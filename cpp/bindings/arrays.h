@@ -96,12 +96,13 @@ inline void check_signals() {
 }
 
 void bind_boxes(py::module_& module);
-void bind_chi2(py::module_& module);
+void bind_cues(py::module_& module);
 void bind_hog(py::module_& module);
-void bind_localizer(py::module_& module);
+void bind_learn(py::module_& module);
+void bind_models(py::module_& module);
 void bind_pooling(py::module_& module);
-void bind_rescoring(py::module_& module);
 void bind_search(py::module_& module);
+void bind_search_grid(py::module_& module);
 void bind_words(py::module_& module);
 
 }  // namespace ctxdet::bindings

@@ -2,6 +2,7 @@
 #include <unordered_map>
 
 #include "arrays.h"
+#include "ctxdet/cells.h"
 #include "ctxdet/matching.h"
 #include "ctxdet/suppression.h"
 
@@ -35,10 +36,30 @@ Array<std::int64_t> label_positions(const py::array& given,
   });
 }
 
+// The boxes of cells that `convert` makes of these.
+template <class T, class Convert>
+Array<int> converted(const Array<T>& given, Convert convert) {
+  const auto boxes = boxes_of(given);
+  return computed<int>({given.shape(0), 4}, [&](int* out) {
+    std::ranges::transform(boxes, reinterpret_cast<Box*>(out), convert);
+  });
+}
+
 }  // namespace
 
 void bind_boxes(py::module_& module) {
   module.def("label_positions", label_positions);
+  using Extent = std::array<int, 2>;
+  module.def("snap_to_cells",
+             [](const Array<double>& xyxy, Extent extent, std::array<double, 2> cell) {
+               const CellGrid grid{extent[0], extent[1], cell[0], cell[1]};
+               return converted(xyxy, [&](const RealBox& box) { return snap_to_cells(box, grid); });
+             });
+  module.def("ring_bounds", [](const Array<int>& cells, double theta, Extent extent) {
+    const CellGrid grid{extent[0], extent[1]};
+    return converted(cells, [&](const Box& box) { return ring_bounds(box, theta, grid); });
+  });
+
   using Table = std::tuple<Array<double>, Array<std::int64_t>, Array<std::int64_t>>;
   module.def("match_boxes", [](const Table& found, const Table& wanted, const Array<bool>& crowd) {
     const auto view = [](const Table& table) {

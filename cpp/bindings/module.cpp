@@ -18,11 +18,12 @@ PYBIND11_MODULE(_core, module) {
   module.def("simd_level", ctxdet::simd_level);
   module.def("simd_levels", ctxdet::simd_levels);
   bind_boxes(module);
-  bind_chi2(module);
+  bind_cues(module);
   bind_hog(module);
-  bind_localizer(module);
+  bind_learn(module);
+  bind_models(module);
   bind_pooling(module);
-  bind_rescoring(module);
   bind_search(module);
+  bind_search_grid(module);
   bind_words(module);
 }

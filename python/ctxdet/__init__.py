@@ -25,9 +25,9 @@ if TYPE_CHECKING:
     from ctxdet.io import read_detections as read_detections
     from ctxdet.io import write_dataset as write_dataset
     from ctxdet.io import write_detections as write_detections
+    from ctxdet.io.models import load as load
     from ctxdet.learn.kernels import chi2_distance as chi2_distance
     from ctxdet.learn.kernels import chi2_kernel as chi2_kernel
-    from ctxdet.learn.model import load as load
     from ctxdet.rescore import Rescorer as Rescorer
     from ctxdet.search import best_box as best_box
     from ctxdet.search import best_boxes as best_boxes
@@ -48,7 +48,7 @@ _HOMES = {
     "chi2_kernel": "learn.kernels",
     "compare": "evaluation",
     "evaluate": "evaluation",
-    "load": "learn.model",
+    "load": "io.models",
     "read_dataset": "io",
     "read_detections": "io",
     "workers": "_utils.parallel",

@@ -3,7 +3,7 @@
 import math
 import operator
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
@@ -17,7 +17,9 @@ Size = int | tuple[int, int]
 
 PAPER_THETA = 2**-0.5
 
-_UNLIMITED = 2**62
+_MOST_BOXES, _MOST_SPLITS = 2**31 - 1, 2**62  # that the core can count
+# Without one of these, the best box of a map with no negative value is the whole map.
+_SHAPING = frozenset(("threshold", "context", "max_size", "aspect", "mask", "pyramid", "truths"))
 
 
 class Found(NamedTuple):
@@ -76,12 +78,7 @@ def best_box(
     down, cut to the map, less the box. `min_size` is a side, or (width, height). See `Options`
     for the rest.
     """
-    # On a small map, converting all the arguments takes longer than the search.
-    usual = context is None and theta is PAPER_THETA and type(min_size) is int and min_size == 1
-    usual = usual and (not options or list(options) == ["threshold"])
-    if usual and (found := _core.search_plain(inside, options.get("threshold"))):
-        return tuple.__new__(Found, found)
-    boxes = _search(inside, context, theta, min_size, 1, 0.0, -math.inf, **options)
+    boxes = _search(inside, context, theta, min_size, 1, 0.0, options)
     if not boxes:
         rows, columns = real_array(inside, "inside").shape
         raise InputError(f"no box on this {columns}x{rows} map meets the size limits and the mask")
@@ -103,8 +100,10 @@ def best_boxes(
 
     The list ends early when no such box scores above `min_score`. The rest is as in `best_box`.
     """
-    count = max(-1, min(operator.index(k), 2**31 - 1))
-    return _search(inside, context, theta, min_size, count, max_iou, min_score, **options)
+    count = max(-1, min(operator.index(k), _MOST_BOXES))
+    return _search(
+        inside, context, theta, min_size, count, max_iou, {**options, "min_score": min_score}
+    )
 
 
 def _search(
@@ -114,58 +113,30 @@ def _search(
     min_size: Size,
     count: int,
     max_iou: float,
-    min_score: float,
-    /,
-    threshold: float | None = None,
-    max_size: Size | None = None,
-    aspect: tuple[float, float] | None = None,
-    mask: ArrayLike | None = None,
-    pyramid: Sequence[ArrayLike] = (),
-    truths: ArrayLike | None = None,
-    loss_weight: float = 1.0,
-    budget: float | None = None,
-    max_splits: int | None = None,
-    bound: str = "strips",
+    options: Mapping[str, Any],
 ) -> list[Found]:
     values = real_array(inside, "inside", 2)
     if values.size > _core.MAX_MAP_CELLS:
         raise InputError(f"a map has at most {_core.MAX_MAP_CELLS:,} cells, not {values.size:,}")
-    offset = real_array(0.0 if threshold is None else threshold, "threshold")
-    if offset.ndim:
-        raise InputError("threshold must be one number; subtract an array from the map yourself")
-    if bound not in ("strips", "paper"):
-        raise InputError(f"bound must be 'strips' or 'paper', not {bound!r}")
-    ring = None if context is None else _same_shape(context, "context", values.shape)
-    levels = [_pyramid_level(level, values.shape) for level in pyramid]
+    given: dict[str, Any] = {}
+    if context is not None:
+        given["context"] = _same_shape(context, "context", values)
+    if type(min_size) is not int or min_size != 1:
+        given["min_size"] = _sides(min_size)
+    for name, value in options.items():
+        if value is not None and (converted := _converted(name, value, values)) is not None:
+            given[name] = converted
     try:
-        results = _core.search(
-            values,
-            float(offset),
-            ring,
-            theta,
-            [(len(level), list(level.reshape(-1, *values.shape))) for level in levels],
-            None if truths is None else box_array(truths),
-            loss_weight,
-            (*_sides(min_size), *_sides(_core.MAX_MAP_SIDE if max_size is None else max_size)),
-            (0.0, math.inf) if aspect is None else aspect,
-            None if mask is None else _same_shape(mask, "mask", values.shape) != 0,
-            min_score,
-            bound == "paper",
-            math.inf if budget is None else budget,
-            _UNLIMITED if max_splits is None else min(max_splits, _UNLIMITED),
-            count,
-            max_iou,
-        )
+        results = _core.search(values, theta, count, max_iou, given)
     except InputError:
         # The core notices NaN and infinity at no cost, but not where they are.
-        named = [("inside", values), ("context", ring), *(("pyramid", level) for level in levels)]
-        for name, array in named:
-            if array is not None:
-                finite_array(array, name)
+        finite_array(values, "inside")
+        finite_array(given.get("context", 0), "context")
+        for level in options.get("pyramid", ()):
+            finite_array(level, "pyramid")
         raise
 
-    shaped = (threshold, context, max_size, aspect, mask, truths)
-    if results and not (_core.any_negative(values) or levels or any(x is not None for x in shaped)):
+    if results and _SHAPING.isdisjoint(given) and not _core.any_negative(values):
         warnings.warn(
             "the map has no negative value, so its best box is the whole map; "
             "pass threshold= to subtract a level from it",
@@ -175,7 +146,38 @@ def _search(
         if count == 1:  # it ties with any box that leaves out only zeros
             rows, columns = values.shape
             results = [((0, 0, columns, rows), float(values.sum(dtype=float)), 0.0, 0)]
-    return [Found(*result) for result in results]
+    return list(map(Found._make, results))
+
+
+def _converted(option: str, value: Any, inside: Array) -> Any:
+    """As the core takes it; None if it asks for nothing."""
+    match option:
+        case "threshold":
+            if not isinstance(value, float) and real_array(value, "threshold").ndim:
+                raise InputError(
+                    "threshold must be one number; subtract an array from the map yourself"
+                )
+            return float(value)
+        case "min_score" | "loss_weight" | "budget":
+            return float(value)
+        case "max_size":
+            return _sides(value)
+        case "aspect":
+            lowest, highest = value
+            return float(lowest), float(highest)
+        case "mask":
+            return _same_shape(value, "mask", inside) != 0
+        case "pyramid":
+            return [_pyramid_level(level, inside.shape) for level in value] or None
+        case "truths":
+            return box_array(value)
+        case "max_splits":
+            return max(-1, min(operator.index(value), _MOST_SPLITS))
+        case "bound" if value in ("strips", "paper"):
+            return value
+        case "bound":
+            raise InputError(f"bound must be 'strips' or 'paper', not {value!r}")
+    raise TypeError(f"the search has no option {option!r}")
 
 
 def _sides(size: Any) -> tuple[int, int]:
@@ -187,15 +189,15 @@ def _sides(size: Any) -> tuple[int, int]:
         raise InputError(f"a size is a whole number or (width, height), not {size!r}") from None
 
 
-def _same_shape(values: ArrayLike, name: str, shape: tuple[int, ...]) -> Array:
+def _same_shape(values: ArrayLike, name: str, inside: Array) -> Array:
     array = real_array(values, name)
-    if array.shape != shape:
-        raise InputError(f"{name} has shape {array.shape}, but inside has shape {shape}")
+    if array.shape != inside.shape:
+        raise InputError(f"{name} has shape {array.shape}, but inside has shape {inside.shape}")
     return array
 
 
-def _pyramid_level(values: ArrayLike, shape: tuple[int, ...]) -> Array:
+def _pyramid_level(values: ArrayLike, shape: tuple[int, ...]) -> tuple[int, list[Array]]:
     level = real_array(values, "a pyramid level", 4)
     if level.shape != (len(level), len(level), *shape):
         raise InputError(f"a pyramid level must have shape (n, n, *{shape}), not {level.shape}")
-    return level
+    return len(level), list(level.reshape(-1, *shape))

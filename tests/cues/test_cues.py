@@ -1,87 +1,98 @@
-"""The core's pair loops and kernel sums, against their definitions."""
-
-from dataclasses import replace
+"""The cues against their definitions, and how to add one."""
 
 import numpy as np
 import pytest
-from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 
-from ctxdet import FeatureMap, _core
-from ctxdet.learn.kernels import KernelBasis
-from ctxdet.rescore.cues import CUES, View
-from ctxdet.rescore.probe import Probe, moments_of
+import ctxdet
+from ctxdet import FeatureMap, InputError, Rescorer, _core
+from ctxdet.cues import CUES, Candidates, Cue, SupervisedCue, TrainingImage
+from ctxdet.cues.edges import Edges
+from ctxdet.cues.probe import fit_probe, heat_maps
+from ctxdet.cues.window import Window
 from oracles import iou
 
 
-def random_view(seed):
+def candidates_on(features, xyxy):
+    ones = np.ones(len(xyxy))
+    labels, proposers = np.zeros(len(xyxy), int), np.full(len(xyxy), "detector")
+    return Candidates(
+        features.image_size, features, 2, np.array(xyxy), labels, ones, ones, proposers
+    )
+
+
+def random_candidates(seed):
     """Whole-number boxes and few scores, so that there are ties and boxes without area."""
     random = np.random.default_rng(seed)
     count, classes = random.choice([1, 2, 7, 16, 17, 50]), random.integers(1, 6)
     xyxy = np.sort(random.integers(0, 30, (count, 2, 2)), axis=1).reshape(-1, 4) * 10.0
-    beliefs = random.integers(0, 21, count) / 20
+    scores = random.integers(0, 21, count) / 20
     labels = random.integers(0, classes + 1, count)
-    return View((320, 300), xyxy, labels, classes, beliefs, 5 * beliefs - 2, None, 4, (1.0,))
+    return Candidates((320, 300), None, classes, xyxy, labels, scores, 5 * scores - 2, labels)
 
 
-def overlap_row(view, i):
-    boxes, beliefs, odds = view.xyxy, view.beliefs, view.odds
+def overlap_row(candidates, i):
+    boxes, scores, logits = candidates.xyxy, candidates.scores, candidates.logits
     areas = np.maximum(np.prod(boxes[:, 2:] - boxes[:, :2], axis=1), 1e-3)
     sides = np.minimum(boxes[i, 2:], boxes[:, 2:]) - np.maximum(boxes[i, :2], boxes[:, :2])
     others = np.arange(len(boxes)) != i
     shared = np.maximum(sides, 0).prod(axis=1) * others
     ious, inside, around = shared / (areas[i] + areas - shared), shared / areas[i], shared / areas
-    same = view.labels == view.labels[i]
-    stronger = (odds > odds[i]) | ((odds == odds[i]) & (np.arange(len(boxes)) < i))
-    rivals, followers, peers = same & stronger, same & ~stronger, same * (beliefs + 1e-6)
+    same = candidates.labels == candidates.labels[i]
+    stronger = (logits > logits[i]) | ((logits == logits[i]) & (np.arange(len(boxes)) < i))
+    rivals, followers, peers = same & stronger, same & ~stronger, same * (scores + 1e-6)
     nearest = np.argmax(ious * rivals)
     return [
-        odds[i],
-        2 * beliefs[i],
-        3 * max(ious * rivals),
-        2 * max(ious * rivals * beliefs),
-        max(inside * rivals * beliefs),
-        max(around * rivals * beliefs),
+        logits[i],
+        scores[i],
+        max(ious * rivals),
+        max(ious * rivals * scores),
+        max(inside * rivals * scores),
+        max(around * rivals * scores),
         max(inside * rivals),
         max(around * rivals),
-        min(odds[nearest] - odds[i], 2) * max(ious * rivals),
-        np.log1p(sum(ious**2 * rivals * beliefs)),
-        np.log1p(2 * sum(ious**2 * followers * beliefs)),
-        0.5 * np.log1p(sum(ious**2 * followers)),
+        min(logits[nearest] - logits[i], 2) * max(ious * rivals),
+        np.log1p(sum(ious**2 * rivals * scores)),
+        np.log1p(2 * sum(ious**2 * followers * scores)),
+        np.log1p(sum(ious**2 * followers)),
         max(ious * followers),
-        max(around * followers * beliefs),
-        0.5 * np.log1p(sum(around**2 * same * beliefs)),
-        2 * max(ious * ~same * stronger * beliefs),
-        max(ious * ~same * ~stronger * beliefs),
-        0.5 * max(inside * ~same * beliefs),
-        0.5 * np.log1p(sum(rivals)),
-        0.3 * np.log1p(sum(same)),
-        0.4 * np.log1p(sum(same * beliefs)),
-        0.5 * max(odds[same]),
-        0.2 * np.log(areas[i] / np.prod(view.size) + 1e-4),
-        0.6 * np.tanh((np.log(areas[i]) - np.average(np.log(areas), weights=peers)) / 2),
-        3 * abs(boxes[i, 3] - np.average(boxes[:, 3], weights=peers)) / view.size[1],
-        0.4 * np.log(len(boxes)),
+        max(around * followers * scores),
+        np.log1p(sum(around**2 * same * scores)),
+        max(ious * ~same * stronger * scores),
+        max(ious * ~same * ~stronger * scores),
+        max(inside * ~same * scores),
+        np.log1p(sum(rivals)),
+        np.log1p(sum(same)),
+        np.log1p(sum(same * scores)),
+        max(logits[same]),
+        np.log(areas[i] / np.prod(candidates.size) + 1e-4),
+        np.tanh((np.log(areas[i]) - np.average(np.log(areas), weights=peers)) / 2),
+        abs(boxes[i, 3] - np.average(boxes[:, 3], weights=peers)) / candidates.size[1],
+        np.log(len(boxes)),
     ]
 
 
-def classes_row(view, i):
-    row = np.zeros((2, view.class_count + 1))
-    for box, label, belief in zip(view.xyxy, view.labels, view.beliefs, strict=True):
-        if label != view.labels[i]:
-            row[:, label] = np.maximum(row[:, label], [belief, belief * iou(view.xyxy[i], box)])
+def classes_row(candidates, i):
+    row = np.zeros((2, candidates.class_count + 1))
+    for box, label, score in zip(
+        candidates.xyxy, candidates.labels, candidates.scores, strict=True
+    ):
+        if label != candidates.labels[i]:
+            row[:, label] = np.maximum(row[:, label], [score, score * iou(candidates.xyxy[i], box)])
     return row.ravel()
 
 
-def relations_row(view, i):
-    row, own = np.zeros((3, view.class_count + 1)), view.xyxy[i]
-    for box, label, belief in zip(view.xyxy, view.labels, view.beliefs, strict=True):
-        a, b = (max(np.prod(one[2:] - one[:2]), 1e-3) for one in (own, box))
+def relations_row(candidates, i):
+    row, own = np.zeros((3, candidates.class_count + 1)), candidates.xyxy[i]
+    for box, label, score in zip(
+        candidates.xyxy, candidates.labels, candidates.scores, strict=True
+    ):
+        a, b = (max(np.prod(xyxy[2:] - xyxy[:2]), 1e-3) for xyxy in (own, box))
         shared = np.maximum(np.minimum(own[2:], box[2:]) - np.maximum(own[:2], box[:2]), 0).prod()
         apart = np.sum(((own[:2] + own[2:]) / 2 - (box[:2] + box[2:]) / 2) ** 2) / (a + b)
         measures = np.array([shared / a, shared / b, np.exp(-apart - np.log(a / b) ** 2 / 4)])
-        if label != view.labels[i]:
-            row[:, label] = np.maximum(row[:, label], belief * measures)
+        if label != candidates.labels[i]:
+            row[:, label] = np.maximum(row[:, label], score * measures)
     return row.ravel()
 
 
@@ -90,15 +101,17 @@ def relations_row(view, i):
     [("overlap", overlap_row), ("classes", classes_row), ("relations", relations_row)],
 )
 def test_pair_cues_match_their_definitions(cue, oracle):
-    for view in map(random_view, range(60)):
-        expected = [oracle(view, i) for i in range(len(view.xyxy))]
-        np.testing.assert_allclose(CUES[cue].describe(view), expected, atol=1e-5)
+    for candidates in map(random_candidates, range(60)):
+        expected = [oracle(candidates, i) for i in range(len(candidates.xyxy))]
+        measure = getattr(CUES[cue](), "measure", CUES[cue]().transform)
+        np.testing.assert_allclose(measure(candidates), expected, atol=1e-5)
 
 
 def test_the_probe_is_a_weighted_ridge_regression_on_unit_vectors():
     values = np.random.default_rng(0).normal(size=(4, 10, 3))
     features = FeatureMap(values, (100, 40))
-    moments = moments_of(features, np.array([[0.2, 0.25, 0.45, 0.5]]), np.array([1]), 2)
+    objects = np.array([[20, 10, 45, 20]]), np.array([1])
+    probe = fit_probe([TrainingImage(candidates_on(features, []), None, *objects, 0)])
     covered = np.zeros((4, 10))
     covered[1, 2:5] = 1, 1, 0.5
     weights = np.maximum(1, np.sqrt(0.3 / covered.mean()) * covered).ravel()
@@ -106,40 +119,126 @@ def test_the_probe_is_a_weighted_ridge_regression_on_unit_vectors():
         (values / np.linalg.norm(values, axis=2, keepdims=True)).reshape(40, 3), np.ones(40)
     ]
     ridge = Ridge(100, fit_intercept=False).fit(design, covered.ravel(), weights)
-    heat = Probe.of(moments).heat(features)
+    heat = heat_maps(probe, features)
     np.testing.assert_allclose(heat[1].ravel(), ridge.predict(design), atol=1e-6)
     assert not heat[[0, 2]].any()
 
 
 def test_the_heat_cue_averages_over_the_box_however_fine_the_map():
     values = np.random.default_rng(0).choice([-1.0, 1.0], (30, 48, 1))
-    probe = Probe(np.array([[0.5, 0], [0.5, 0]], dtype=np.float32))
+    heat = CUES["heat"]()
+    heat.probe = np.array([[0.5, 0], [0.5, 0]], dtype=np.float32)
     xyxy = np.tile([[40.0, 30, 120, 70], [0, 0, 480, 300]], (150, 1))
-    view = View((480, 300), xyxy, np.zeros(300, int), 1, *np.ones((2, 300)), None, 4, (1.0,), probe)
     coarse, fine = (
-        CUES["heat"].describe(replace(view, features=FeatureMap(one, view.size)))
-        for one in (values, values.repeat(3, 0).repeat(3, 1))
+        heat.measure(candidates_on(FeatureMap(cells, (480, 300)), xyxy))
+        for cells in (values, values.repeat(3, 0).repeat(3, 1))
     )
     hot = values[..., 0] > 0
-    np.testing.assert_allclose(
-        coarse[:, 0] / 2, [hot[3:7, 4:12].mean(), hot.mean()] * 150, atol=1e-3
-    )
-    np.testing.assert_allclose(coarse[::2, 1] / 2, hot[4:6, 6:10].mean(), atol=1e-3)
+    np.testing.assert_allclose(coarse[:, 0], [hot[3:7, 4:12].mean(), hot.mean()] * 150, atol=1e-3)
+    np.testing.assert_allclose(coarse[::2, 1], hot[4:6, 6:10].mean(), atol=1e-3)
     np.testing.assert_allclose(fine, coarse, atol=1e-4)
 
 
-@pytest.mark.parametrize(("landmarks", "dimension"), [(1, 1), (63, 7), (64, 16), (200, 130)])
-def test_gaussian_sums_match_their_definition_whatever_rows_are_beside(landmarks, dimension):
-    random = np.random.default_rng(0)
-    centres, rows = (random.normal(size=(n, dimension)).astype("f") for n in (landmarks, 23))
-    rows[0] = 1e4
-    coefficients, own = random.normal(size=(3, landmarks)), random.integers(0, 3, len(rows))
-    basis = KernelBasis("euclidean", centres, dimension)
-    kernel = np.exp(-cdist(rows, centres, "sqeuclidean") / dimension)
-    sums = basis.sums(coefficients)
-    np.testing.assert_allclose(basis(rows), kernel, atol=1e-6)
-    np.testing.assert_allclose(sums(rows, own), (kernel * coefficients[own]).sum(1), atol=1e-5)
-    assert [sums(rows[[i]], own[[i]]).item() for i in range(23)] == sums(rows, own).tolist()
+@pytest.mark.parametrize("vocabulary", [None, 6])
+@pytest.mark.parametrize("count", [2, 300], ids=["cell by cell", "through a table"])
+def test_region_cues_match_their_definitions(vocabulary, count):
+    random = np.random.default_rng(count)
+    values = random.integers(6, size=(9, 14, 2)) if vocabulary else random.normal(size=(9, 14, 6))
+    vectors = np.eye(6)[values].sum(axis=2) if vocabulary else values
+    starts = random.integers((14, 9), size=(count, 2))
+    cells = np.hstack([starts, random.integers(starts, (14, 9)) + 1])
+    candidates = candidates_on(FeatureMap(values, (140, 90), vocabulary), 10.0 * cells)
+
+    def unit(x0, y0, x1, y1):
+        total = vectors[max(y0, 0) : y1, max(x0, 0) : x1].sum(axis=(0, 1))
+        total = np.sqrt(total) if vocabulary else total
+        return total / max(np.linalg.norm(total), 1e-12)
+
+    described = zip(cells, Window().pool(candidates), Edges().pool(candidates), strict=True)
+    for (x0, y0, x1, y1), window, edges in described:
+        x, y = (x0 + x1) // 2, (y0 + y1) // 2
+        quarters = [(x0, y0, x, y), (x, y0, x1, y), (x0, y, x, y1), (x, y, x1, y1)]
+        expected = [unit(x0, y0, x1, y1), *(unit(*part) / 2 for part in quarters)]
+        np.testing.assert_allclose(window, np.ravel(expected), atol=1e-4)
+        dx, dy = (max(1, int(0.2 * side + 0.5)) for side in (x1 - x0, y1 - y0))
+        strips = [
+            (x0 - dx, y0, x0, y1),
+            (x0, y0 - dy, x1, y0),
+            (x1, y0, x1 + dx, y1),
+            (x0, y1, x1, y1 + dy),
+        ]
+        np.testing.assert_allclose(
+            edges, np.ravel([unit(*strip) / 2 for strip in strips]), atol=1e-4
+        )
+
+
+class Footing(SupervisedCue):
+    """How far the box stands from where objects usually do, in any unit."""
+
+    name, unit = "footing", 1.0
+
+    def learn(self, images):
+        self.usual = float(np.concatenate([image.object_xyxy[:, 3] for image in images]).mean())
+        self.folds_seen = sorted({image.fold for image in images})
+
+    def measure(self, candidates):
+        return self.unit * (candidates.xyxy[:, [3]] - self.usual)
+
+
+def test_a_new_cue_learns_is_saved_and_needs_no_scale(train, val, monkeypatch, tmp_path):
+    monkeypatch.setitem(CUES, "footing", Footing)
+    size, given = val.dataset[0].size, val.detections["1-0"]
+
+    def fitted():
+        return Rescorer(cues=["footing", "overlap"]).fit(train.dataset, train.detections)
+
+    model = fitted()
+    assert model.report_.cue_weights["footing"] > 0.1
+    model.save(tmp_path / "model")
+    expected = model.rescore(size, given)
+    assert ctxdet.load(tmp_path / "model").rescore(size, given) == expected
+    monkeypatch.setattr(Footing, "unit", 1024.0)
+    np.testing.assert_allclose(fitted().rescore(size, given).scores, expected.scores, atol=1e-3)
+    monkeypatch.setattr(Footing, "unit", np.nan)
+    with pytest.raises(InputError, match="cue 'footing' must be finite"):
+        fitted()
+    monkeypatch.delitem(CUES, "footing")
+    with pytest.raises(InputError, match="cue 'footing', which this release lacks"):
+        ctxdet.load(tmp_path / "model")
+
+
+def test_a_supervised_cue_never_describes_images_that_it_learned_from():
+    candidates = candidates_on(FeatureMap(np.ones((1, 1, 1)), (9, 9)), [(1.0, 1, 5, 5)])
+    images = [
+        TrainingImage(candidates, np.ones(1, bool), candidates.xyxy, [0], fold) for fold in range(3)
+    ]
+    cue = Footing().fit(images)
+    assert (cue.without_fold(images, 1).folds_seen, cue.folds_seen) == ([0, 2], [0, 1, 2])
+
+
+def test_a_cue_sees_which_detector_proposed_a_box(train, val, monkeypatch):
+    class ByOracle(Cue):
+        name = "by oracle"
+
+        def transform(self, candidates):
+            return candidates.proposers[:, None] == "oracle"
+
+    def with_proposers(part):
+        named = {}
+        for sample in part.dataset:
+            found, truth = part.detections[sample.id], sample.truth
+            right = [
+                any(iou(box, other) > 0.5 for other in truth.xyxy[truth.labels == label])
+                for box, label in zip(found.xyxy, found.labels, strict=True)
+            ]
+            named[sample.id] = found.with_scores(
+                found.scores, proposer=np.where(right, "oracle", "guess")
+            )
+        return part.dataset, named
+
+    monkeypatch.setitem(CUES, ByOracle.name, ByOracle)
+    model = Rescorer(cues=[ByOracle.name]).fit(*with_proposers(train))
+    assert ctxdet.evaluate(val.dataset, model.rescore_all(*with_proposers(val))).mean_ap > 0.9
 
 
 def test_the_exponential_is_accurate_over_its_range():
@@ -152,7 +251,7 @@ def test_the_exponential_is_accurate_over_its_range():
 def test_labels_are_found_in_any_layout():
     labels = np.array(["cat", "", "猫", "ca", "cat", "cat", "a\0b", "catfish"])
     names = ["猫", "cat", "a\0b", "cats"]
-    expected = [names.index(one) if one in names else -1 for one in labels.tolist()]
+    expected = [names.index(name) if name in names else -1 for name in labels.tolist()]
     assert _core.label_positions(labels, names).tolist() == expected
     assert _core.label_positions(labels.astype(object), names).tolist() == expected
     assert _core.label_positions(labels[::-2], names).tolist() == expected[::-2]

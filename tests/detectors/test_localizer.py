@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 import ctxdet
-from ctxdet import Dataset, FeatureMap, InputError, Localizer, evaluate
+from ctxdet import Dataset, Detections, FeatureMap, InputError, Localizer, _core, evaluate
 from ctxdet.data.boxes import iou
-from ctxdet.detectors.localizer.joint import JointLayout, Scene
+from ctxdet.detectors.localizer.grid import JointLayout, SearchGrid
+from ctxdet.detectors.localizer.localizer import PROPOSERS
+from ctxdet.detectors.proposer import Proposer
 from extractors import patch_colours
 
 
@@ -19,18 +21,18 @@ def mean_ap(model, dataset):
 def test_the_search_maximises_the_dot_product_with_the_joint_features(pyramid, vocabulary):
     random = np.random.default_rng(pyramid)
     values = random.integers(9, size=(5, 67, 2)) if vocabulary else random.normal(size=(5, 67, 9))
-    scene = Scene(FeatureMap(values, (670, 50), vocabulary))
+    grid = SearchGrid(FeatureMap(values, (670, 50), vocabulary))
     layout = JointLayout(random.random(9, dtype="f"), 0.7, 0.4, pyramid)
     weights = random.normal(size=layout.shape).astype("f")
     edges = itertools.product(
         itertools.combinations(range(35), 2), itertools.combinations(range(4), 2)
     )
     scores = [
-        np.sum(scene.core.joint_features(layout.core, (x0, y0, x1, y1)) * weights)
+        np.sum(grid.core.joint_features(layout, (x0, y0, x1, y1)) * weights)
         for (x0, x1), (y0, y1) in edges
     ]
-    [best] = scene.core.best_box(layout.core, weights, np.empty((0, 4)), -np.inf)
-    assert best[4] == pytest.approx(max(scores), abs=1e-5)
+    _, [best] = grid.core.best_box(layout, weights, np.empty((0, 4)), -np.inf)
+    assert best == pytest.approx(max(scores), abs=1e-5)
 
 
 def test_context_tells_cars_from_their_pictures(localizer, train, val, words):
@@ -62,6 +64,60 @@ def test_without_refinement_the_parts_of_the_score_add_up(train, val, words):
     explanation = model.explain(val.dataset[0].image, found, 0)
     assert sum(explanation.kernels.values()) == pytest.approx(found.scores[0], abs=1e-3)
     assert explanation.regions[0] == pytest.approx(found.xyxy[0])
+
+
+def test_a_box_that_reaches_the_border_takes_the_narrow_last_cells():
+    grid = SearchGrid(FeatureMap(np.ones((94, 125, 1)), (500, 375)))
+    assert grid.snapped(grid.to_grid(np.array([20, 30, 500, 375]))) == [1, 2, 32, 24]
+
+
+@pytest.mark.parametrize("settings", [{}, {"refine": False}, {"kernel_weights": "restriction"}])
+def test_the_core_reads_the_model_file_and_gives_the_same_boxes(train, val, tmp_path, settings):
+    model = Localizer(features=patch_colours, cost=1.2, theta=0.7, **settings)
+    model.fit(train.dataset[:30]).save(tmp_path / "model")
+    embedded = _core.Localizer((tmp_path / "model").read_bytes())
+    for sample in val.dataset[:8]:
+        features = FeatureMap(patch_colours(sample.image), sample.size)
+        xyxy, scores, labels = embedded.detect(features.values, None, sample.size)
+        found = model.detect(features)
+        assert [model.classes_[label] for label in labels] == found.labels.tolist()
+        np.testing.assert_allclose(np.c_[xyxy, scores], np.c_[found.xyxy, found.scores], atol=1e-9)
+
+
+class Tiles(Proposer):
+    """Boxes of each class's usual size, all over the image."""
+
+    name = "tiles"
+
+    def fit(self, images, classes):
+        xyxy = np.vstack([image.truth.xyxy for image in images])
+        self.sides = np.median(xyxy[:, 2:] - xyxy[:, :2], axis=0)
+        return self
+
+    def propose(self, features, classes, count):
+        steps = (
+            np.arange(0, length - side, side / 2)
+            for length, side in zip(features.image_size, self.sides, strict=True)
+        )
+        starts = np.array(list(itertools.product(*steps)))
+        xyxy = np.hstack([starts, starts + self.sides])
+        return Detections.concatenate(
+            Detections(xyxy, np.zeros(len(xyxy)), name) for name in classes
+        )
+
+
+def test_the_second_stage_serves_another_proposer(train, val, tmp_path, monkeypatch):
+    model = Localizer(["car"], features=patch_colours, proposer=Tiles()).fit(train.dataset[:60])
+    found = dict(model.detect_all(val.dataset))
+    assert evaluate(val.dataset, found, classes=["car"]).mean_ap > 0.3
+    with pytest.raises(InputError, match="add it to PROPOSERS"):
+        model.save(tmp_path / "model")
+    monkeypatch.setitem(PROPOSERS, "tiles", Tiles)
+    model.save(tmp_path / "model")
+    loaded = ctxdet.load(tmp_path / "model", features=patch_colours)
+    assert dict(loaded.detect_all(val.dataset)) == found
+    with pytest.raises(InputError, match="only in Python"):
+        _core.Localizer((tmp_path / "model").read_bytes())
 
 
 def test_own_extractors_and_ready_maps_give_the_same_model(train, val, tmp_path):

@@ -4,7 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
-import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -113,18 +113,16 @@ def test_the_cache_goes_by_the_weights_and_not_their_place(val, tmp_path):
 
 def test_a_hub_network_is_pinned_to_its_commit_and_weights():
     """The fingerprint is part of the file format, so no version of transformers may change it."""
-    pinned = Dinov2().pinned()
+    pinned = Dinov2().fitted()
     assert re.fullmatch("[0-9a-f]{40}", pinned.revision)
     assert pinned.fingerprint == "9ceb058361683732"
-    assert pinned.moved(device="cpu").pinned() == pinned
+    assert pinned.moved(device="cpu").fitted() == pinned
     assert pinned.moved("a/mirror").revision is None
 
 
 def test_a_model_without_a_fingerprint_takes_any_network(fitted, val, tmp_path):
-    pin = rb', "revision": null, "fingerprint": [^,}]+'
-    with zipfile.ZipFile(tmp_path / "model") as new, zipfile.ZipFile(tmp_path / "old", "w") as old:
-        for name in new.namelist():
-            old.writestr(name, re.sub(pin, b"", new.read(name)))
+    fitted.extractor_ = replace(fitted.extractor_, fingerprint=None)
+    fitted.save(tmp_path / "old")
     image, other = val.dataset[0].image, Dinov2(saved_network(tmp_path / "other", seed=1))
     assert ctxdet.load(tmp_path / "old").detect(image) == fitted.detect(image)
     assert ctxdet.load(tmp_path / "old", features=other).extractor_ == other
@@ -147,13 +145,13 @@ def test_every_dino_gives_its_patches_from_weights_in_bfloat16(kind, tmp_path):
 
 
 def test_missing_and_damaged_weights_are_refused(tmp_path):
-    extractor = Dinov2(saved_network(tmp_path)).pinned()
+    extractor = Dinov2(saved_network(tmp_path)).fitted()
     transformers.Dinov2Config(**TINY | {"num_hidden_layers": 2}).save_pretrained(tmp_path)
     with pytest.raises(ctxdet.InputError, match="lacks"):
-        extractor.pinned()
+        extractor.fitted()
     (tmp_path / "model.safetensors").write_bytes(b"cut short")
     with pytest.raises(ctxdet.InputError, match="cannot load the network"):
-        extractor.pinned()
+        extractor.fitted()
 
 
 def test_an_unknown_device_is_named():

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,8 @@ from scipy.spatial.distance import cdist
 import oracles
 from ctxdet import FeatureMap, InputError, Localizer, _core
 from ctxdet.detectors.hog.scan import HogPyramid, Template
-from ctxdet.features import Codebook, IntegralHistogram, SiftWords, dense_sift, extract
+from ctxdet.errors import UnreadableImageWarning
+from ctxdet.features import Codebook, Extractor, IntegralHistogram, SiftWords, dense_sift, extract
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -257,3 +259,28 @@ def test_a_channels_first_map_is_refused_wherever_it_enters(train):
 @pytest.mark.parametrize("shape", [(60, 80, 80), (20, 20, 20), (12, 20, 256), (1, 1, 1)])
 def test_a_map_as_deep_as_it_is_wide_or_with_oblong_cells_is_taken(shape):
     assert extract(lambda _: np.ones(shape), np.zeros((480, 640), np.uint8)).values.shape == shape
+
+
+def test_an_extractor_is_fitted_once_and_gets_batches(train, tmp_path):
+    sizes = []
+
+    @dataclass(frozen=True)
+    class Centred(Extractor):
+        mean: float | None = None
+        batch_size = 8
+
+        def fitted(self, samples, seed=0):
+            return Centred(samples[0].image.mean())
+
+        def __call__(self, pixels):
+            return FeatureMap((pixels[::8, ::8] - self.mean) / 255, pixels.shape[1::-1])
+
+        def batch(self, images):
+            sizes.append(len(images))
+            return super().batch(images)
+
+    samples = [*train.dataset[:19], replace(train.dataset[19], image=tmp_path / "absent.jpg")]
+    model = Localizer(features=Centred(), cost=1, theta=0.5)
+    with pytest.warns(UnreadableImageWarning, match="absent.jpg"):
+        model.fit(train.dataset.with_samples(samples))
+    assert (sorted(sizes), model.extractor_.mean) == ([3, 8, 8], samples[0].image.mean())

@@ -10,13 +10,15 @@ from sklearn.svm import NuSVC, OneClassSVM
 import ctxdet
 from ctxdet import _core
 from ctxdet.errors import ConvergenceWarning
+from ctxdet.learn.calibration import fit_platt
+from ctxdet.learn.design import Design
 from ctxdet.learn.kernels import Nystrom
 from ctxdet.learn.linear import fit_logistic
 from ctxdet.learn.mkl import updated_weights
 from ctxdet.learn.qp import solve_dual
-from ctxdet.rescore.confidence import ambiguous, fit_confidence
-from ctxdet.rescore.exact import fit_hinge
-from ctxdet.rescore.fit_report import context_risk
+from ctxdet.rescore.paper.confidence import Ambiguity, ambiguous
+from ctxdet.rescore.paper.hinge import fit_hinge
+from ctxdet.rescore.report import context_risk
 
 
 def problem(count, seed=0):
@@ -122,12 +124,13 @@ def test_confidence_is_lowest_where_the_classes_mix():
     true = np.arange(300) % 2 == 0
     points = random.normal(0, 0.3, (300, 2))
     points[100:, 0] += np.where(true[100:], 6, -6)
-    distances = pairwise.euclidean_distances(points).astype("f")
-    confidence = fit_confidence(distances, distances.mean(), true, np.arange(300), d=0.05, nu=0.2)
-    assert confidence.values[:100].mean() < 0.1 < 0.8 < confidence.values[100:].min()
+    ambiguity = Ambiguity("gaussian", points.astype("f"), true)
+    confidence = ambiguity.fit(np.arange(300), d=0.005, nu=0.2)
+    np.testing.assert_allclose(confidence.function(points).clip(0), confidence.values, atol=1e-3)
+    assert confidence.values[:100].mean() < 0.1 < 0.7 < confidence.values[100:].min()
     assert confidence.confident.tolist() == list(range(100, 300))
     for d in (0, 1):  # off, and swallowing both classes
-        assert fit_confidence(distances, distances.mean(), true, np.arange(300), d, 0.2) is None
+        assert ambiguity.fit(np.arange(300), d, 0.2) is None
 
 
 def test_context_risk_counts_pairs():
@@ -152,10 +155,27 @@ def test_nystrom_features_give_the_centred_kernel():
     features = nystrom(points)
     np.testing.assert_allclose(features @ features.T, kernel * 60 / kernel.trace(), atol=1e-3)
     weights = np.ones(features.shape[1])
-    coefficients, constant = nystrom.expansion(weights)
-    np.testing.assert_allclose(
-        nystrom.basis(points) @ coefficients + constant, features @ weights, atol=1e-3
-    )
+    np.testing.assert_allclose(nystrom.expansion(weights)(points), features @ weights, atol=1e-3)
+
+
+def test_a_design_in_blocks_fits_as_its_matrix_does():
+    features, _, true = problem(300)
+    parts = ({"a": part[:, :29], "b": part[:, 29]} for part in np.array_split(features, 4))
+    design = Design.stacked(parts, len(features))
+    weights, _ = design.fit(true, {"a": 3.0, "b": 0.1})
+    expected = fit_logistic(features, true, np.array([3.0] * 29 + [0.1])).weights
+    assert [*weights["a"], *weights["b"]] == expected.tolist()
+    np.testing.assert_allclose(design.margins(weights, "ab"), features @ expected, atol=1e-5)
+
+
+def test_platt_scaling_finds_the_log_odds_and_never_turns_the_order():
+    random = np.random.default_rng(0)
+    margins = random.normal(size=20_000)
+    hits = random.random(len(margins)) < expit(3 * margins - 1)
+    assert fit_platt(margins, hits) == pytest.approx((3, -1), abs=0.1)
+    reversed_fit = fit_platt(-margins, hits)
+    assert reversed_fit.slope > 0
+    assert reversed_fit(-margins).mean() == pytest.approx(hits.mean(), abs=1e-3)
 
 
 def test_kernel_weights_minimise_the_penalty():
@@ -176,9 +196,11 @@ def test_the_logistic_loss_matches_its_definition_on_any_threads(shape):
     targets, offsets = random.random((2, shape[0]))
     counts = random.integers(0, 5, shape[0])
     margins = features.astype(float) @ weights + offsets
-    one, three = (
+    single, three = (
         _core.logistic_loss(features, targets, counts, offsets, weights, n) for n in (1, 3)
     )
-    assert one[0] == pytest.approx(counts @ (np.logaddexp(0, margins) - targets * margins), 1e-5)
-    np.testing.assert_allclose(one[1], (counts * (expit(margins) - targets)) @ features, atol=2e-3)
-    assert (one[0], one[1].tolist()) == (three[0], three[1].tolist())
+    assert single[0] == pytest.approx(counts @ (np.logaddexp(0, margins) - targets * margins), 1e-5)
+    np.testing.assert_allclose(
+        single[1], (counts * (expit(margins) - targets)) @ features, atol=2e-3
+    )
+    assert (single[0], single[1].tolist()) == (three[0], three[1].tolist())

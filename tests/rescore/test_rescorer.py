@@ -15,14 +15,14 @@ from ctxdet import (
     evaluate,
     scenes,
 )
+from ctxdet.cues import CUES
 from ctxdet.data.groups import image_groups
 from ctxdet.errors import DataWarning
 from ctxdet.evaluation.calibration import calibration
 from ctxdet.learn.folds import assign_folds
-from ctxdet.rescore.cues import CUES, Cue
 from extractors import patch_colours
 
-BOX_CUES = [name for name, cue in CUES.items() if not cue.needs_pixels]
+BOX_CUES = [name for name, cue in CUES.items() if cue().accepts(None)]
 
 
 def rescored(model, part):
@@ -291,20 +291,6 @@ def test_scores_do_not_depend_on_resolution(train, val):
     )
 
 
-def test_a_new_cue_is_one_function(train, val, monkeypatch):
-    monkeypatch.setitem(
-        CUES, "footing", Cue("footing", lambda view: view.xyxy[:, [3]] / view.size[1])
-    )
-    model = Rescorer(cues=["footing", "overlap"]).fit(train.dataset, train.detections)
-    assert model.report_.cue_weights["footing"] > 0.1
-    monkeypatch.setitem(CUES, "footing", Cue("footing", lambda view: view.xyxy * np.nan))
-    with pytest.raises(InputError, match="cue 'footing' must be finite"):
-        model.rescore(val.dataset[0].size, val.detections["1-0"])
-    monkeypatch.delitem(CUES, "footing")
-    with pytest.raises(InputError, match="cue 'footing', which this release lacks"):
-        Rescorer.from_state(model.to_state())
-
-
 def test_mismatched_detections_are_noticed(rescorer, val):
     sample, found = val.dataset[0], val.detections["1-0"]
     with pytest.raises(InputError, match="normalised"):
@@ -320,7 +306,7 @@ def test_mismatched_detections_are_noticed(rescorer, val):
     [
         ({"preset": "fast"}, "preset"),
         ({"cues": ["smell"]}, "cues must be"),
-        ({"cues": ["heat"]}, "'heat' needs features that are vectors"),
+        ({"cues": ["heat"]}, "'heat' cannot read these features"),
         ({"d": 2}, "d must"),
         ({"features": "surf"}, "features must"),
     ],

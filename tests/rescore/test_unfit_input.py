@@ -13,7 +13,8 @@ from ctxdet.data.boxes import suppress
 from ctxdet.errors import DataWarning
 from ctxdet.evaluation.matching import match
 from ctxdet.evaluation.missing_labels import warn_of_missing_labels
-from ctxdet.rescore.batch import Batch
+from ctxdet.rescore.checks.profile import Profile
+from ctxdet.rescore.checks.summary import BatchSummary
 from ctxdet.scenes import Scenes, generate
 
 SIZE = (640, 360)
@@ -150,7 +151,7 @@ def test_rescoring_twice_is_refused_unless_the_model_was_fitted_so(model, new):
 def test_a_model_of_raw_scores_refuses_probabilities(old, new, tmp_path, has_record):
     raw = Rescorer(d=0).fit(old.dataset, changed(old, in_hundreds))
     if not has_record:
-        del raw.profile_
+        raw.profile_ = Profile.guessed(raw.second_stage_.prior)
     raw.save(tmp_path / "raw")
     raw = load(tmp_path / "raw")
     assert len(dict(raw.rescore_all(new.dataset, changed(new, in_hundreds)))) == len(new.dataset)
@@ -178,9 +179,7 @@ def test_candidates_are_read_twice_in_order_and_few_are_kept(model, new):
 
     list(model.rescore_all(new.dataset, Streamed()))
     assert asked == 2 * new.dataset.ids
-    batch = Batch(model.classes_)
-    for _ in range(5000):
-        batch.add(SIZE, new.detections["1-0"])
+    batch = BatchSummary(model.classes_, [(SIZE, new.detections["1-0"])] * 5000)
     assert batch.images == 5000
     assert 250 <= len(batch.sample) <= 500
 

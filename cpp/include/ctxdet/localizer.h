@@ -1,5 +1,5 @@
-// Detection with a context localizer that was trained in Python. Python's own `detect` runs this
-// same code.
+// Detection with a context localizer that was trained in Python. Python's own `detect` is made of
+// the same parts.
 #pragma once
 
 #include <filesystem>
@@ -21,7 +21,8 @@ struct Detection {
 // Immutable, so any number of threads may share one.
 class Localizer {
  public:
-  // Reads what Python's `Localizer.export` wrote. Throws std::invalid_argument if it cannot.
+  // Reads what Python's `Localizer.save` or `export` wrote. Throws std::invalid_argument if it
+  // cannot.
   static Localizer load(const std::filesystem::path& path);
   explicit Localizer(std::string_view exported);
 

@@ -42,7 +42,7 @@ class IntegralHistogram {
   std::vector<float> table_;
 };
 
-// The same sums cell by cell, which is quicker for a few boxes.
+// The same sums, through such a table or cell by cell, whichever is quicker for these boxes.
 void box_sums(const FeatureMap& map, std::span<const Box> boxes, float* sums);
 
 // Each row of `weights` gives one score map, whose cells add up pool x pool cells of the features.

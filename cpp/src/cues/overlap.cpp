@@ -21,14 +21,14 @@ class Sorted {
         floats_(7 * room_),
         ints_(2 * room_) {
     const std::size_t count = order.size();
-    require(
-        given.labels.size() == count && given.beliefs.size() == count && given.odds.size() == count,
-        "each candidate needs a box, a label, a belief and odds");
-    require(std::ranges::none_of(given.odds, [](double odds) { return std::isnan(odds); }),
-            "odds must be numbers");
+    require(given.labels.size() == count && given.scores.size() == count &&
+                given.logits.size() == count,
+            "each candidate needs a box, a label, a score and a logit");
+    require(std::ranges::none_of(given.logits, [](double logit) { return std::isnan(logit); }),
+            "logits must be numbers");
     std::iota(order.begin(), order.end(), 0);
     std::vector<int> strongest = order, ranks(count);
-    std::ranges::stable_sort(strongest, std::greater{}, [&](int i) { return given.odds[i]; });
+    std::ranges::stable_sort(strongest, std::greater{}, [&](int i) { return given.logits[i]; });
     for (std::size_t rank = 0; rank < count; ++rank) ranks[strongest[rank]] = int(rank);
     std::ranges::stable_sort(order, {}, [&](int i) { return given.labels[i]; });
 
@@ -36,7 +36,7 @@ class Sorted {
       const int i = order[place];
       const auto [x0, y0, x1, y1] = given.boxes[i];
       const double area = std::max((x1 - x0) * (y1 - y0), 1e-3);
-      const double values[] = {x0, y0, x1, y1, area, given.beliefs[i], 0.5 * std::log(area)};
+      const double values[] = {x0, y0, x1, y1, area, given.scores[i], 0.5 * std::log(area)};
       for (int k = 0; k < 7; ++k) floats_[k * room_ + place] = float(values[k]);
       ints_[place] = given.labels[i];
       ints_[room_ + place] = ranks[i];
@@ -67,17 +67,17 @@ class Sorted {
 // level.
 struct Peers {
   int end = 0, count = 0;
-  double belief = 0, best_odds = -HUGE_VAL, scale = 0, bottom = 0;
+  double score = 0, best_logit = -HUGE_VAL, scale = 0, bottom = 0;
 
   Peers() = default;
   Peers(const Candidates& given, const Sorted& sorted, int first) {
     const PairColumns& all = sorted.columns;
     double weights = 0;
     for (end = first; end < all.count && all.label[end] == all.label[first]; ++end, ++count) {
-      const double weight = all.belief[end] + 1e-6;
+      const double weight = all.score[end] + 1e-6;
       weights += weight;
-      belief += all.belief[end];
-      best_odds = std::max(best_odds, given.odds[sorted.order[end]]);
+      score += all.score[end];
+      best_logit = std::max(best_logit, given.logits[sorted.order[end]]);
       scale += weight * all.scale[end];
       bottom += weight * all.y1[end];
     }
@@ -118,35 +118,35 @@ void overlap_features(const Candidates& candidates, double image_width, double i
     const int lane = place % loop.lanes, i = sorted.order[place];
     if (lane == 0) loop.summarise(all, place, pairs);
     if (place == peers.end) peers = Peers(candidates, sorted, place);
-    const double odds = candidates.odds[i];
-    const double lead = candidates.odds[sorted.order[pairs.nearest_rival[lane]]] - odds;
+    const double logit = candidates.logits[i];
+    const double lead = candidates.logits[sorted.order[pairs.nearest_rival[lane]]] - logit;
     const double row[] = {
-        odds,
-        2 * all.belief[place],
-        3 * pairs.rival_iou[lane],
-        2 * pairs.rival_iou_believed[lane],
-        pairs.rival_inside_believed[lane],
-        pairs.rival_around_believed[lane],
+        logit,
+        all.score[place],
+        pairs.rival_iou[lane],
+        pairs.rival_iou_weighted[lane],
+        pairs.rival_inside_weighted[lane],
+        pairs.rival_around_weighted[lane],
         pairs.rival_inside[lane],
         pairs.rival_around[lane],
         std::min(lead, 2.0) * pairs.rival_iou[lane],
-        std::log1p(pairs.rivals_believed[lane]),
-        std::log1p(2 * pairs.followers_believed[lane]),
-        0.5 * std::log1p(pairs.followers[lane]),
+        std::log1p(pairs.rivals_weighted[lane]),
+        std::log1p(2 * pairs.followers_weighted[lane]),
+        std::log1p(pairs.followers[lane]),
         pairs.follower_iou[lane],
-        pairs.follower_around_believed[lane],
-        0.5 * std::log1p(pairs.class_around_believed[lane]),
-        2 * pairs.stronger_iou_believed[lane],
-        pairs.weaker_iou_believed[lane],
-        0.5 * pairs.other_inside_believed[lane],
-        0.5 * std::log(1 + sorted.stronger_of_class[i]),
-        0.3 * std::log(1 + peers.count),
-        0.4 * std::log1p(peers.belief),
-        0.5 * peers.best_odds,
-        0.2 * std::log(all.area[place] / (image_width * image_height) + 1e-4),
-        0.6 * std::tanh(all.scale[place] - peers.scale),
-        3 * std::abs(all.y1[place] - peers.bottom) / image_height,
-        0.4 * std::log(all.count),
+        pairs.follower_around_weighted[lane],
+        std::log1p(pairs.class_around_weighted[lane]),
+        pairs.stronger_iou_weighted[lane],
+        pairs.weaker_iou_weighted[lane],
+        pairs.other_inside_weighted[lane],
+        std::log(1 + sorted.stronger_of_class[i]),
+        std::log(1 + peers.count),
+        std::log1p(peers.score),
+        peers.best_logit,
+        std::log(all.area[place] / (image_width * image_height) + 1e-4),
+        std::tanh(all.scale[place] - peers.scale),
+        std::abs(all.y1[place] - peers.bottom) / image_height,
+        std::log(all.count),
     };
     static_assert(std::size(row) == kOverlapFeatures);
     std::ranges::copy(row, features + std::size_t(i) * kOverlapFeatures);
@@ -159,7 +159,7 @@ void class_features(const Candidates& candidates, std::size_t class_count, float
   std::vector<float> in_image(class_count);
   for (std::size_t i = 0; i < candidates.labels.size(); ++i) {
     float& highest = in_image[candidates.labels[i]];
-    highest = std::max(highest, float(candidates.beliefs[i]));
+    highest = std::max(highest, float(candidates.scores[i]));
   }
   for (const int label : candidates.labels) {
     std::ranges::copy(in_image, features);

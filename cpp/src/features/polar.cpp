@@ -8,7 +8,7 @@
 #include <numbers>
 #include <utility>
 
-#include "features/cells.h"
+#include "features/add_cell.h"
 #include "simd/loops.h"
 #include "utils/require.h"
 #include "utils/scratch.h"

@@ -3,7 +3,8 @@
 #include <Eigen/Core>
 #include <algorithm>
 
-#include "features/cells.h"
+#include "data/areas.h"
+#include "features/add_cell.h"
 #include "utils/require.h"
 #include "utils/scratch.h"
 
@@ -15,6 +16,8 @@ using Vector = Eigen::Map<Eigen::ArrayXf>;
 using ConstVector = Eigen::Map<const Eigen::ArrayXf>;
 
 constexpr double kMaxTableNumbers = 1 << 30;
+constexpr double kMaxPassingTableNumbers = 1 << 26;  // of one that serves a single call
+constexpr double kAdditionsPerTableNumber = 2;       // that take as long as writing it
 
 void check_boxes(MapShape shape, std::span<const Box> boxes) {
   for (const Box& box : boxes) {
@@ -132,6 +135,14 @@ void box_sums(const FeatureMap& map, std::span<const Box> boxes, float* sums) {
   check_map(map);
   const MapShape shape = shape_of(map);
   check_boxes(shape, boxes);
+  const auto* words = std::get_if<WordMap>(&map);
+  double additions = 0;
+  for (const Box& box : boxes) additions += area(box);
+  additions *= words ? words->words.channels : shape.dimension;
+  const double table = double(shape.rows) * shape.columns * shape.dimension;
+  if (table < std::min(kMaxPassingTableNumbers, additions / kAdditionsPerTableNumber)) {
+    return IntegralHistogram(map).sums(boxes, sums);
+  }
   std::fill_n(sums, boxes.size() * shape.dimension, 0.0f);
   std::visit(
       [&](const auto& cells) {

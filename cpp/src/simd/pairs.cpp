@@ -41,26 +41,26 @@ void summarise(const PairColumns& given, int first, PairSummary& out) {
   const Floats per_area = 1 / own.area;
 
   Running rival_iou{out.rival_iou}, rival_inside{out.rival_inside}, rival_around{out.rival_around},
-      follower_iou{out.follower_iou}, rival_iou_believed{out.rival_iou_believed},
-      rival_inside_believed{out.rival_inside_believed},
-      rival_around_believed{out.rival_around_believed},
-      follower_around_believed{out.follower_around_believed},
-      stronger_iou_believed{out.stronger_iou_believed},
-      weaker_iou_believed{out.weaker_iou_believed},
-      other_inside_believed{out.other_inside_believed}, rivals_believed{out.rivals_believed},
-      followers_believed{out.followers_believed}, followers{out.followers},
-      class_around_believed{out.class_around_believed};
+      follower_iou{out.follower_iou}, rival_iou_weighted{out.rival_iou_weighted},
+      rival_inside_weighted{out.rival_inside_weighted},
+      rival_around_weighted{out.rival_around_weighted},
+      follower_around_weighted{out.follower_around_weighted},
+      stronger_iou_weighted{out.stronger_iou_weighted},
+      weaker_iou_weighted{out.weaker_iou_weighted},
+      other_inside_weighted{out.other_inside_weighted}, rivals_weighted{out.rivals_weighted},
+      followers_weighted{out.followers_weighted}, followers{out.followers},
+      class_around_weighted{out.class_around_weighted};
   Ints nearest{};
   for (int other = 0; other < all.count; ++other) {
-    const float belief = all.belief[other];
+    const float score = all.score[other];
     const Floats shared = own.shared(all, other), iou = own.iou(shared, all.area[other]);
     const Floats inside = shared * per_area, around = shared * (1 / all.area[other]);
     const Ints same = label == all.label[other];
     const Ints stronger = rank > all.rank[other], weaker = rank < all.rank[other];
 
-    stronger_iou_believed.raise(~same & stronger, iou * belief);
-    weaker_iou_believed.raise(~same & weaker, iou * belief);
-    other_inside_believed.raise(~same, inside * belief);
+    stronger_iou_weighted.raise(~same & stronger, iou * score);
+    weaker_iou_weighted.raise(~same & weaker, iou * score);
+    other_inside_weighted.raise(~same, inside * score);
     if (!above(same ? shared : Floats{}, Floats{})) continue;
 
     const Ints rival = same & stronger, follower = same & weaker;
@@ -68,20 +68,20 @@ void summarise(const PairColumns& given, int first, PairSummary& out) {
     rival_iou.raise(rival, iou);
     rival_inside.raise(rival, inside);
     rival_around.raise(rival, around);
-    rival_iou_believed.raise(rival, iou * belief);
-    rival_inside_believed.raise(rival, inside * belief);
-    rival_around_believed.raise(rival, around * belief);
-    rivals_believed.add(rival, iou * iou * belief);
+    rival_iou_weighted.raise(rival, iou * score);
+    rival_inside_weighted.raise(rival, inside * score);
+    rival_around_weighted.raise(rival, around * score);
+    rivals_weighted.add(rival, iou * iou * score);
     follower_iou.raise(follower, iou);
-    follower_around_believed.raise(follower, around * belief);
-    followers_believed.add(follower, iou * iou * belief);
+    follower_around_weighted.raise(follower, around * score);
+    followers_weighted.add(follower, iou * iou * score);
     followers.add(follower, iou * iou);
-    class_around_believed.add(rival | follower, around * around * belief);
+    class_around_weighted.add(rival | follower, around * around * score);
   }
   store(out.nearest_rival, nearest);
 }
 
-// Sets most[kind][label][lane] to the highest belief times each of the `Kinds` measures of a pair.
+// Sets most[kind][label][lane] to the highest score times each of the `Kinds` measures of a pair.
 template <int Kinds, class Measure>
 inline void by_class(const PairColumns& all, float* most, std::ptrdiff_t kind_stride,
                      Measure measure) {
@@ -90,7 +90,7 @@ inline void by_class(const PairColumns& all, float* most, std::ptrdiff_t kind_st
     Floats highest[Kinds] = {}, measures[Kinds];
     for (; other < all.count && all.label[other] == label; ++other) {
       measure(other, measures);
-      for (int k = 0; k < Kinds; ++k) highest[k] = max(highest[k], measures[k] * all.belief[other]);
+      for (int k = 0; k < Kinds; ++k) highest[k] = max(highest[k], measures[k] * all.score[other]);
     }
     for (int k = 0; k < Kinds; ++k)
       store(most + k * kind_stride + std::ptrdiff_t(label) * kPairLanes, highest[k]);

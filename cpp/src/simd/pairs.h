@@ -11,22 +11,22 @@ inline constexpr int kPairLanes = 16;  // at the widest level
 // Columns of `count` candidates, padded to a multiple of kPairLanes.
 struct PairColumns {
   int count;
-  const float *x0, *y0, *x1, *y1, *area, *belief;
+  const float *x0, *y0, *x1, *y1, *area, *score;
   const float* scale;                // half the log of the area
   const std::int32_t *label, *rank;  // rank 0 is the strongest
 };
 
 // Over a candidate's rivals (stronger, of its class), followers (weaker, of its class) and others.
 // `inside` is the share of its box that theirs covers, and `around` the share of theirs in its own.
-// A name that ends in `_believed` weighs each of them by its belief.
+// A name that ends in `_weighted` weighs each of them by its score.
 struct PairSummary {
   using Lanes = float[kPairLanes];
   // Maxima.
   Lanes rival_iou, rival_inside, rival_around, follower_iou;
-  Lanes rival_iou_believed, rival_inside_believed, rival_around_believed, follower_around_believed;
-  Lanes stronger_iou_believed, weaker_iou_believed, other_inside_believed;
+  Lanes rival_iou_weighted, rival_inside_weighted, rival_around_weighted, follower_around_weighted;
+  Lanes stronger_iou_weighted, weaker_iou_weighted, other_inside_weighted;
   // Sums of squares.
-  Lanes rivals_believed, followers_believed, followers, class_around_believed;
+  Lanes rivals_weighted, followers_weighted, followers, class_around_weighted;
   std::int32_t nearest_rival[kPairLanes];
 };
 

@@ -58,7 +58,7 @@ def train(
 ) -> None:
     """Train a detector on labelled images."""
     from ctxdet._utils.outputs import FileOutput
-    from ctxdet._utils.store import MODEL
+    from ctxdet._utils.records import MODEL
     from ctxdet.io.result_writing import ResultWriter
     from ctxdet.io.summary import what_was_read
 
@@ -120,7 +120,7 @@ def train_rescorer(
 ) -> None:
     """Learn to rescore a detector's boxes from their context."""
     from ctxdet._utils.outputs import FileOutput
-    from ctxdet._utils.store import MODEL
+    from ctxdet._utils.records import MODEL
     from ctxdet.io.datasets import open_dataset
     from ctxdet.io.summary import what_was_read
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import ctxdet._core as _core
-from ctxdet._utils.arrays import Floats, Ints, finite_array
+from ctxdet._utils.arrays import Array, Floats, Ints, finite_array
 from ctxdet.errors import InputError
 
 NORMALISED = "the boxes seem to be normalised; multiply them by the image's width and height"
@@ -81,6 +81,19 @@ def suppress(boxes: Floats, scores: Floats, max_iou: float, most: int | None = N
     count = len(boxes) if most is None else min(most, len(boxes))
     rows, _ = _core.suppress(boxes, scores, max_iou, count, _NO_VOTING)
     return rows
+
+
+def suppress_by_class(
+    boxes: Floats, log_odds: Floats, labels: Array, max_iou: float, voting_iou: float
+) -> tuple[Ints, Floats]:
+    """The rows to keep, and for each the mean of the boxes above `voting_iou`, by their odds."""
+    kept, voted = [], []
+    for label in dict.fromkeys(labels.tolist()):
+        own = np.flatnonzero(labels == label)
+        rows, xyxy = _core.suppress(boxes[own], log_odds[own], max_iou, len(own), voting_iou)
+        kept.append(own[rows])
+        voted.append(xyxy)
+    return np.concatenate(kept), np.vstack(voted)
 
 
 def look_normalised(farthest: float, boxes: Iterable[Floats], image_side: float) -> bool:

@@ -12,6 +12,7 @@ from ctxdet.data.conventions import Conventions
 from ctxdet.errors import InputError
 
 CONFIDENCE = "context_confidence"  # the column that rescoring adds, and by which it is known
+PROPOSER = "proposer"  # an optional column that names the detector of each box
 # Keys in `metadata`, which `read_detections` sets.
 CONVENTIONS, SOURCE = "ctxdet_conventions", "ctxdet_source"
 
@@ -115,9 +116,15 @@ class Detections:
         """What their file's numbers meant, if `read_detections` gave them."""
         return self.metadata.get(CONVENTIONS)
 
+    @property
+    def proposers(self) -> Array:
+        """`data["proposer"]`, for boxes of several detectors; else "detector" for every box."""
+        return self.data[PROPOSER] if PROPOSER in self.data else np.full(len(self), "detector")
+
     def with_scores(self, scores: ArrayLike, **data: ArrayLike) -> "Detections":
         """The same boxes in the same order, with new scores and any further columns."""
-        count, more = len(self), {name: column(one, name, len(self)) for name, one in data.items()}
+        count = len(self)
+        more = {name: column(values, name, count) for name, values in data.items()}
         return Detections.unchecked(
             self.xyxy, _score_column(scores, count), self.labels, self.data | more, self.metadata
         )

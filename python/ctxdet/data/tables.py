@@ -21,7 +21,7 @@ from ctxdet.errors import InputError
 class Columns:
     """A dataclass whose arrays all have one entry for each row."""
 
-    def take(self, rows: Ints) -> Self:
+    def take(self, rows: Ints | slice) -> Self:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
         return replace(self, **{name: column[rows] for name, column in arrays.items()})

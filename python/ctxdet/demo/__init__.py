@@ -13,6 +13,7 @@ from ctxdet.data.dataset import Dataset
 from ctxdet.data.detections import Detections
 from ctxdet.detectors import Localizer
 from ctxdet.evaluation import Evaluation, evaluate
+from ctxdet.evaluation.operating_point import operating_point
 from ctxdet.features import SiftWords
 from ctxdet.report import (
     draw_boxes,
@@ -23,7 +24,6 @@ from ctxdet.report import (
     write_report,
 )
 from ctxdet.rescore import Rescorer
-from ctxdet.rescore.probabilities import operating_point
 
 _TRAINING_SCENES, _TEST_SCENES, _SHOWN = 200, 150, 4
 _FILES = [
@@ -55,10 +55,12 @@ def run_demo(folder: Path) -> Iterator[str]:
         "Localizer": [dict(model.detect_all(test.dataset)) for model in (blind, localizer)],
         "Rescorer": [test.detections, dict(rescorer.rescore_all(test.dataset, test.detections))],
     }
-    scored = {name: [evaluate(test.dataset, one) for one in pair] for name, pair in results.items()}
+    scored = {
+        name: [evaluate(test.dataset, found) for found in pair] for name, pair in results.items()
+    }
     yield table(
         [f"Mean AP on {_TEST_SCENES} unseen scenes", "without context", "with context"],
-        [[name, *(f"{100 * one.mean_ap:.1f}" for one in pair)] for name, pair in scored.items()],
+        [[name, *(f"{100 * side.mean_ap:.1f}" for side in pair)] for name, pair in scored.items()],
     )
 
     with output.open() as scratch:
@@ -72,7 +74,7 @@ def run_demo(folder: Path) -> Iterator[str]:
         write_report(
             scratch / "report.html", test.dataset, after, before, "Rescoring generated scenes"
         )
-        sample = next(one for one in test.dataset if len(one.truth))
+        sample = next(sample for sample in test.dataset if len(sample.truth))
         image = sample.require_image()
         draw_ring(image, localizer.explain(image, localizer.detect(image), 0)).save(
             scratch / "ring.png"
@@ -91,10 +93,8 @@ def _contact_sheet(
     Each row is drawn at its own best threshold.
     """
     curves = scored[0].curves.values()
-    scores, images = (
-        np.concatenate([getattr(one, name)[~one.hits] for one in curves])
-        for name in ("scores", "image")
-    )
+    scores = np.concatenate([curve.scores[~curve.hits] for curve in curves])
+    images = np.concatenate([curve.image[~curve.hits] for curve in curves])
     shown = list(dict.fromkeys(images[np.argsort(-scores)].tolist()))[:_SHOWN]
     width, height, gap = 384, 384 * scenes.HEIGHT // scenes.WIDTH, 28
     sheet = Image.new("RGB", (_SHOWN * (width + 4), 2 * (height + gap)), "white")
@@ -102,8 +102,7 @@ def _contact_sheet(
         zip(("Without context", "With context"), results, strict=True)
     ):
         ImageDraw.Draw(sheet).text((2, row * (height + gap) + 3), title, "black", font_size=16)
-        own = list(scored[row].curves.values())
-        threshold = operating_point(own, [curve.scores for curve in own]).threshold
+        threshold = operating_point(list(scored[row].curves.values())).threshold
         for column, sample in enumerate(dataset[shown]):
             picture = draw_boxes(sample.require_image(), found[sample.id], threshold, side=width)
             sheet.paste(picture, (column * (width + 4), row * (height + gap) + gap))

@@ -65,7 +65,7 @@ class Matches(Columns):
         outcomes[claimants[firsts[firsts < len(order)]]] = TRUE
         return outcomes
 
-    def take(self, rows: Ints) -> Self:
+    def take(self, rows: Ints | slice) -> Self:
         return replace(super().take(rows), detections=self.detections.take(rows))
 
 

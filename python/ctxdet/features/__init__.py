@@ -2,7 +2,8 @@
 
 from ctxdet.features.codebook import Codebook
 from ctxdet.features.dinov2 import Dinov2
-from ctxdet.features.extraction import Extractor, extract
+from ctxdet.features.extraction import extract
+from ctxdet.features.extractor import Extractor
 from ctxdet.features.feature_map import FeatureMap, IntegralHistogram
 from ctxdet.features.sift import SiftWords, dense_sift
 

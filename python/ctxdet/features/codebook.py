@@ -10,12 +10,10 @@ from numpy.typing import ArrayLike
 import ctxdet._core as _core
 from ctxdet._utils.arrays import Floats, Ints, real_array
 from ctxdet._utils.parallel import map_tasks
-from ctxdet._utils.store import stored
 
 _ROWS_PER_TASK = 16_384
 
 
-@stored("codebook")
 @dataclass(frozen=True, eq=False)
 class Codebook:
     """Assigns descriptors to the nearest of its (words, dimension) `centres`."""

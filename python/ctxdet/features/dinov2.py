@@ -1,14 +1,16 @@
 """DINOv2 patch features."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from ctxdet._utils.arrays import Pixels
-from ctxdet._utils.store import stored
+from ctxdet.data.dataset import Sample
 from ctxdet.data.images import load_image, resize, to_rgb
 from ctxdet.errors import InputError
+from ctxdet.features.extractor import Extractor
 from ctxdet.features.feature_map import FeatureMap
 from ctxdet.features.networks import Network, load_network
 
@@ -17,9 +19,8 @@ _MEAN = np.array([0.485, 0.456, 0.406], dtype=np.float32) * 255
 _DEVIATION = np.array([0.229, 0.224, 0.225], dtype=np.float32) * 255
 
 
-@stored("dinov2")
 @dataclass(frozen=True)
-class Dinov2:
+class Dinov2(Extractor):
     """The last layer's patch tokens of a DINOv2 network, as half-precision vectors.
 
     Attributes:
@@ -36,7 +37,7 @@ class Dinov2:
     revision: str | None = None
     fingerprint: str | None = None
 
-    def pinned(self) -> Self:
+    def fitted(self, samples: Sequence[Sample] = (), seed: int = 0) -> Self:
         """A copy that accepts only the weights that `model` has now."""
         network = self._network("cpu")  # a cluster's client may lack its workers' device
         return replace(self, revision=network.commit, fingerprint=network.fingerprint)
@@ -48,8 +49,7 @@ class Dinov2:
             self, model=model or self.model, device=device or self.device, revision=revision
         )
 
-    def replaced_by(self, other: Any) -> Any:
-        """What a model fitted with this extractor runs when it is given `other` instead."""
+    def replaced_by(self, other: Extractor) -> Extractor:
         if self.fingerprint is None:
             return other
         # The default number of patches is no request to change it.
@@ -59,7 +59,7 @@ class Dinov2:
                 f"so it cannot take {other!r}"
             )
         moved = self.moved(other.model, other.device)
-        return replace(moved, revision=other.revision or moved.revision).pinned()
+        return replace(moved, revision=other.revision or moved.revision).fitted()
 
     @property
     def cache_key(self) -> str:

@@ -1,5 +1,6 @@
 """A grid of local features over an image."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -13,10 +14,6 @@ from ctxdet.data.boxes import box_array
 from ctxdet.errors import InputError
 
 MAX_VOCABULARY = 2**16
-
-# An integral histogram writes this many numbers in the time that counting one word takes.
-_TABLE_NUMBERS_PER_COUNT = 2
-_MAX_TABLE_NUMBERS = 2**26
 
 # Whoever builds a map may mean its cells to be somewhat oblong, and any shape if they are few.
 _MAX_STRETCH = 1.5
@@ -89,29 +86,29 @@ class FeatureMap:
     def cell_size(self) -> Floats:
         """A cell's (width, height, width, height) in pixels, to scale boxes by."""
         width, height = self.image_size
-        return np.array([width / self.columns, height / self.rows] * 2)
+        return np.tile([width / self.columns, height / self.rows], 2)
 
     def cells(self, xyxy: ArrayLike) -> Ints:
-        """The nearest boxes of at least one whole cell, for boxes in pixels."""
-        extent = np.array([self.columns, self.rows])
-        edges = np.ceil(box_array(xyxy) / self.cell_size - 0.5)
-        starts = np.clip(edges[:, :2], 0, extent - 1)
-        return np.hstack([starts, np.clip(edges[:, 2:], starts + 1, extent)]).astype(np.int32)
+        """For boxes in pixels, the cells centred in them; or the nearest cell, if there is none."""
+        width, height = self.image_size
+        cell_size = (width / self.columns, height / self.rows)
+        return _core.snap_to_cells(box_array(xyxy), (self.columns, self.rows), cell_size)
+
+    def in_single_precision(self) -> "FeatureMap":
+        """The core converts half-precision vectors in every call. This does it once."""
+        if self.values.dtype != np.float16:
+            return self
+        converted = copy.copy(self)  # which skips the checks
+        object.__setattr__(converted, "values", self.values.astype(np.float32))
+        return converted
 
     def box_sums(self, cells: ArrayLike) -> Floats:
-        """The (n, dimension) sums over boxes of cells, by whichever way is quicker."""
-        cells = real_array(cells, "cells", 2)
-        area = np.dot(cells[:, 2] - cells[:, 0], (cells[:, 3] - cells[:, 1]).astype(float))
-        table = self.rows * self.columns * self.dimension
-        if table < min(_MAX_TABLE_NUMBERS, area * self.values.shape[2] / _TABLE_NUMBERS_PER_COUNT):
-            return IntegralHistogram(self).boxes(cells)
-        return _core.box_sums(self.values, self.vocabulary, cells)
+        """The (n, dimension) sums over boxes of cells."""
+        return _core.box_sums(self.values, self.vocabulary, real_array(cells, "cells", 2))
 
     def mean(self) -> Floats:
         """The whole image's mean feature. For words, a histogram that sums to 1."""
-        total = _core.box_sums(
-            self.values, self.vocabulary, np.array([[0, 0, self.columns, self.rows]])
-        )[0]
+        [total] = self.box_sums([(0, 0, self.columns, self.rows)])
         return total / (self.values.size if self.vocabulary else self.rows * self.columns)
 
     def score_maps(self, weights: ArrayLike, pool: int = 1) -> Floats:
@@ -161,19 +158,6 @@ class IntegralHistogram:
         return self._table.sums(real_array(cells, "cells"))
 
     def rings(self, cells: ArrayLike, theta: float) -> Floats:
-        return self.boxes(
-            grown(real_array(cells, "cells"), theta, (self._map.columns, self._map.rows))
-        ) - self.boxes(cells)
-
-
-def pyramid_parts(boxes: Ints, n: int) -> Ints:
-    """Each box's n x n parts in reading order, as the search cuts them: (boxes, n * n, 4)."""
-    steps = np.array([[j, i, j + 1, i + 1] for i in range(n) for j in range(n)])
-    starts, sides = np.tile(boxes[:, :2], 2), np.tile(boxes[:, 2:] - boxes[:, :2], 2)
-    return starts[:, None] + sides[:, None] * steps // n
-
-
-def grown(boxes: Ints, theta: float, extent: tuple[int, ...]) -> Ints:
-    """The outer edges of the boxes' rings, as `best_box` defines them, within (columns, rows)."""
-    margins = np.floor(theta * (boxes[:, 2:] - boxes[:, :2]) + 0.5)
-    return np.clip(boxes + np.hstack([-margins, margins]), 0, extent * 2).astype(np.int32)
+        extent = (self._map.columns, self._map.rows)
+        outer = _core.ring_bounds(real_array(cells, "cells"), theta, extent)
+        return self.boxes(outer) - self.boxes(cells)

@@ -90,6 +90,5 @@ def _fingerprint(module: Any) -> str:
         sums[layer, 1] += int(bits.sum())
         sums[layer, 2] += int(bits @ bits)  # modulo 2**64
     totals = sorted((key, total % 2**64) for key, total in sums.items())
-    return hashlib.sha256(repr((module.config.num_attention_heads, totals)).encode()).hexdigest()[
-        :16
-    ]
+    summary = repr((module.config.num_attention_heads, totals))
+    return hashlib.sha256(summary.encode()).hexdigest()[:16]

@@ -1,19 +1,20 @@
 """Dense SIFT, and the extractor that turns it into words."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 
 import ctxdet._core as _core
 from ctxdet._utils.arrays import Array, Floats, Pixels
-from ctxdet._utils.store import stored
 from ctxdet.data.dataset import Sample, map_samples
 from ctxdet.data.images import NON_ARRAY_SOURCES, ImageSource, image_array, load_image, shrink
 from ctxdet.errors import InputError
 from ctxdet.features.codebook import Codebook
+from ctxdet.features.extractor import Extractor
 from ctxdet.features.feature_map import FeatureMap
 
 _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
@@ -44,9 +45,8 @@ def dense_sift(
     return descriptors.reshape(-1, size), centres.reshape(-1, 2)
 
 
-@stored("sift words")
 @dataclass(frozen=True)
-class SiftWords:
+class SiftWords(Extractor):
     """Gives each cell one RootSIFT word for each bin size, and one colour word.
 
     Attributes:
@@ -65,6 +65,8 @@ class SiftWords:
     max_side: int = 500
     codebook: Codebook | None = None
 
+    trains_on_mirrors = True  # it is cheap, and its words change under a flip
+
     def fitted(self, samples: Sequence[Sample], seed: int = 0) -> Self:
         """A copy with a codebook learned from some of `samples`; itself if it has one."""
         if self.codebook is not None:
@@ -78,6 +80,12 @@ class SiftWords:
         if not drawn:
             raise InputError("there is no readable image to learn a codebook from")
         return replace(self, codebook=Codebook.learn(np.concatenate(drawn), self.words, seed))
+
+    @cached_property
+    def cache_key(self) -> str:
+        centres = self.codebook.centres.astype(np.float32).tobytes() if self.codebook else b""
+        settings = (self.step, tuple(self.bin_sizes), self.colour, self.max_side)
+        return f"{type(self).__name__} {settings} {hashlib.sha256(centres).hexdigest()}"
 
     def __call__(self, pixels: Pixels) -> FeatureMap:
         if self.codebook is None:

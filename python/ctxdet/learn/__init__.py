@@ -1,1 +1,1 @@
-"""Kernels, their weighting, and the solvers that both models use."""
+"""Kernels, their weighting, solvers and calibration, and the base of all models."""

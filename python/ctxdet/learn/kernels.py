@@ -1,6 +1,6 @@
 """Kernels, and explicit features that stand in for them."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import ctxdet._core as _core
-from ctxdet._utils.arrays import Floats, Ints, real_array
+from ctxdet._utils.arrays import Floats, real_array
 from ctxdet._utils.parallel import thread_count
-from ctxdet._utils.store import stored
+from ctxdet._utils.records import Record
 
-Distance = Literal["chi2", "euclidean"]
+# Each is exp(-distance / width), of the chi-square or the squared Euclidean distance.
+Kernel = Literal["chi2", "gaussian"]
 
 _LEAST_EIGENVALUE = 1e-5  # of the largest; single precision is noise below it
 
@@ -34,9 +35,9 @@ def chi2_kernel(X: ArrayLike, Y: ArrayLike | None = None, width: float | None = 
     return exponentiate(distances, mean_width(distances) if width is None else width)
 
 
-def distances(kind: Distance, first: Floats, second: Floats) -> Floats:
+def distances(kernel: Kernel, first: Floats, second: Floats) -> Floats:
     """Chi-square or squared Euclidean distances between rows."""
-    if kind == "chi2":
+    if kernel == "chi2":
         return chi2_distance(first, second)
     squared = first @ second.T
     squared *= -2
@@ -57,25 +58,59 @@ def exponentiate(pairwise: Floats, width: float) -> Floats:
     return pairwise
 
 
-@stored("kernel basis")
 @dataclass(frozen=True, eq=False)
 class KernelBasis:
     """The functions exp(-distance(x, landmark) / width), which a kernel model adds up."""
 
-    kind: Distance
+    kernel: Kernel
     landmarks: Floats
     width: float
 
     def __call__(self, rows: Floats) -> Floats:
         rows = rows.astype(np.float32, copy=False)
-        return exponentiate(distances(self.kind, rows, self.landmarks), self.width)
+        return exponentiate(distances(self.kernel, rows, self.landmarks), self.width)
 
-    def sums(self, coefficients: Floats) -> Callable[[Floats, Ints], Floats]:
-        """A function of rows and, for each, which row of `coefficients` weighs the basis."""
-        if self.kind == "euclidean":
-            return _core.GaussianSums(self.landmarks, self.width, coefficients).evaluate
-        # Unlike a matrix product, this rounds a row the same way whatever rows are beside it.
-        return lambda rows, own: np.einsum("ij,ij->i", self(rows), coefficients[own], dtype=float)
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """A weighted sum of a basis, plus a constant. With no basis, the weights are on the row."""
+
+    basis: KernelBasis | None
+    coefficients: Floats
+    constant: float
+
+    def __call__(self, rows: Floats) -> Floats:
+        return self.basis_values(rows) @ self.coefficients + self.constant
+
+    def basis_values(self, rows: Floats) -> Floats:
+        return self.basis(rows) if self.basis else rows
+
+    def times(self, factor: float) -> "Expansion":
+        return Expansion(self.basis, factor * self.coefficients, factor * self.constant)
+
+
+def term_record(by_label: Mapping[int, Expansion]) -> Record:
+    """Some classes' expansions on one basis, as the core's `Term` reads them."""
+    expansions = list(by_label.values())
+    record: Record = {
+        "kernel": "linear",
+        "labels": list(by_label),
+        "coefficients": np.array([term.coefficients for term in expansions], dtype=np.float32),
+        "constants": [term.constant for term in expansions],
+    }
+    if basis := expansions[0].basis:
+        record |= {"kernel": basis.kernel, "width": basis.width, "landmarks": basis.landmarks}
+    return record
+
+
+class Linear:
+    """The features of the linear kernel, which are the rows themselves."""
+
+    def __call__(self, rows: Floats) -> Floats:
+        return rows
+
+    def expansion(self, weights: Floats) -> Expansion:
+        return Expansion(None, weights.astype(np.float32), 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +125,8 @@ class Nystrom:
     def of(cls, landmarks: Floats) -> Self:
         """For a Gaussian kernel as wide as the mean distance. The features' variance is 1."""
         landmarks = landmarks.astype(np.float32, copy=False)
-        pairwise = distances("euclidean", landmarks, landmarks)
-        basis = KernelBasis("euclidean", landmarks, mean_width(pairwise))
+        pairwise = distances("gaussian", landmarks, landmarks)
+        basis = KernelBasis("gaussian", landmarks, mean_width(pairwise))
         gram = exponentiate(pairwise, basis.width).astype(float)
         mean = gram.mean(axis=0)
         values, vectors = np.linalg.eigh(gram - mean - mean[:, None] + mean.mean())
@@ -103,7 +138,7 @@ class Nystrom:
     def __call__(self, rows: Floats) -> Floats:
         return (self.basis(rows) - self.mean) @ self.whitening
 
-    def expansion(self, weights: Floats) -> tuple[Floats, float]:
-        """The coefficients on `basis`, and the constant, that equal these feature weights."""
+    def expansion(self, weights: Floats) -> Expansion:
+        """The function that these weights on the features stand for."""
         coefficients = (self.whitening @ weights).astype(np.float32)
-        return coefficients, -float(self.mean @ coefficients)
+        return Expansion(self.basis, coefficients, -float(self.mean @ coefficients))

@@ -35,7 +35,7 @@ def fit_logistic(
     """
     features, threads = np.ascontiguousarray(features, np.float32), thread_count()
     targets, counts, offsets = (
-        np.full(len(features), one, dtype=float) for one in (targets, counts, offsets)
+        np.full(len(features), given, dtype=float) for given in (targets, counts, offsets)
     )
     start = np.zeros(features.shape[1]) if start is None else start
     # Scaling by the Hessian's diagonal all but whitens features that are nearly uncorrelated.

@@ -1,69 +1,74 @@
-"""What all models share: scikit-learn's conventions, saving and loading."""
+"""What all models share: scikit-learn's conventions, and saving."""
 
 from collections.abc import Callable
-from functools import cached_property, wraps
-from typing import Any, Self, TypeVar, cast
+from functools import wraps
+from typing import Any, ClassVar, Self, TypeVar, cast
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ctxdet._utils import store
-from ctxdet._utils.arrays import Pixels
 from ctxdet._utils.files import PathLike
 from ctxdet._utils.parallel import single_threaded_blas
-from ctxdet.errors import InputError
+from ctxdet._utils.records import Record, write_record
+from ctxdet.features.saving import extractor_from_record, extractor_record
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
+
+_UNSAVED_SETTINGS = ("cache", "proposer")  # this machine's folder, and code
 
 
 def fitting(fit: _Method) -> _Method:
     """Runs `fit` with BLAS on one thread, since its sums depend on how they are shared out."""
 
     @wraps(fit)
-    def pinned(model: "Model", *args: Any, **kwargs: Any) -> Any:
+    def pinned(*args: Any, **kwargs: Any) -> Any:
         with single_threaded_blas():
-            fitted = fit(model, *args, **kwargs)
-        model.__dict__ = model.__getstate__()  # forgets what was derived from an earlier fit
-        return fitted
+            return fit(*args, **kwargs)
 
     return cast(_Method, pinned)
 
 
 class Model(BaseEstimator):
-    """Settings are the constructor's arguments. What `fit` learns ends in an underscore."""
+    """Settings are the constructor's arguments. What `fit` learns ends in an underscore.
+
+    A subclass adds what it learns to `to_record` and `from_record`.
+    """
+
+    kind: ClassVar[str]  # its name in a model file
+    classes_: tuple[str, ...]
+    threshold_: float
 
     def save(self, path: PathLike) -> None:
         """Writes the fitted model as one file, atomically."""
-        check_is_fitted(self)
-        store.write(self, path)
+        self._require_fit()
+        write_record(self.to_record(), path)
 
     def summary(self) -> str:
         """What the fit found, as text for a person."""
         raise NotImplementedError
 
-    def to_state(self) -> dict[str, Any]:
-        # A user's own extractor is code, which `load` is handed again. A cache is this machine's.
+    def to_record(self) -> Record:
+        settings = {
+            name: extractor_record(value) if callable(value) else _plain(value)
+            for name, value in self.get_params(deep=False).items()
+            if name not in _UNSAVED_SETTINGS
+        }
         return {
-            name: None
-            if name == "cache" or (callable(value) and not store.is_stored(value))
-            else value
-            for name, value in vars(self).items()
-            if not name.startswith("_")
+            "model": self.kind,
+            "settings": settings,
+            "classes": self.classes_,
+            "threshold": self.threshold_,
         }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        model = cls(**{name: value for name, value in state.items() if not name.endswith("_")})
-        model.__dict__.update(state)
+    def from_record(cls, record: Record) -> Self:
+        settings = dict(record["settings"])
+        if isinstance(settings.get("features"), dict):
+            settings["features"] = extractor_from_record(settings["features"])
+        model = cls(**settings)
+        model.classes_, model.threshold_ = tuple(record["classes"]), record["threshold"]
         return model
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Without cached properties, which hold the core's objects."""
-        return {
-            name: value
-            for name, value in vars(self).items()
-            if not isinstance(getattr(type(self), name, None), cached_property)
-        }
 
     def _require_fit(self) -> None:
         # check_is_fitted builds the estimator's tags, which takes as long as a small search.
@@ -71,20 +76,5 @@ class Model(BaseEstimator):
             check_is_fitted(self)
 
 
-def load(path: PathLike, *, features: Callable[[Pixels], Any] | None = None) -> Any:
-    """The model that `save` wrote to `path`.
-
-    Args:
-        features: the extractor, for a model fitted with one of your own; or the same network
-            from another folder or on another device.
-    """
-    model = store.read(path)
-    if not isinstance(model, Model):
-        raise InputError(f"{path} is not a ctxdet model")
-    if features is not None:
-        if "extractor_" not in vars(model):
-            raise InputError(f"{path} holds a {type(model).__name__}, which takes no features")
-        if hasattr(model.extractor_, "replaced_by"):  # it knows which weights it needs
-            features = model.extractor_.replaced_by(features)
-        model.__dict__.update(features=features, extractor_=features)
-    return model
+def _plain(setting: Any) -> Any:
+    return setting.tolist() if isinstance(setting, np.ndarray) else setting

@@ -1,4 +1,4 @@
-"""Rescoring any detector's boxes by their context (Zheng, Gong and Xiang, 2009)."""
+"""The second stage, which scores and moves any proposer's boxes by their context."""
 
 from ctxdet.rescore.rescorer import Rescorer
 

@@ -2,8 +2,18 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ctxdet._utils.arrays import Floats
 from ctxdet._utils.text import table
+from ctxdet.cues import Candidates
+from ctxdet.cues.cue import CueRows, describe, for_each_candidate
+from ctxdet.cues.polar import Polar
+from ctxdet.cues.window import Window
+from ctxdet.data.detections import Detections
+from ctxdet.features import FeatureMap
+from ctxdet.rescore.ordering import in_canonical_order
+from ctxdet.rescore.stage import SecondStage, probabilities
 
 
 @dataclass(frozen=True)
@@ -36,3 +46,48 @@ class Explanation:
             f"{self.label}: {self.before:.3f} from the detector, "
             f"{self.without_context:.3f} calibrated, {self.after:.3f} in context\n"
         ) + table(["cue", "log-odds"], [[cue, f"{value:+.2f}"] for cue, value in ranked])
+
+
+def explain(
+    stage: SecondStage,
+    detections: Detections,
+    index: int,
+    size: tuple[int, int],
+    features: FeatureMap | None,
+) -> Explanation:
+    found, places = in_canonical_order(detections)
+    candidates, own = stage.candidates(found, size, features), places[[index]]
+    described = for_each_candidate(describe(stage.cues, candidates), len(candidates))
+    rows, candidate = {cue: values[own] for cue, values in described.items()}, candidates.take(own)
+    prior = stage.prior(found.scores[own])
+    scores = stage.score_head(rows, candidate.labels, prior)
+    without_context = stage.score_head({}, candidate.labels, prior)
+    cues = stage.score_head.cues_of(candidate.labels.item())
+    parts = {cue: scores.parts[cue].item() for cue in cues}
+
+    regions, polar = None, next((cue for cue in stage.cues if isinstance(cue, Polar)), Polar())
+    if polar.name in parts:
+        regions = parts[polar.name] - _parts_when_occluded(stage, polar, candidate, rows)
+        if len(regions) < polar.bins(candidate).shape[1]:  # the box is another cue's
+            regions = np.append(regions, parts.get(Window.name, 0))
+    return Explanation(
+        str(detections.labels[index]),
+        detections.xyxy[index],
+        float(detections.scores[index]),
+        probabilities(without_context.margins).item(),
+        probabilities(scores.margins).item(),
+        parts,
+        scores.confidences.item() if parts else 1.0,
+        regions,
+        polar.directions,
+        tuple(polar.radii),
+    )
+
+
+def _parts_when_occluded(
+    stage: SecondStage, polar: Polar, candidate: Candidates, rows: CueRows
+) -> Floats:
+    occluded = polar.occlusions(candidate)
+    labels = candidate.labels.repeat(len(occluded))
+    scores = stage.score_head(rows | {polar.name: occluded}, labels, np.zeros(len(labels)))
+    return scores.parts[polar.name]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ctxdet._utils.arrays import Ints
-from ctxdet.data.detections import Detections
+from ctxdet.data.detections import PROPOSER, Detections
 
 
 def in_canonical_order(found: Detections) -> tuple[Detections, Ints]:
@@ -16,13 +16,18 @@ def in_canonical_order(found: Detections) -> tuple[Detections, Ints]:
     scores = found.scores[order]
     falls = scores[1:] != scores[:-1]
     if falls.all():  # the usual case, and several times as quick
-        xyxy, labels = found.xyxy.take(order, axis=0), found.labels[order]
-        return Detections.unchecked(xyxy, scores, labels, {}), order.argsort()
-    order = np.lexsort((found.labels, *found.xyxy.T, -found.scores))
-    xyxy, labels = found.xyxy.take(order, axis=0), found.labels[order]
+        return _rows(found, order), order.argsort()
+    order = np.lexsort((found.proposers, found.labels, *found.xyxy.T, -found.scores))
+    ordered = _rows(found, order)
+    xyxy, labels = ordered.xyxy, ordered.labels
     repeats = ~falls & (labels[1:] == labels[:-1]) & (xyxy[1:] == xyxy[:-1]).all(axis=1)
-    ordered, places = Detections.unchecked(xyxy, scores, labels, {}), order.argsort()
-    if not repeats.any():
-        return ordered, places
     distinct = np.append(True, ~repeats)
-    return ordered[distinct], (distinct.cumsum() - 1)[places]
+    return _rows(ordered, np.flatnonzero(distinct)), (distinct.cumsum() - 1)[order.argsort()]
+
+
+def _rows(found: Detections, rows: Ints) -> Detections:
+    """Without the columns that no cue sees, which can be as large as masks."""
+    data = {PROPOSER: found.data[PROPOSER][rows]} if PROPOSER in found.data else {}
+    return Detections.unchecked(
+        found.xyxy.take(rows, axis=0), found.scores[rows], found.labels[rows], data
+    )

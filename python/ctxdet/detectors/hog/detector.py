@@ -1,15 +1,14 @@
 """A sliding-window detector on HOG features (Dalal and Triggs, 2005)."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
 
-from ctxdet._utils.arrays import Pixels
-from ctxdet._utils.store import stored
+from ctxdet._utils.arrays import Pixels, ranking
+from ctxdet._utils.records import Record
 from ctxdet._utils.text import table
 from ctxdet.data.boxes import clip, suppress
 from ctxdet.data.dataset import Dataset, Sample, map_samples
@@ -19,27 +18,26 @@ from ctxdet.data.images import ImageSource, load_image
 from ctxdet.detectors.hog.scan import HogPyramid, Template
 from ctxdet.detectors.hog.training import train_templates
 from ctxdet.errors import InputError
-from ctxdet.evaluation.matching import IGNORED, TRUE, match
-from ctxdet.learn.folds import assign_folds
-from ctxdet.learn.linear import fit_logistic
+from ctxdet.evaluation.matching import match
+from ctxdet.evaluation.precision import Curve
+from ctxdet.learn.calibration import Platt, fit_platt
+from ctxdet.learn.folds import NO_FOLD, assign_folds
 from ctxdet.learn.model import Model, fitting
 
 _FOLDS = 3
 _LOWEST_MARGIN = -4.0  # far below the decision boundary: rescoring needs the weak candidates
 _NMS_IOU = 0.3
+_WINDOWS_PER_DETECTION = 30  # go into suppression
+# The templates' logistic output is nearly calibrated, but for the share of true windows.
+_UNCALIBRATED, _CALIBRATION_VARIANCES = Platt(1.0, 0.0), Platt(slope=1.0, intercept=9.0)
 
 
-@stored("hog class")
 @dataclass(frozen=True)
 class _ClassModel:
-    """A window's probability is the logistic of `slope * margin + intercept`."""
-
     templates: list[Template]
-    slope: float = 1.0
-    intercept: float = 0.0
+    platt: Platt = _UNCALIBRATED
 
 
-@stored("hog detector")
 class HogDetector(Model):
     """Linear templates, scanned over an image pyramid.
 
@@ -53,6 +51,8 @@ class HogDetector(Model):
         held_out_: the training images' candidates, each from templates that did not see that
             image. Fit a `Rescorer` on these. They are not saved with the model.
     """
+
+    kind = "hog"
 
     def __init__(
         self,
@@ -81,23 +81,13 @@ class HogDetector(Model):
         for number in np.unique(fold).tolist():
             models = {name: _ClassModel(by_fold[number]) for name, by_fold in trained.items()}
             scan = partial(self._scan_sample, models)
-            margins |= {
-                one.id: found
-                for one, found in map_samples(scan, dataset[fold == number], "calibrating")
-            }
-        matches = match(dataset, margins, classes)
-        outcomes = matches.outcomes()
+            for sample, found in map_samples(scan, dataset[fold == number], "calibrating"):
+                margins[sample.id] = found
+        curves = Curve.by_class(match(dataset, margins, classes))
         self.models_ = {}
-        for label, name in enumerate(classes):
-            rows = (matches.detections.label == label) & (outcomes != IGNORED)
-            design = np.column_stack([matches.detections.scores[rows], np.ones(rows.sum())])
-            # The prior is the templates' own logistic output.
-            change = fit_logistic(
-                design, outcomes[rows] == TRUE, np.array([1.0, 9.0]), offsets=design[:, 0]
-            ).weights
-            self.models_[name] = _ClassModel(
-                trained[name][-1], max(0.05, 1 + float(change[0])), float(change[1])
-            )
+        for name, curve in zip(classes, curves, strict=True):
+            platt = fit_platt(curve.scores, curve.hits, _UNCALIBRATED, _CALIBRATION_VARIANCES)
+            self.models_[name] = _ClassModel(trained[name][NO_FOLD], platt)
         self.threshold_ = 0.5
         self.classes_ = classes
         self.held_out_ = DetectionSet(
@@ -122,37 +112,48 @@ class HogDetector(Model):
     def summary(self) -> str:
         self._require_fit()
         rows = [
-            [name, ", ".join("{1}x{0}".format(*one.weights.shape) for one in model.templates)]
+            [name, ", ".join("{1}x{0}".format(*own.weights.shape) for own in model.templates)]
             for name, model in self.models_.items()
         ]
         return table(["class", "templates, in cells"], rows)
 
-    def to_state(self) -> dict[str, object]:
-        return {name: value for name, value in super().to_state().items() if name != "held_out_"}
+    def to_record(self) -> Record:
+        models = [
+            {"templates": list(map(asdict, model.templates)), **model.platt._asdict()}
+            for model in self.models_.values()
+        ]
+        return super().to_record() | {"class_models": models}
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        detector = super().from_record(record)
+        detector.models_ = {}
+        for name, model in zip(detector.classes_, record["class_models"], strict=True):
+            templates = [Template(**template) for template in model["templates"]]
+            detector.models_[name] = _ClassModel(
+                templates, Platt(model["slope"], model["intercept"])
+            )
+        return detector
 
     def _scan_sample(self, models: dict[str, _ClassModel], sample: Sample) -> Detections:
         return self._scan(models, load_image(sample.require_image()))
 
     def _scan(self, models: dict[str, _ClassModel], pixels: Pixels) -> Detections:
-        templates = [template for model in models.values() for template in model.templates]
-        pyramid = HogPyramid(pixels, self.max_side, max((one.zoom for one in templates), default=1))
-        parts = []
+        zooms = (template.zoom for model in models.values() for template in model.templates)
+        pyramid = HogPyramid(pixels, self.max_side, max(zooms, default=1))
+        parts, most = [], _WINDOWS_PER_DETECTION * self.max_detections
         for name, model in models.items():
             if model.templates:
-                hits = [
-                    pyramid.scan(one, _LOWEST_MARGIN, 30 * self.max_detections)
-                    for one in model.templates
-                ]
-                boxes = clip(np.vstack([one.boxes for one in hits]), pyramid.image_size)
-                margins = np.concatenate([one.margins for one in hits])
+                scans = [pyramid.scan(own, _LOWEST_MARGIN, most) for own in model.templates]
+                boxes = clip(np.vstack([hits.boxes for hits in scans]), pyramid.image_size)
+                margins = np.concatenate([hits.margins for hits in scans])
                 kept = suppress(boxes, margins, _NMS_IOU, self.max_detections)
                 parts.append(Detections(boxes[kept], margins[kept], name))
         return Detections.concatenate(parts)
 
     def _calibrated(self, margins: Detections) -> Detections:
-        models = [self.models_[label] for label in margins.labels.tolist()]
-        slopes, intercepts = (
-            [getattr(one, name) for one in models] for name in ("slope", "intercept")
-        )
-        found = margins.with_scores(expit(margins.scores * slopes + intercepts))
-        return found[np.argsort(-found.scores, kind="stable")]
+        scores = np.empty(len(margins))
+        for name, model in self.models_.items():
+            own = margins.labels == name
+            scores[own] = model.platt(margins.scores[own])
+        return margins.with_scores(scores)[ranking(scores)]

@@ -7,7 +7,6 @@ import numpy as np
 
 import ctxdet._core as _core
 from ctxdet._utils.arrays import Floats, Ints, Pixels
-from ctxdet._utils.store import stored
 from ctxdet.data.images import shrink
 
 CELL = 8  # pixels
@@ -19,7 +18,6 @@ SCALE_STEP = 2**0.2
 _LEAST_CELLS = 3
 
 
-@stored("hog template")
 @dataclass(frozen=True, eq=False)
 class Template:
     """Attributes:
@@ -63,13 +61,15 @@ class HogPyramid:
     def scan(self, template: Template, lowest: float, most: int) -> Hits:
         """The best `most` windows whose margin is above `lowest`."""
         responses = [_core.hog_responses(level, template.weights) for level in self.levels]
-        margins = np.concatenate([np.empty(0), *(one.ravel() for one in responses)]) + template.bias
+        margins = (
+            np.concatenate([np.empty(0), *(level.ravel() for level in responses)]) + template.bias
+        )
         chosen = np.flatnonzero(margins > lowest)
         if len(chosen) > most:
             chosen = np.sort(chosen[np.argpartition(-margins[chosen], most)[:most]])
-        starts = np.cumsum([0, *(one.size for one in responses)])
+        starts = np.cumsum([0, *(level.size for level in responses)])
         level = np.searchsorted(starts, chosen, side="right") - 1
-        widths = np.array([one.shape[1] for one in responses], dtype=int)
+        widths = np.array([level.shape[1] for level in responses], dtype=int)
         places = np.column_stack([level, *np.divmod(chosen - starts[level], widths[level])])
         return Hits(self.boxes(places, template.weights.shape[:2]), margins[chosen], places)
 

@@ -63,16 +63,20 @@ class _Windows(NamedTuple):
 
 def train_templates(
     dataset: Dataset, classes: Sequence[str], fold: Ints, most_shapes: int, max_side: int, seed: int
-) -> dict[str, list[list[Template]]]:
-    """For each class, its templates without each fold in turn, and last those from all images."""
+) -> dict[str, dict[int, list[Template]]]:
+    """By class and then by the fold that was left out, the templates."""
     shapes = [shape for name in classes for shape in _shapes(dataset, name, most_shapes, max_side)]
     position = {key: index for index, key in enumerate(dataset.ids)}
     random = np.random.default_rng(seed)
 
     def collect(find: _Finder, samples: Sequence[Sample], description: str) -> list[_Windows]:
         parts = [
-            [_Windows(np.empty((0, one.template.weights.size), np.float16), np.empty((0, 4), int))]
-            for one in shapes
+            [
+                _Windows(
+                    np.empty((0, shape.template.weights.size), np.float16), np.empty((0, 4), int)
+                )
+            ]
+            for shape in shapes
         ]
         for sample, found in map_samples(partial(find, shapes, max_side), samples, description):
             for own, (features, places) in zip(parts, found, strict=True):
@@ -84,7 +88,7 @@ def train_templates(
                 )
         return [_Windows.joined(own) for own in parts]
 
-    with_objects = [one for one in dataset if np.isin(one.truth.labels, classes).any()]
+    with_objects = [sample for sample in dataset if np.isin(sample.truth.labels, classes).any()]
     positives = collect(_positives, with_objects, "placing templates")
     # The first template is the mean object, centred so that it does not just reward clutter.
     shapes = [_started(shape, own) for shape, own in zip(shapes, positives, strict=True)]
@@ -103,10 +107,12 @@ def train_templates(
             replace(shape, template=own[-1]) for shape, own in zip(shapes, fitted, strict=True)
         ]
     return {
-        name: [
-            [own[i] for shape, own in zip(shapes, fitted, strict=True) if shape.label == name]
-            for i in range(len(folds))
-        ]
+        name: {
+            left_out: [
+                own[i] for shape, own in zip(shapes, fitted, strict=True) if shape.label == name
+            ]
+            for i, left_out in enumerate(folds)
+        }
         for name in classes
     }
 
@@ -120,9 +126,9 @@ def _shapes(dataset: Dataset, label: str, most: int, max_side: int) -> list[_Sha
     """Splits the objects by aspect ratio into equal groups, where they differ enough."""
     boxes = np.vstack(
         [
-            one.truth.xyxy[(one.truth.labels == label) & ~one.truth.ignored]
-            * min(1, max_side / max(one.size))
-            for one in dataset
+            sample.truth.xyxy[(sample.truth.labels == label) & ~sample.truth.ignored]
+            * min(1, max_side / max(sample.size))
+            for sample in dataset
         ]
     )
     aspects = _log_aspects(boxes)
@@ -148,7 +154,7 @@ def _shapes(dataset: Dataset, label: str, most: int, max_side: int) -> list[_Sha
 
 
 def _pyramid(pixels: np.ndarray, shapes: Sequence[_Shape], max_side: int) -> HogPyramid:
-    return HogPyramid(pixels, max_side, max(one.template.zoom for one in shapes))
+    return HogPyramid(pixels, max_side, max(shape.template.zoom for shape in shapes))
 
 
 def _positives(

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
+import ctxdet._core as _core
 from ctxdet._utils.arrays import Floats
-from ctxdet.detectors.localizer.joint import KERNELS, JointLayout, Scene
-from ctxdet.detectors.localizer.training import ClassModel
-from ctxdet.features.feature_map import grown
+from ctxdet.detectors.localizer.exact_search import ExactSearch
+from ctxdet.detectors.localizer.grid import KERNELS, SearchGrid
 from ctxdet.learn.kernels import KernelBasis
 
 
@@ -28,23 +28,14 @@ class RingExplanation:
     region_scores: Floats
 
     @classmethod
-    def of(
-        cls,
-        scene: Scene,
-        xyxy: Floats,
-        label: str,
-        model: ClassModel,
-        layout: JointLayout,
-        basis: KernelBasis,
-    ) -> Self:
-        x0, y0, x1, y1 = box = scene.nearest_on_grid(scene.to_grid(xyxy))
-        inside = float(
-            np.sum((scene.core.joint_features(layout.core, box) * model.box_weights)[:-1])
-        )
-        ring = scene.core.joint_maps(layout.core, model.box_weights)[-1]
-        left, top, right, bottom = grown(np.array([box]), layout.theta, ring.shape[::-1])[
-            0
-        ].tolist()
+    def of(cls, search: ExactSearch, grid: SearchGrid, xyxy: Floats, label: str) -> Self:
+        position, layout = search.classes.index(label), search.layout
+        x0, y0, x1, y1 = box = grid.snapped(grid.to_grid(xyxy))
+        weights = search.weights[position]
+        *box_and_parts, _ring = (grid.core.joint_features(layout, box) * weights).sum(axis=1)
+        inside = float(sum(box_and_parts))
+        *_, ring = grid.core.joint_maps(layout, weights)
+        [(left, top, right, bottom)] = _core.ring_bounds(np.array([box]), layout.theta, grid.extent)
         sides = [
             (left, top, right, y0),
             (left, y1, right, bottom),
@@ -52,9 +43,12 @@ class RingExplanation:
             (x1, y0, right, y1),
         ]
         scores = [float(ring[b:d, a:c].sum()) for a, b, c, d in sides]
-        coefficients, constant = model.global_term
-        whole = float(basis(scene.core.whole[None])[0] @ coefficients) + constant
+        term = search.global_term
+        [values] = KernelBasis(term["kernel"], term["landmarks"], term["width"])(
+            grid.core.whole[None]
+        )
+        whole = float(values @ term["coefficients"][position]) + term["constants"][position]
         kernels = dict(zip(KERNELS, (inside, sum(scores), whole), strict=True))
         return cls(
-            label, kernels, scene.to_pixels(np.array([box, *sides])), np.array([inside, *scores])
+            label, kernels, grid.to_pixels(np.array([box, *sides])), np.array([inside, *scores])
         )

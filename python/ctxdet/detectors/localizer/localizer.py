@@ -1,33 +1,40 @@
 """The public face of the context localizer."""
 
+import copy
 import warnings
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
 from typing import Literal, Self
 
-import ctxdet._core as _core
+from scipy.special import expit
+
+from ctxdet._utils.arrays import ranking
 from ctxdet._utils.files import PathLike
-from ctxdet._utils.outputs import FileOutput
-from ctxdet._utils.parallel import map_tasks
-from ctxdet._utils.store import stored
-from ctxdet._utils.text import table
+from ctxdet._utils.records import Record, part_from_record
+from ctxdet.data.boxes import suppress_by_class
 from ctxdet.data.dataset import Dataset
 from ctxdet.data.detections import Detections
 from ctxdet.data.images import ImageSource
+from ctxdet.detectors.localizer.exact_search import ExactSearch
 from ctxdet.detectors.localizer.explanation import RingExplanation
-from ctxdet.detectors.localizer.export import EXPORT, exported
-from ctxdet.detectors.localizer.joint import KERNELS, JointLayout, Scene
-from ctxdet.detectors.localizer.photos import prepare
-from ctxdet.detectors.localizer.training import STARTING_WEIGHTS, THETAS, Trainer
+from ctxdet.detectors.localizer.grid import SearchGrid
+from ctxdet.detectors.localizer.images import labelled_maps
+from ctxdet.detectors.proposer import Proposer
 from ctxdet.errors import ConvergenceWarning, InputError
-from ctxdet.features import Extractor, FeatureMap, SiftWords, extract
-from ctxdet.features.extraction import FeatureMaps, FeatureSource, map_features
+from ctxdet.features import FeatureMap, SiftWords, extract
+from ctxdet.features.extractor import ExtractorFunction
+from ctxdet.features.saving import extractor_from_record, extractor_record
+from ctxdet.features.source import FeatureMaps, FeatureSource, map_features
 from ctxdet.learn.model import Model, fitting
+from ctxdet.rescore.linear import CUE_TYPES, PROPOSAL_COUNT, LinearFitter
+from ctxdet.rescore.stage import SecondStage
+
+# Those that a model file can name.
+PROPOSERS: dict[str, type[Proposer]] = {ExactSearch.name: ExactSearch}
 
 _SIFT = SiftWords(words=2000)
+_MAX_IOU, _VOTING_IOU = 0.3, 0.5  # between final boxes; and of near twins, which are averaged
 
 
-@stored("localizer")
 class Localizer(Model):
     """A detector that searches exactly for the boxes that score best with their context.
 
@@ -41,24 +48,29 @@ class Localizer(Model):
         pyramid: the box's parts along each side; 1 for none.
         refine: whether to move the search's boxes and score them again. If not, each box is the
             exact optimum of its score, and that score is a margin and not a probability.
+        proposer: one to use in place of the exact search.
         cache: a folder in which to keep feature maps. It is not saved with the model.
 
     Attributes:
         classes_, theta_, cost_: as fitted.
         kernel_weights_: for each class, the three kernels' weights, which add up to 1.
         converged_: whether every class's duality gap came within its tolerance.
+        proposer_, second_stage_: the two stages. The second is None without `refine`.
     """
+
+    kind = "localizer"
 
     def __init__(
         self,
         classes: Sequence[str] | None = None,
         *,
-        features: str | Extractor = "sift",
+        features: str | ExtractorFunction = "sift",
         kernel_weights: Literal["learned", "flat", "restriction"] = "learned",
         theta: float | None = None,
         cost: float | None = None,
         pyramid: int = 2,
         refine: bool = True,
+        proposer: Proposer | None = None,
         cache: PathLike | None = None,
         seed: int = 0,
     ) -> None:
@@ -69,66 +81,59 @@ class Localizer(Model):
         self.cost = cost
         self.pyramid = pyramid
         self.refine = refine
+        self.proposer = proposer
         self.cache = cache
         self.seed = seed
 
     @fitting
     def fit(self, dataset: Dataset, *, feature_maps: FeatureMaps | None = None) -> Self:
         """`feature_maps`, by image id, are used in place of running an extractor."""
-        self._check_settings()
+        proposer = copy.deepcopy(self.proposer) or ExactSearch(
+            self.kernel_weights, self.theta, self.cost, self.pyramid, bool(self.refine), self.seed
+        )
         classes = dataset.learnable_classes(self.classes)
         source = FeatureSource.fitted(
             self.features, _SIFT, dataset, feature_maps, self.cache, self.seed
         )
-        photos, kernel = prepare(dataset, classes, source, self.seed)
-        wholes = [one.scene.core.whole for one in photos if not one.mirrored]
-        layout = JointLayout.of(
-            wholes, THETAS[0] if self.theta is None else self.theta, self.pyramid
+        images = labelled_maps(dataset, classes, source, self.seed)
+        proposer.fit(images, classes)
+        second_stage = LinearFitter(
+            images,
+            classes,
+            proposer.propose,
+            proposer.score_weight,
+            uses_context=self.kernel_weights != "restriction",
+            learns_kernel_weights=self.kernel_weights == "learned",
+            seed=self.seed,
         )
-        trainer = Trainer(photos, kernel, self.kernel_weights, self.seed)
-        self.layout_, self.cost_ = trainer.choose(classes, layout, self.cost, self.theta)
-        models = map_tasks(
-            partial(trainer.fit, self.layout_, self.cost_, self.refine), classes, "fitting"
-        )
-        self.models_ = dict(zip(classes, models, strict=True))
-        self.basis_, self.extractor_ = kernel.basis, source.extractor
-        self.threshold_ = 0.5 if self.refine else 0.0
-        self.classes_ = classes
-        if not self.converged_:
-            warnings.warn(
-                "some classes did not converge; see summary()", ConvergenceWarning, stacklevel=3
-            )
+        self.second_stage_ = second_stage.fit() if self.refine else None
+        self.proposer_, self.extractor_ = proposer, source.extractor
+        self.classes_, self.threshold_ = classes, 0.5 if self.refine else 0.0
+        if isinstance(proposer, ExactSearch) and not self.converged_:
+            message = "some classes did not converge; see summary()"
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return self
 
     @property
-    def theta_(self) -> float:
-        return self.layout_.theta
+    def theta_(self) -> float | None:
+        return self._search.theta
+
+    @property
+    def cost_(self) -> float | None:
+        return self._search.cost
 
     @property
     def kernel_weights_(self) -> dict[str, dict[str, float]]:
-        return {name: model.kernel_weights for name, model in self.models_.items()}
+        reports = zip(self.classes_, self._search.reports, strict=True)
+        return {name: report["kernel_weights"] for name, report in reports}
 
     @property
     def converged_(self) -> bool:
-        return all(model.converged for model in self.models_.values())
+        return all(report["converged"] for report in self._search.reports)
 
     def summary(self) -> str:
         self._require_fit()
-        rows = [
-            [
-                name,
-                *(f"{weight:.2f}" for weight in model.kernel_weights.values()),
-                *(
-                    str(model.passes),
-                    f"{model.gap:.1%}",
-                    "converged" if model.converged else "not converged",
-                ),
-            ]
-            for name, model in self.models_.items()
-        ]
-        settings = f"cost {self.cost_:g} and theta {self.theta_:.3f}"
-        heading = f"Kernel weights ({self.kernel_weights}), with {settings}:"
-        return heading + "\n" + table(["class", *KERNELS, "passes", "duality gap", ""], rows)
+        return self.proposer_.summary()
 
     def detect(self, image: ImageSource | FeatureMap) -> Detections:
         """A few boxes for each class, best first. Keep those above `threshold_`, or your own."""
@@ -151,38 +156,48 @@ class Localizer(Model):
     ) -> RingExplanation:
         """Splits the search's score for one detection among the box, its ring and the image."""
         self._require_fit()
-        if (label := str(detections.labels[index])) not in self.models_:
+        if (label := str(detections.labels[index])) not in self.classes_:
             raise InputError(f"the model does not know the class {label!r}")
-        scene = Scene(extract(self.extractor_, image, self.cache))
-        return RingExplanation.of(
-            scene, detections.xyxy[index], label, self.models_[label], self.layout_, self.basis_
-        )
+        grid = SearchGrid(extract(self.extractor_, image, self.cache))
+        return RingExplanation.of(self._search, grid, detections.xyxy[index], label)
 
     def export(self, path: PathLike) -> None:
-        """Writes the codebook and weights for the C++ library's `ctxdet::Localizer`."""
-        self._require_fit()
-        with FileOutput(path, EXPORT).open() as file:
-            file.write(self._exported())
+        """The same as `save`: the C++ library's `ctxdet::Localizer` reads model files."""
+        self.save(path)
 
-    def _exported(self) -> bytes:
-        return exported(self.extractor_, self.layout_, self.basis_, self.models_)
+    def to_record(self) -> Record:
+        if PROPOSERS.get(self.proposer_.name) is not type(self.proposer_):
+            raise InputError(f"to save the proposer {self.proposer_.name!r}, add it to PROPOSERS")
+        return super().to_record() | {
+            "extractor": extractor_record(self.extractor_),
+            "proposer": self.proposer_.to_record(),
+            "second_stage": self.second_stage_.to_record() if self.second_stage_ else None,
+            "proposal_count": PROPOSAL_COUNT,
+            "max_iou": _MAX_IOU,
+            "voting_iou": _VOTING_IOU,
+        }
 
-    @cached_property
-    def _detector(self) -> _core.Localizer:
-        return _core.Localizer(self._exported())
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        model, stage = super().from_record(record), record["second_stage"]
+        model.extractor_ = extractor_from_record(record["extractor"])
+        model.proposer_ = part_from_record(record["proposer"], PROPOSERS, "proposer")
+        model.second_stage_ = SecondStage.from_record(stage, CUE_TYPES) if stage else None
+        return model
+
+    @property
+    def _search(self) -> ExactSearch:
+        if not isinstance(self.proposer_, ExactSearch):
+            raise AttributeError(f"only the exact search has that, not {self.proposer_.name!r}")
+        return self.proposer_
 
     def _detect(self, features: FeatureMap, _: object = None) -> Detections:
-        rows, labels = self._detector.detect(
-            features.values, features.vocabulary, features.image_size
-        )
-        return Detections(rows[:, :4], rows[:, 4], [self.classes_[label] for label in labels])
-
-    def _check_settings(self) -> None:
-        if self.kernel_weights not in STARTING_WEIGHTS:
-            raise InputError(
-                f"kernel_weights must be learned, flat or restriction, not {self.kernel_weights!r}"
-            )
-        if not (self.cost is None or self.cost > 0):
-            raise InputError(f"cost must be positive, not {self.cost}")
-        if not (self.theta is None or 0 <= self.theta <= 100) or self.pyramid not in range(1, 9):
-            raise InputError("theta must be from 0 to 100, and pyramid from 1 to 8")
+        features = features.in_single_precision()
+        found = self.proposer_.propose(features, self.classes_, PROPOSAL_COUNT)
+        xyxy, scores, labels = found.xyxy, found.scores, found.labels
+        if self.second_stage_ is not None and len(found):
+            xyxy, log_odds, _ = self.second_stage_.apply(found, features.image_size, features)
+            kept, xyxy = suppress_by_class(xyxy, log_odds, labels, _MAX_IOU, _VOTING_IOU)
+            scores, labels = expit(log_odds[kept]), labels[kept]
+        order = ranking(scores)
+        return Detections(xyxy[order], scores[order], labels[order])

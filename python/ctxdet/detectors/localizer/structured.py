@@ -16,17 +16,28 @@ import numpy as np
 
 from ctxdet._utils.arrays import Floats
 from ctxdet._utils.parallel import stop_if_abandoned
+from ctxdet.data.annotations import Annotations
 from ctxdet.data.boxes import areas, iou
-from ctxdet.detectors.localizer.joint import JointLayout, Photo, Scene
+from ctxdet.detectors.localizer.grid import JointLayout, SearchGrid
 from ctxdet.learn.mkl import updated_weights
 
 _BIAS = 1.0  # the constant feature that marks an object's presence
 
 
+class GridImage(NamedTuple):
+    """A training image or its mirror. `global_features` are the global kernel's (Eq. 3)."""
+
+    grid: SearchGrid
+    global_features: Floats
+    truth: Annotations
+    fold: int
+    mirrored: bool
+
+
 class _Example(NamedTuple):
     """`truths` are in search cells; an image without the class has none."""
 
-    scene: Scene
+    grid: SearchGrid
     global_features: Floats
     truths: Floats
 
@@ -45,7 +56,7 @@ class StructuredSVM:
     def __init__(
         self,
         layout: JointLayout,
-        photos: Sequence[Photo],
+        images: Sequence[GridImage],
         label: str,
         kernel_weights: Floats,
         learn: bool,
@@ -54,31 +65,35 @@ class StructuredSVM:
         self.kernel_weights = kernel_weights
         self.relative_gap = np.inf
         self.passes = 0
-        examples = list(_examples(photos, label))
+        examples = list(_examples(images, label))
         self._layout, self._examples, self._learn = layout, examples, learn
         self._random = np.random.default_rng(seed)
         rows, columns = layout.shape
+        # The weights are on the box and its parts, the ring, the image, and last the bias.
         self._sizes = [(rows - 1) * columns, columns, len(examples[0].global_features), 1]
-        self._ends = np.cumsum(self._sizes)
+        *self._kernel_ends, self._length = np.cumsum(self._sizes).tolist()
+        _, ring_end, image_end = self._kernel_ends
+        self._on_joint_features = slice(ring_end)
+        self._on_global_features = slice(ring_end, image_end)
         self._blocks = [
-            _Block(self._features(one, _target(one)) if len(one.truths) else None)
-            for one in examples
+            _Block(self._features(example, _target(example)) if len(example.truths) else None)
+            for example in examples
         ]
         # One constant for each kernel gives true boxes a mean squared length of 1.
         truths = np.array([block.truth for block in self._blocks if block.truth is not None])
         lengths = self._by_kernel(np.einsum("ij,ij->j", truths, truths) / len(truths))
         self._scales = np.divide(1, lengths, out=np.zeros(3), where=lengths > 1e-12)
-        self._v = np.zeros(self._ends[-1], dtype=np.float32)
+        self._v = np.zeros(self._length, dtype=np.float32)
         self._w = self._v.copy()
         self._reweight()
 
     @property
     def box_weights(self) -> Floats:
-        return self._w[: self._ends[1]].reshape(self._layout.shape)
+        return self._w[self._on_joint_features].reshape(self._layout.shape)
 
     @property
     def global_weights(self) -> Floats:
-        return self._w[self._ends[1] : -1]
+        return self._w[self._on_global_features]
 
     @property
     def bias(self) -> float:
@@ -137,24 +152,25 @@ class StructuredSVM:
         """The features (None for "no object") and loss of the best output, loss included."""
         present = len(example.truths) > 0
         shared = float(self.global_weights @ example.global_features) + self.bias
-        found = example.scene.core.best_box(
-            self._layout.core, self.box_weights, example.truths, (1 if present else -1) - shared
+        found, _ = example.grid.core.best_box(
+            self._layout, self.box_weights, example.truths, (1 if present else -1) - shared
         )
         if not len(found):
             return None, float(present)
-        overlap = iou(found[:, :4], example.truths).max(initial=0)
-        return self._features(example, found[0, :4].astype(int).tolist()), 1 - float(overlap)
+        overlap = iou(found.astype(float), example.truths).max(initial=0)
+        return self._features(example, found[0].tolist()), 1 - float(overlap)
 
     def _features(self, example: _Example, box: list[int]) -> Floats:
         parts = (
-            example.scene.core.joint_features(self._layout.core, box).ravel(),
+            example.grid.core.joint_features(self._layout, box).ravel(),
             example.global_features,
             [_BIAS],
         )
         return np.concatenate(parts, dtype=np.float32)
 
     def _by_kernel(self, values: Floats) -> Floats:
-        return np.array([part.sum(dtype=float) for part in np.split(values, self._ends[:3])[:3]])
+        *kernels, _bias = np.split(values, self._kernel_ends)
+        return np.array([part.sum(dtype=float) for part in kernels])
 
     def _reweight(self) -> None:
         self._metric = np.repeat([*(self.kernel_weights * self._scales), 1], self._sizes).astype(
@@ -165,13 +181,13 @@ class StructuredSVM:
 
 def _target(example: _Example) -> list[int]:
     """The grid's nearest box to the largest object. The loss does not punish finding another."""
-    return example.scene.nearest_on_grid(example.truths[areas(example.truths).argmax()])
+    return example.grid.snapped(example.truths[areas(example.truths).argmax()])
 
 
-def _examples(photos: Sequence[Photo], label: str) -> Iterator[_Example]:
+def _examples(images: Sequence[GridImage], label: str) -> Iterator[_Example]:
     """An image whose only objects of the class are difficult teaches nothing either way."""
-    for scene, truth, global_features, _, mirrored in photos:
+    for grid, global_features, truth, _, mirrored in images:
         own = truth.labels == label
         boxes = truth.xyxy[own & ~truth.ignored]
         if len(boxes) or not (own.any() or mirrored):
-            yield _Example(scene, global_features, scene.to_grid(boxes))
+            yield _Example(grid, global_features, grid.to_grid(boxes))

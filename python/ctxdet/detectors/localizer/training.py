@@ -1,23 +1,22 @@
-"""Training the context localizer: choosing its settings on held-out images, then fitting on all."""
+"""Training the exact search: choosing its settings on held-out images, then fitting on all."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from ctxdet._utils.arrays import Floats
 from ctxdet._utils.parallel import map_tasks
-from ctxdet._utils.store import stored
+from ctxdet._utils.records import Record
 from ctxdet.data.dataset import Dataset, Sample
 from ctxdet.data.detections import Detections
-from ctxdet.detectors.localizer.joint import KERNELS, JointLayout, Photo
-from ctxdet.detectors.localizer.refinement import fit_refinement
-from ctxdet.detectors.localizer.structured import StructuredSVM
+from ctxdet.detectors.localizer.grid import KERNELS, JointLayout
+from ctxdet.detectors.localizer.structured import GridImage, StructuredSVM
 from ctxdet.errors import InputError
 from ctxdet.evaluation.matching import match
 from ctxdet.evaluation.precision import Curve
-from ctxdet.learn.kernels import Nystrom
 
 STARTING_WEIGHTS = {
     "learned": (1.0, 1.0, 1.0),
@@ -27,45 +26,25 @@ STARTING_WEIGHTS = {
 THETAS = ((2**0.5 - 1) / 2, 2**-0.5)  # a ring of the box's own area, and the paper's
 
 _COSTS = (0.4, 1.2, 3.6)
-_UNTESTED_COST = _COSTS[1]
-_SEARCH_WEIGHT = 2.5
+_UNTESTED_COST = 1.2
+_CLEARLY_BETTER = 0.003  # in AP; what a higher cost must gain, since it converges more slowly
 _TOLERANCE = 0.1  # the duality gap, as a share of the objective
 _TRIAL_PASSES, _FINAL_PASSES = 8, 100
+_HELD_OUT_FOLD = 0
 
 
-@stored("refiner")
-@dataclass(frozen=True, eq=False)
-class Refiner:
-    """`search_weight` is how much a box's score from the search counts in its new log-odds."""
+class ClassWeights(NamedTuple):
+    """`report` has beta of Eq. 4 as shares, and how far the solver got."""
 
-    weights: Floats
-    global_term: tuple[Floats, float]
-    search_weight: float
-
-
-@stored("localizer class")
-@dataclass(frozen=True, eq=False)
-class ClassModel:
-    """Attributes:
-    box_weights: on the joint features.
-    global_term: (coefficients on the global kernel's basis, constant).
-    kernel_weights: beta of Eq. 4, adding up to 1.
-    gap: the duality gap at the end, as a share of the objective.
-    """
-
-    box_weights: Floats
-    global_term: tuple[Floats, float]
-    refinement: Refiner | None
-    kernel_weights: dict[str, float]
-    converged: bool
-    passes: int
-    gap: float
+    on_joint_features: Floats
+    on_global_features: Floats
+    bias: float
+    report: Record
 
 
 @dataclass(frozen=True)
 class Trainer:
-    photos: Sequence[Photo]
-    global_kernel: Nystrom
+    images: Sequence[GridImage]
     weighting: str
     seed: int
 
@@ -73,96 +52,71 @@ class Trainer:
         self, classes: Sequence[str], layout: JointLayout, cost: float | None, theta: float | None
     ) -> tuple[JointLayout, float]:
         """Whichever of cost and theta is None, by mean AP: one class's own is too noisy."""
-        costs = _COSTS if cost is None else _path_to(cost)
-        thetas = THETAS if theta is None and self.weighting != "restriction" else [layout.theta]
-        testable = [
-            name
-            for name in classes
-            if self._shows(name, held_out=True) and self._shows(name, held_out=False)
-        ]
-        if not testable or (cost is not None and len(thetas) == 1):
+        costs = list(_COSTS) if cost is None else _path_to(cost)
+        other_thetas = THETAS[1:] if theta is None and self.weighting != "restriction" else ()
+        train, test = self._split()
+        testable = [name for name in classes if _shows(train, name) and _shows(test, name)]
+        if not testable or (cost is not None and not other_thetas):
             return layout, _UNTESTED_COST if cost is None else cost
 
-        def mean_ap(trial: JointLayout, path: Sequence[float], what: str) -> Floats:
-            return np.mean(
-                list(map_tasks(partial(self._try, trial, path), testable, f"choosing {what}")),
-                axis=0,
-            )
+        def mean_aps(trial: JointLayout, path: Sequence[float], what: str) -> Floats:
+            by_class = map_tasks(partial(self._try, trial, path), testable, f"choosing {what}")
+            return np.mean(list(by_class), axis=0)
 
-        along = mean_ap(layout, costs, "the cost")
-        # A higher cost converges more slowly, so it must be clearly better.
-        best = int(np.argmax(along >= along.max() - 0.003)) if cost is None else len(costs) - 1
-        layouts = [layout, *(replace(layout, theta=other) for other in thetas[1:])]
-        scores = [
-            along[best],
-            *(mean_ap(one, costs[: best + 1], "theta")[-1] for one in layouts[1:]),
-        ]
-        return layouts[int(np.argmax(scores))], costs[best]
+        by_cost = mean_aps(layout, costs, "the cost")
+        if cost is None:
+            costs = costs[: 1 + np.argmax(by_cost >= by_cost.max() - _CLEARLY_BETTER)]
+        layouts = [layout._replace(theta=other) for other in other_thetas]
+        by_layout = [by_cost[len(costs) - 1], *(mean_aps(t, costs, "theta")[-1] for t in layouts)]
+        return [layout, *layouts][np.argmax(by_layout)], costs[-1]
 
-    def fit(self, layout: JointLayout, cost: float, refine: bool, label: str) -> ClassModel:
-        if not (self._shows(label, held_out=True) or self._shows(label, held_out=False)):
+    def fit(self, layout: JointLayout, cost: float, label: str) -> ClassWeights:
+        if not _shows(self.images, label):
             raise InputError(f"no image that shows the class {label!r} could be read")
-        svm = self._svm(layout, self.photos, label)
+        svm = self._svm(layout, self.images, label)
         for step in _path_to(cost):
             converged = svm.fit(step, _TOLERANCE, _FINAL_PASSES if step == cost else _TRIAL_PASSES)
-        shares = dict(
-            zip(KERNELS, (svm.kernel_weights / svm.kernel_weights.sum()).tolist(), strict=True)
-        )
-        model = ClassModel(
-            svm.box_weights,
-            self._global_term(svm.global_weights, svm.bias),
-            None,
-            shares,
-            converged,
-            svm.passes,
-            svm.relative_gap,
-        )
-        if not refine:
-            return model
-        del svm  # its dual solution is large
-        weights, on_global, constant = fit_refinement(
-            self.photos, label, layout, model.box_weights, *self._weighting, self.seed
-        )
-        return replace(
-            model,
-            refinement=Refiner(weights, self._global_term(on_global, constant), _SEARCH_WEIGHT),
-        )
+        shares = (svm.kernel_weights / svm.kernel_weights.sum()).tolist()
+        report = {
+            "kernel_weights": dict(zip(KERNELS, shares, strict=True)),
+            "converged": converged,
+            "passes": svm.passes,
+            "gap": float(svm.relative_gap),
+        }
+        return ClassWeights(svm.box_weights, svm.global_weights, svm.bias, report)
 
-    @property
-    def _weighting(self) -> tuple[Floats, bool]:
-        return np.array(STARTING_WEIGHTS[self.weighting]), self.weighting == "learned"
+    def _split(self) -> tuple[list[GridImage], list[GridImage]]:
+        train = [image for image in self.images if image.fold != _HELD_OUT_FOLD]
+        held_out = (image for image in self.images if image.fold == _HELD_OUT_FOLD)
+        return train, [image for image in held_out if not image.mirrored]
 
-    def _global_term(self, weights: Floats, constant: float) -> tuple[Floats, float]:
-        coefficients, centring = self.global_kernel.expansion(weights)
-        return coefficients, centring + constant
-
-    def _shows(self, label: str, held_out: bool) -> bool:
-        return any(
-            label in one.truth.labels[~one.truth.ignored]
-            for one in self.photos
-            if one.held_out == held_out
-        )
-
-    def _svm(self, layout: JointLayout, photos: Sequence[Photo], label: str) -> StructuredSVM:
-        return StructuredSVM(layout, photos, label, *self._weighting, self.seed)
+    def _svm(self, layout: JointLayout, images: Sequence[GridImage], label: str) -> StructuredSVM:
+        start, learn = np.array(STARTING_WEIGHTS[self.weighting]), self.weighting == "learned"
+        return StructuredSVM(layout, images, label, start, learn, self.seed)
 
     def _try(self, layout: JointLayout, costs: Sequence[float], label: str) -> list[float]:
         """The AP of each held-out image's best box, at each cost."""
-        svm = self._svm(layout, [one for one in self.photos if not one.held_out], label)
-        test = [one for one in self.photos if one.held_out and not one.mirrored]
+        train, test = self._split()
+        svm = self._svm(layout, train, label)
         dataset = Dataset(
-            Sample(str(i), None, one.scene.map.image_size, one.truth) for i, one in enumerate(test)
+            Sample(str(index), None, image.grid.features.image_size, image.truth)
+            for index, image in enumerate(test)
         )
-        results = []
+        results, no_truths = [], np.empty((0, 4))
         for cost in costs:
             svm.fit(cost, _TOLERANCE, _TRIAL_PASSES)
             found = {}
-            for sample, (scene, _, global_features, *_) in zip(dataset, test, strict=True):
-                best = scene.core.best_box(layout.core, svm.box_weights, np.empty((0, 4)), -np.inf)
-                scores = best[:, 4] + svm.global_weights @ global_features
-                found[sample.id] = Detections(scene.to_pixels(best[:, :4]), scores, label)
-            results.append(Curve.by_class(match(dataset, found, [label]))[0].average_precision())
+            for key, image in zip(dataset.ids, test, strict=True):
+                box, score = image.grid.core.best_box(layout, svm.box_weights, no_truths, -np.inf)
+                score += svm.global_weights @ image.global_features
+                found[key] = Detections(image.grid.to_pixels(box), score, label)
+            [curve] = Curve.by_class(match(dataset, found, [label]))
+            results.append(curve.average_precision())
         return results
+
+
+def _shows(images: Sequence[GridImage], label: str) -> bool:
+    return any(label in image.truth.labels[~image.truth.ignored] for image in images)
 
 
 def _path_to(cost: float) -> list[float]:

@@ -1,0 +1,38 @@
+#include "arrays.h"
+#include "ctxdet/chi2.h"
+#include "ctxdet/logistic.h"
+
+namespace ctxdet::bindings {
+
+void bind_learn(py::module_& module) {
+  module.def("logistic_loss", [](const Array<float>& features, const Array<double>& targets,
+                                 const Array<double>& counts, const Array<double>& offsets,
+                                 const Array<float>& weights, int threads) {
+    const Examples examples{grid_of(features), span_of(targets), span_of(counts), span_of(offsets)};
+    const auto vector = span_of(weights);
+    double loss = 0;
+    const auto gradient = computed<double>({weights.size()}, [&](double* out) {
+      loss = logistic_loss(examples, vector, out, threads);
+    });
+    return py::make_tuple(loss, gradient);
+  });
+
+  module.def("chi2_distances",
+             [](const Array<float>& first, const Array<float>& second, int threads) {
+               const auto x = grid_of(first), y = grid_of(second);
+               return computed<float>({x.rows, y.rows}, [&](float* out) {
+                 chi2_distances(x, y, out, threads, check_signals);
+               });
+             });
+
+  module.def(
+      "exponentiate",
+      [](Array<float> distances, float width) {
+        const std::span values(distances.mutable_data(), std::size_t(distances.size()));
+        const py::gil_scoped_release released;
+        exponentiate(values, width);
+      },
+      "distances"_a.noconvert(), "width"_a);
+}
+
+}  // namespace ctxdet::bindings

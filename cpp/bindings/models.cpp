@@ -1,0 +1,83 @@
+#include "held_map.h"
+#include "models/exact_search.h"
+#include "models/heads.h"
+
+namespace ctxdet::bindings {
+namespace {
+
+using NamedArrays = std::map<std::string, Array<float>>;
+using Vocabulary = std::optional<int>;
+using Size = std::array<double, 2>;
+
+CueRows views_of(const NamedArrays& arrays, int least_axes, int most_axes) {
+  CueRows views;
+  for (const auto& [name, array] : arrays) views[name] = grid_of(array, least_axes, most_axes);
+  return views;
+}
+
+// From the two halves of a record, as Python's `flattened` gives them.
+template <class Model>
+Model from_record(std::string_view json, const NamedArrays& arrays) {
+  return Model(Record(json, views_of(arrays, 1, 3), std::make_shared<NamedArrays>(arrays)));
+}
+
+Array<double> array_of(const std::vector<double>& values) {
+  return Array<double>(std::ssize(values), values.data());
+}
+
+py::tuple columns_of(const std::vector<Detection>& found) {
+  return py::make_tuple(box_column_of(found), column_of(found, &Detection::score),
+                        column_of(found, &Detection::label));
+}
+
+}  // namespace
+
+void bind_models(py::module_& module) {
+  py::class_<ScoreHead>(module, "ScoreHead")
+      .def(py::init(&from_record<ScoreHead>))
+      .def("__call__", [](const ScoreHead& head, const NamedArrays& arrays,
+                          const Array<int>& labels, const Array<double>& priors, int threads) {
+        const CueRows rows = views_of(arrays, 2, 2);
+        const auto classes = span_of(labels);
+        const auto values = span_of(priors);
+        const auto scores = without_gil([&] { return head(rows, classes, values, threads); });
+        py::dict parts;
+        for (const auto& [cue, part] : scores.parts) parts[py::str(cue)] = array_of(part);
+        return py::make_tuple(array_of(scores.margins), array_of(scores.confidences), parts);
+      });
+
+  py::class_<BoxHead>(module, "BoxHead")
+      .def(py::init(&from_record<BoxHead>))
+      .def("__call__", [](const BoxHead& head, const NamedArrays& arrays, const Array<int>& labels,
+                          Size size, const Array<double>& xyxy) {
+        const CueRows rows = views_of(arrays, 2, 2);
+        const auto classes = span_of(labels);
+        const auto boxes = boxes_of(xyxy);
+        return computed<double>({xyxy.shape(0), 4}, [&](double* out) {
+          const std::span moved(reinterpret_cast<RealBox*>(out), boxes.size());
+          std::ranges::copy(boxes, moved.begin());
+          head(rows, classes, size[0], size[1], moved);
+        });
+      });
+
+  py::class_<ExactSearch>(module, "ExactSearch")
+      .def(py::init(&from_record<ExactSearch>))
+      .def("propose", [](const ExactSearch& search, const py::object& values, Vocabulary vocabulary,
+                         Size size, const std::vector<int>& labels, int count) {
+        const HeldMap held(values, vocabulary);
+        return columns_of(
+            without_gil([&] { return search.propose(held.map, size[0], size[1], labels, count); }));
+      });
+
+  // Python does not need this class. The tests compare it with Python's, and damage its input.
+  py::class_<Localizer>(module, "Localizer")
+      .def(py::init<std::string_view>())
+      .def("detect", [](const Localizer& localizer, const py::object& values, Vocabulary vocabulary,
+                        Size size) {
+        const HeldMap held(values, vocabulary);
+        return columns_of(
+            without_gil([&] { return localizer.detect(held.map, size[0], size[1]); }));
+      });
+}
+
+}  // namespace ctxdet::bindings

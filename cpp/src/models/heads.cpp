@@ -1,0 +1,128 @@
+#include "models/heads.h"
+
+#include <algorithm>
+#include <array>
+
+#include "simd/loops.h"
+#include "utils/require.h"
+
+namespace ctxdet {
+namespace {
+
+constexpr int kEdges = 4;
+// Of the box's side, for each edge. Beyond these lies another box, and at 0.5 edges could cross.
+constexpr double kMaxGrowth = 0.7, kMaxShrinkage = 0.45;
+
+const float* row_of(Grid<const float> rows, std::size_t candidate, std::size_t count) {
+  require(rows.rows == 1 || std::size_t(rows.rows) == count, "each candidate needs a row");
+  return rows.row(rows.rows == 1 ? 0 : int(candidate));
+}
+
+// Nothing if a cue is missing. Several cues' rows are copied into `storage`.
+std::optional<Grid<const float>> side_by_side(const CueRows& rows,
+                                              const std::vector<std::string>& cues,
+                                              std::size_t count, std::vector<float>& storage) {
+  if (!std::ranges::all_of(cues, [&](const auto& cue) { return rows.contains(cue); })) return {};
+  if (cues.size() == 1) return rows.at(cues[0]);
+  storage.clear();
+  for (std::size_t i = 0; i < count; ++i) {
+    for (const std::string& cue : cues) {
+      const float* row = row_of(rows.at(cue), i, count);
+      storage.insert(storage.end(), row, row + rows.at(cue).columns);
+    }
+  }
+  return Grid<const float>{storage.data(), int(count), int(storage.size() / count)};
+}
+
+}  // namespace
+
+ScoreHead::ScoreHead(const Record& record)
+    : slopes_(record.values<double>("slopes")), biases_(record.values<double>("biases")) {
+  require(slopes_.size() == biases_.size(), kDamaged);
+  const auto read = [&](const char* key) {
+    std::vector<CueTerm> terms;
+    for (const Record& term : record.parts(key)) {
+      terms.push_back({term.values<std::string>("cues"), Term(term, int(slopes_.size()))});
+      require(!terms.back().cues.empty(), kDamaged);
+    }
+    return terms;
+  };
+  terms_ = read("terms");
+  confidences_ = read("confidences");
+}
+
+ScoreHead::Scores ScoreHead::operator()(const CueRows& rows, std::span<const int> labels,
+                                        std::span<const double> priors, int threads) const {
+  const std::size_t count = labels.size();
+  require(priors.size() == count, "each candidate needs a label and a prior");
+  Scores scores{std::vector<double>(count), std::vector<double>(count), {}};
+  std::vector<float> storage;
+  // Sets the confidence of the candidates that the term covers, and adds it to their `values`.
+  const auto apply = [&](const CueTerm& entry, std::vector<double>& values, double confidence) {
+    const auto covered = [&](int label) { return entry.term.covers(label); };
+    if (std::ranges::none_of(labels, covered)) return;
+    const auto input = side_by_side(rows, entry.cues, count, storage);
+    if (!input) return;
+    for (std::size_t i = 0; i < count; ++i) {
+      if (covered(labels[i])) scores.confidences[i] = confidence;
+    }
+    entry.term.add(*input, labels, values.data(), threads);
+  };
+  // A candidate's confidence is 0 without context, else 1, unless a function of its own gives it.
+  for (const CueTerm& entry : terms_) {
+    apply(entry, scores.parts.try_emplace(entry.cues[0], count).first->second, 1);
+  }
+  for (const CueTerm& entry : confidences_) apply(entry, scores.confidences, 0);
+
+  for (std::size_t i = 0; i < count; ++i) {
+    if (labels[i] < 0 || labels[i] >= std::ssize(slopes_)) continue;
+    scores.confidences[i] = std::max(scores.confidences[i], 0.0);
+    scores.margins[i] = slopes_[labels[i]] * priors[i] + biases_[labels[i]];
+    for (auto& [cue, part] : scores.parts) {
+      part[i] *= scores.confidences[i];
+      scores.margins[i] += part[i];
+    }
+  }
+  return scores;
+}
+
+BoxHead::BoxHead(const Record& record) : record_(record), biases_(record.array("biases")) {
+  require(biases_.columns == kEdges && biases_.channels == 1, kDamaged);
+  for (const Record& term : record.parts("terms")) {
+    const Grid<const float> weights = term.array("weights");
+    require(weights.rows == biases_.rows && weights.columns == kEdges, kDamaged);
+    weights_.emplace_back(term.value<std::string>("cue"), weights);
+  }
+}
+
+void BoxHead::operator()(const CueRows& rows, std::span<const int> labels, double width,
+                         double height, std::span<RealBox> boxes) const {
+  static_assert(kEdges == kRowsAtOnce);
+  require(labels.size() == boxes.size() && width >= 0 && height >= 0,
+          "each box needs a label, and the image a size");
+  for (std::size_t i = 0; i < boxes.size(); ++i) {
+    if (labels[i] < 0 || labels[i] >= biases_.rows) continue;
+    std::array<double, kEdges> offsets;
+    std::copy_n(biases_.row(labels[i]), kEdges, offsets.begin());
+    for (const auto& [cue, weights] : weights_) {
+      require(rows.contains(cue) && rows.at(cue).columns == weights.channels,
+              "the model was fitted on features of another dimension");
+      const float* by_edge[kEdges];
+      for (int edge = 0; edge < kEdges; ++edge) by_edge[edge] = weights.at(labels[i], edge);
+      float dots[kEdges];
+      const float* row = row_of(rows.at(cue), i, boxes.size());
+      loops().row_products->dots(by_edge, row, weights.channels, dots);
+      for (int edge = 0; edge < kEdges; ++edge) offsets[edge] += dots[edge];
+    }
+    const auto growth = [](double side, double outwards) {
+      return side * std::clamp(outwards, -kMaxShrinkage, kMaxGrowth);
+    };
+    const auto [x0, y0, x1, y1] = boxes[i];
+    boxes[i] = {std::clamp(x0 - growth(x1 - x0, -offsets[0]), 0.0, width),
+                std::clamp(y0 - growth(y1 - y0, -offsets[1]), 0.0, height),
+                std::clamp(x1 + growth(x1 - x0, offsets[2]), 0.0, width),
+                std::clamp(y1 + growth(y1 - y0, offsets[3]), 0.0, height)};
+  }
+}
+
+}  // namespace ctxdet

@@ -1,0 +1,59 @@
+"""A dataset as the localizer trains on it: the feature maps of its images, and of their mirrors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctxdet._utils.arrays import Pixels
+from ctxdet.data.annotations import Annotations
+from ctxdet.data.boxes import mirror
+from ctxdet.data.dataset import Dataset, Sample
+from ctxdet.data.groups import image_groups
+from ctxdet.features import Extractor, FeatureMap
+from ctxdet.features.source import FeatureSource, LabelledMap
+from ctxdet.learn.folds import assign_folds
+
+_MOST_WITH_CLASS = 1000  # images for each class
+_MOST_IMAGES = 4000  # unless the classes need more
+_LEAST_OTHER_IMAGES = 1000
+_FOLDS = 4
+
+
+def labelled_maps(
+    dataset: Dataset, classes: Sequence[str], source: FeatureSource, seed: int
+) -> list[LabelledMap]:
+    dataset = _bounded(dataset, classes, seed)
+    folds = assign_folds(image_groups(dataset), _FOLDS, seed).tolist()
+    maps = dict(source.read(dataset, "features"))
+    images = [LabelledMap(maps[i], dataset[i].truth, folds[i], mirrored=False) for i in maps]
+
+    shown = [i for i in maps if np.isin(dataset[i].truth.labels, classes).any()]
+    if shown and source.maps is None and source.extractor and source.extractor.trains_on_mirrors:
+        mirrors = FeatureSource(_Mirrored(source.extractor)).read(dataset[shown], "mirrors")
+        for position, features in mirrors:
+            index = shown[position]
+            images.append(LabelledMap(features, _mirrored(dataset[index]), folds[index], True))
+    return images
+
+
+def _bounded(dataset: Dataset, classes: Sequence[str], seed: int) -> Dataset:
+    """Past a few thousand images, more of a common class or of none add little but memory."""
+    order = np.random.default_rng(seed).permutation(len(dataset))
+    shown = np.array([np.isin(classes, dataset[index].truth.labels) for index in order])
+    needed = (shown & (np.cumsum(shown, axis=0) <= _MOST_WITH_CLASS)).any(axis=1)
+    room = max(_MOST_IMAGES - needed.sum(), _LEAST_OTHER_IMAGES)
+    return dataset[np.sort(order[needed | (np.cumsum(~needed) <= room)])]
+
+
+@dataclass(frozen=True)
+class _Mirrored(Extractor):
+    extractor: Extractor
+
+    def __call__(self, pixels: Pixels) -> FeatureMap:
+        return self.extractor(pixels[:, ::-1])
+
+
+def _mirrored(sample: Sample) -> Annotations:
+    truth, (width, _) = sample.truth, sample.size
+    return Annotations(mirror(truth.xyxy, width), truth.labels, truth.difficult, truth.crowd)

@@ -1,0 +1,1 @@
+"""Whether a batch of candidates is what a model was fitted for."""

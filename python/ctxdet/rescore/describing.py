@@ -1,0 +1,206 @@
+"""From a dataset's candidates to a training set: draw them, fit the cues, and describe them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NamedTuple, Self
+
+import numpy as np
+
+import ctxdet._core as _core
+from ctxdet._utils.arrays import Bools, Ints, finite_array
+from ctxdet.cues import Cue, TrainingImage
+from ctxdet.cues.cue import CueRows, describe, for_each_candidate
+from ctxdet.data.dataset import Dataset, require_sizes
+from ctxdet.data.detections import Detections
+from ctxdet.data.groups import image_groups
+from ctxdet.data.tables import DetectionTable
+from ctxdet.errors import InputError
+from ctxdet.evaluation.matching import TRUE, Matches, match
+from ctxdet.evaluation.missing_labels import warn_of_missing_labels
+from ctxdet.evaluation.sanity import check_agreement
+from ctxdet.features import FeatureMap
+from ctxdet.features.source import FeatureSource, map_features
+from ctxdet.learn.folds import assign_folds
+from ctxdet.rescore.ordering import in_canonical_order
+from ctxdet.rescore.prior import Form, Prior
+from ctxdet.rescore.stage import as_candidates
+from ctxdet.rescore.training_set import ClassExamples, TrainingSet
+
+_FOLDS = 4
+# Cues learn from this many images, whichever is more, while their maps fit in this much memory.
+_CUE_IMAGES, _CUE_IMAGES_PER_CLASS, _CUE_MAP_BYTES = 800, 40, 2**30
+
+
+class _Job(NamedTuple):
+    image: int
+    size: tuple[int, int]
+    found: Detections
+    fold: int
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """Attributes:
+    detections: each image's, in canonical order.
+    classes: those that have candidates, which the cues tell apart.
+    """
+
+    dataset: Dataset
+    detections: Mapping[str, Detections]
+    matches: Matches
+    classes: tuple[str, ...]
+    prior: Prior
+    seed: int
+
+    @classmethod
+    def of(
+        cls, dataset: Dataset, detections: Mapping[str, Detections], prior_form: Form, seed: int
+    ) -> Self:
+        """This is the one time that a fit matches detections to objects."""
+        require_sizes(dataset)
+        detections = {key: in_canonical_order(found)[0] for key, found in detections.items()}
+        matches = match(dataset, detections, dataset.classes)
+        check_agreement(dataset, detections, matches)
+        warn_of_missing_labels(dataset, matches)
+        table = matches.detections
+        classes = tuple(dataset.classes[label] for label in np.unique(table.label) if label >= 0)
+        if not classes:
+            raise InputError("there are no candidates of the dataset's classes to learn from")
+        return cls(dataset, detections, matches, classes, Prior.of(table.scores, prior_form), seed)
+
+    def images(self) -> Iterator[tuple[tuple[int, int], Detections]]:
+        nothing = Detections.empty()
+        return ((sample.size, self.detections.get(sample.id, nothing)) for sample in self.dataset)
+
+    def described(
+        self, cues: Sequence[Cue], source: FeatureSource | None, names: Sequence[str], most: int
+    ) -> TrainingSet:
+        """For the classes `names`. One with over `most` candidates gets those of some images."""
+        table = self.matches.detections
+        labels = [table.classes.index(name) for name in names]
+        drawn = _drawn_images(table, labels, most, self.seed)
+        rows = np.flatnonzero(drawn[table.label, table.image] & ~self.matches.ignored)
+        # Each class's rows lie together, so that its part of each cue's is a view and not a copy.
+        rows = rows[np.argsort(table.label[rows], kind="stable")]
+
+        images = self._cue_images(source, np.unique(table.image[np.isin(table.label, labels)]))
+        shown = list(images.values())
+        features = shown[0].candidates.features
+        cues = [cue.fit(shown) for cue in cues if cue.accepts(features)]
+        by_fold = [[cue.without_fold(shown, fold) for cue in cues] for fold in range(_FOLDS)]
+        cue_rows, unread = self._describe(source, rows, by_fold, images)
+        if len(unread):
+            drawn[:, unread] = False
+            read = ~np.isin(table.image[rows], unread)
+            rows, cue_rows = rows[read], {cue: values[read] for cue, values in cue_rows.items()}
+
+        classes = [self._examples(label, rows, cue_rows, drawn[label]) for label in labels]
+        has_words = bool(features and features.vocabulary)
+        return TrainingSet(
+            classes, cues, self._groups, features.dimension if features else None, has_words
+        )
+
+    @cached_property
+    def _groups(self) -> Ints:
+        return image_groups(self.dataset, self.detections)
+
+    @cached_property
+    def _folds(self) -> Ints:
+        return assign_folds(self._groups, _FOLDS, self.seed)
+
+    @cached_property
+    def _starts(self) -> Ints:
+        """Of each image's rows in the table."""
+        return np.searchsorted(self.matches.detections.image, range(len(self.dataset) + 1))
+
+    def _cue_images(self, source: FeatureSource | None, images: Ints) -> dict[str, TrainingImage]:
+        """Some of these images, by id, for the cues to learn from."""
+        count = max(_CUE_IMAGES, _CUE_IMAGES_PER_CLASS * len(self.classes))
+        chosen = np.random.default_rng(self.seed).permutation(images)[:count].tolist()
+        samples = [self.dataset[image] for image in chosen]
+        maps = source.read(samples, "features") if source else enumerate([None] * len(chosen))
+        true, shown, held = self.matches.outcomes() == TRUE, {}, 0
+        for index, features in maps:
+            if held > _CUE_MAP_BYTES:
+                break
+            held += features.values.nbytes if features else 0
+            sample, image = samples[index], chosen[index]
+            found, truth = self.detections[sample.id], sample.truth
+            labels = _core.label_positions(truth.labels, self.classes)
+            shown[sample.id] = TrainingImage(
+                as_candidates(found, sample.size, features, self.classes, self.prior),
+                true[self._starts[image] : self._starts[image + 1]],
+                truth.xyxy[labels >= 0],
+                labels[labels >= 0],
+                int(self._folds[image]),
+            )
+        return shown
+
+    def _describe(
+        self,
+        source: FeatureSource | None,
+        rows: Ints,
+        by_fold: Sequence[Sequence[Cue]],
+        shown: Mapping[str, TrainingImage],
+    ) -> tuple[CueRows, list[int]]:
+        """The cues' rows for these rows of the table, and the images that could not be read."""
+        table = self.matches.detections
+        places = np.full(len(table), -1)
+        places[rows] = np.arange(len(rows))
+        images = np.unique(table.image[rows]).tolist()
+        samples = [self.dataset[image] for image in images]
+        jobs = (
+            _Job(image, sample.size, self.detections[sample.id], self._folds[image])
+            for image, sample in zip(images, samples, strict=True)
+        )
+        source = source and replace(
+            source, extracted={key: image.candidates.feature_map for key, image in shown.items()}
+        )
+        task = partial(_describe_image, by_fold, self.classes, self.prior)
+        results = map_features(task, source, samples, jobs, "describing", brief=source is None)
+        cue_rows, unread = CueRows(), set(images)
+        for job, described in results:
+            unread.remove(job.image)
+            own = places[self._starts[job.image] : self._starts[job.image + 1]]
+            for cue, values in for_each_candidate(described, len(own)).items():
+                if cue not in cue_rows:
+                    cue_rows[cue] = np.empty((len(rows), values.shape[1]), dtype=np.float32)
+                cue_rows[cue][own[own >= 0]] = values[own >= 0]
+        return cue_rows, sorted(unread)
+
+    def _examples(self, label: int, rows: Ints, cue_rows: CueRows, drawn: Bools) -> ClassExamples:
+        own = slice(*np.searchsorted(self.matches.detections.label[rows], [label, label + 1]))
+        matches = self.matches.take(rows[own])
+        return ClassExamples(
+            self.dataset.classes[label],
+            matches,
+            np.where(drawn, matches.truths.objects_by_image(label), 0),
+            {cue: values[own] for cue, values in cue_rows.items()},
+            self.prior(matches.detections.scores),
+            self._folds[matches.detections.image],
+        )
+
+
+def _drawn_images(table: DetectionTable, labels: Sequence[int], most: int, seed: int) -> Bools:
+    """By [label, image], whether those candidates are used. The last label stands for others."""
+    order = np.random.default_rng(seed).permutation(table.image_count)
+    drawn = np.zeros((len(table.classes) + 1, table.image_count), dtype=bool)
+    for label in labels:
+        counts = np.bincount(table.image[table.label == label], minlength=table.image_count)[order]
+        drawn[label, order[np.cumsum(counts) - counts < most]] = True
+    return drawn
+
+
+def _describe_image(
+    by_fold: Sequence[Sequence[Cue]],
+    classes: Sequence[str],
+    prior: Prior,
+    features: FeatureMap | None,
+    job: _Job,
+) -> CueRows:
+    candidates = as_candidates(job.found, job.size, features, classes, prior)
+    described = describe(by_fold[job.fold], candidates)
+    for cue, rows in described.items():
+        finite_array(rows, f"the rows of the cue {cue!r}")
+    return described

@@ -1,0 +1,149 @@
+"""What a rescorer's fit found, and what it noticed about the candidates."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ctxdet._utils.arrays import Bools, Floats
+from ctxdet._utils.records import Record
+from ctxdet._utils.text import table
+from ctxdet.errors import ConvergenceWarning, DataWarning
+from ctxdet.evaluation.operating_point import OperatingPoint
+from ctxdet.rescore.recipe import ClassFit
+from ctxdet.rescore.training_set import ClassExamples
+
+_ENOUGH_OBJECTS = 30  # to give advice on
+_MEMORISED_AP = 0.96  # hardly any detector reaches it on new images
+_HIGH_THRESHOLD = 0.2  # as a score, and as the share of the weakest candidates that are true
+
+
+@dataclass(frozen=True)
+class ClassReport:
+    """Figures are out of fold, at IoU 0.5.
+
+    Attributes:
+        max_recall: the share of objects that some candidate finds. No rescoring can exceed it.
+        ap_before, ap_after: all-point AP. They are equal where the detector's order is kept.
+        risk_before, risk_after: Eq. 1, as the share of (true, false) pairs in the wrong order.
+        kept_because: why the class keeps the detector's order; None if it is rescored.
+        details: the settings chosen for it.
+    """
+
+    candidates: int
+    objects: int
+    max_recall: float
+    ap_before: float
+    ap_after: float
+    risk_before: float
+    risk_after: float
+    kept_because: str | None
+    converged: bool
+    details: dict[str, float]
+
+    @classmethod
+    def of(cls, examples: ClassExamples, fit: ClassFit) -> "ClassReport":
+        objects = int(examples.objects.sum())
+        return cls(
+            len(examples),
+            objects,
+            float(examples.true.sum() / max(objects, 1)),
+            examples.average_precision(examples.prior),
+            examples.average_precision(fit.held_out),
+            context_risk(examples.prior, examples.true),
+            context_risk(fit.held_out, examples.true),
+            fit.kept_because,
+            fit.converged,
+            fit.details,
+        )
+
+
+@dataclass(frozen=True)
+class FitReport:
+    """Attributes:
+    cue_weights: each cue's share of the kernel; 0 for those that added nothing.
+    settings: those chosen for all classes.
+    advice: how to export better candidates, if these look unfit.
+    """
+
+    classes: dict[str, ClassReport]
+    cue_weights: dict[str, float]
+    settings: dict[str, float]
+    operating_point: OperatingPoint
+    advice: list[str]
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        classes = {name: ClassReport(**own) for name, own in record["classes"].items()}
+        point = OperatingPoint(**record["operating_point"])
+        return cls(classes, record["cue_weights"], record["settings"], point, record["advice"])
+
+    def warn(self) -> None:
+        for advice in self.advice:
+            warnings.warn(advice, DataWarning, stacklevel=4)
+        if not all(own.converged for own in self.classes.values()):
+            message = "some fits did not converge; see summary()"
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+
+    def __str__(self) -> str:
+        scored = [own for own in self.classes.values() if own.objects]
+        rows = [
+            [
+                name,
+                f"{own.candidates:,}",
+                *(f"{100 * value:.1f}" for value in (own.max_recall, own.ap_before, own.ap_after)),
+                f"{own.risk_before:.3f} > {own.risk_after:.3f}",
+                f"keeps the detector's order: {own.kept_because}" if own.kept_because else "",
+            ]
+            for name, own in self.classes.items()
+        ]
+        means = np.mean(
+            [(own.max_recall, own.ap_before, own.ap_after) for own in scored] or [(0, 0, 0)], axis=0
+        )
+        rows.append(["mean", "", *(f"{100 * value:.1f}" for value in means), "", ""])
+        header = ["class", "candidates", "max recall", "AP before", "AP after", "context risk", ""]
+        point = self.operating_point
+        lines = [
+            "Out-of-fold all-point AP at IoU 0.5:",
+            table(header, rows),
+            "Cue weights: "
+            + ", ".join(f"{cue} {weight:.2f}" for cue, weight in self.cue_weights.items()),
+            f"Recommended threshold {point.threshold:.2f}: expect precision {point.precision:.0%} "
+            f"and recall {point.recall:.0%}",
+        ]
+        if unconverged := [name for name, own in self.classes.items() if not own.converged]:
+            lines.append(f"Not converged: {', '.join(unconverged)}")
+        return "\n".join(lines)
+
+
+def context_risk(scores: Floats, true: Bools) -> float:
+    """The share of (true, false) pairs where the true one does not score higher."""
+    false = np.sort(scores[~true])
+    not_below = len(false) - np.searchsorted(false, scores[true], side="left")
+    return float(not_below.sum() / max(1, len(false) * true.sum()))
+
+
+def advice_on(classes: Sequence[ClassExamples], probabilities: bool) -> list[str]:
+    scores = np.concatenate([examples.matches.detections.scores for examples in classes])
+    true = np.concatenate([examples.true for examples in classes])
+    objects = np.array([examples.objects.sum() for examples in classes])
+    if objects.sum() < _ENOUGH_OBJECTS or not len(scores):
+        return []
+    advice, aps = [], [examples.average_precision(examples.prior) for examples in classes]
+    if (ap := np.average(aps, weights=objects)) > _MEMORISED_AP:
+        advice.append(
+            f"the detector's AP on these images is {100 * ap:.0f}, so they look like its own "
+            "training set, where it makes too few mistakes to learn from; export candidates from "
+            "images that it was not trained on"
+        )
+    weakest = true[np.argsort(scores)[: max(10, len(scores) // 10)]].mean()
+    starts_high = probabilities and min(scores.min(), true.mean()) >= _HIGH_THRESHOLD
+    if weakest > _HIGH_THRESHOLD or starts_high:
+        advice.append(
+            f"the lowest score is {scores.min():.2g}, and {weakest:.0%} of the weakest candidates "
+            "are true, so they look cut at a high threshold; export them again at a low one, such "
+            "as 0.01, so that context has weak candidates to raise"
+        )
+    return advice
