@@ -16,10 +16,9 @@ from ctxdet import (
     write_detections,
 )
 from ctxdet.errors import DataWarning
-from ctxdet.io import by_image, results, text
+from ctxdet.io import by_image, results, rows, text
 from ctxdet.io.coco import json_files
 from ctxdet.io.result_writing import ResultWriter
-from ctxdet.io.yolo import results as yolo_results
 from file_samples import COLUMNS, FORMATS, put
 
 
@@ -185,9 +184,11 @@ def assert_same(found, expected):
 @pytest.mark.parametrize("piece", [90, 700])
 @pytest.mark.parametrize("seed", [0, 1])
 def test_files_of_many_pieces_and_blocks_stream_whole(tmp_path, monkeypatch, name, piece, seed):
-    for module in (text, json_files, yolo_results):
+    for module in (text, json_files):
         monkeypatch.setattr(module, "PIECE_BYTES", piece)
     monkeypatch.setattr(by_image, "_ROWS_PER_BLOCK", 11)
+    monkeypatch.setattr(rows, "_ROWS_PER_BATCH", 17)
+    monkeypatch.setattr(text, "_BATCH_SIZE", 7)
     monkeypatch.setattr(results, "_STREAM_BYTES", 500)
     dataset, found = random_results(40, 6, seed)
     write_detections(found, tmp_path / "in", dataset, name)
@@ -204,6 +205,7 @@ def test_files_of_many_pieces_and_blocks_stream_whole(tmp_path, monkeypatch, nam
 def test_an_error_in_a_later_piece_names_its_own_line(tmp_path, monkeypatch, cats):
     for module in (text, json_files):
         monkeypatch.setattr(module, "PIECE_BYTES", 200)
+    monkeypatch.setattr(text, "_BATCH_SIZE", 7)
     good = {"image_id": "b", "category_id": "cat", "bbox": [1, 2, 3, 4], "score": 0.5}
     put(
         tmp_path,
@@ -219,9 +221,10 @@ def test_an_error_in_a_later_piece_names_its_own_line(tmp_path, monkeypatch, cat
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_streaming_memory_does_not_follow_the_candidates(tmp_path, monkeypatch, name):
-    for module in (text, json_files, yolo_results):
+    for module in (text, json_files):
         monkeypatch.setattr(module, "PIECE_BYTES", 2**14)
     monkeypatch.setattr(by_image, "_ROWS_PER_BLOCK", 2**9)
+    monkeypatch.setattr(rows, "_ROWS_PER_BATCH", 2**9)
     monkeypatch.setattr(results, "_STREAM_BYTES", 2**14)
     peaks = []
     for count in (20, 20, 200):  # the first one imports
@@ -260,6 +263,48 @@ def test_names_stand_in_for_null_ids(tmp_path, cats):
 def test_a_list_with_nested_objects_is_read_in_pieces(tmp_path, monkeypatch, piece):
     monkeypatch.setattr(json_files, "PIECE_BYTES", piece)
     entries = [{"image_id": n, "parts": [{"a": 1}, {"b": "},{"}]} for n in range(30)]
-    pieces = list(json_files.list_pieces(put(tmp_path, {"in.json": entries}) / "in.json", dict))
-    assert len(pieces) > 3
-    assert [entry for one in pieces for entry in one] == entries
+    path = put(tmp_path, {"in.json": entries}) / "in.json"
+    assert [list(value) for _, value in json_files.members(path)] == [entries]
+
+
+@pytest.mark.parametrize("piece", range(1, 30))
+def test_a_scored_dataset_is_copied_wherever_its_pieces_end(tmp_path, monkeypatch, cats, piece):
+    monkeypatch.setattr(json_files, "PIECE_BYTES", piece)
+    entry = {"image_id": 3, "category_id": 5, "bbox": [1, 2, 3, 4], "score": 0.5}
+    document = {
+        "version": -1.25e30,
+        "licenses": [],
+        "annotations": [entry, entry],
+        "info": {"by": "Zoë", "steps": [1]},
+        "images": [{"id": 3, "file_name": "b.jpg"}],
+        "categories": [{"id": 5, "name": "cat"}],
+    }
+    put(tmp_path, {"in.json": json.dumps(document, indent=piece % 3 or None, ensure_ascii=False)})
+    found = read_detections(tmp_path / "in.json", cats)["b"].with_scores([0.25, 0.75])
+    write_detections({"b": found}, tmp_path / "out.json", cats, like=tmp_path / "in.json")
+    assert json.loads((tmp_path / "out.json").read_bytes()) == document | {
+        "annotations": [entry | {"score": 0.25}, entry | {"score": 0.75}]
+    }
+
+
+@pytest.mark.parametrize("piece", [1, 7, 1000])
+@pytest.mark.parametrize(
+    "content",
+    ['[{"a": 1},\n {"a": 2} {"a": 3}]', "[1, 2,\n\n 3, x]", '{"a": [1],\n 2: 3}', "[1, 2] 3", ""],
+)
+def test_a_syntax_error_has_the_place_that_python_gives(tmp_path, monkeypatch, piece, content):
+    monkeypatch.setattr(json_files, "PIECE_BYTES", piece)
+    with pytest.raises(json.JSONDecodeError) as expected:
+        json.loads(content)
+    place = f"line {expected.value.lineno} column {expected.value.colno}$"
+    with pytest.raises(InputError, match=place):
+        list(json_files.members(put(tmp_path, {"in.json": content}) / "in.json"))
+
+
+def test_only_ignored_fields_may_be_in_another_encoding(tmp_path, cats):
+    entry = '{"image_id": "b", "category_id": "cat", "bbox": [1, 2, 3, 4], "score": 1, "%s": "Zoë"}'
+    (tmp_path / "in.json").write_text(f"[{entry % 'by'}]", "latin-1")
+    assert len(read_detections(tmp_path / "in.json", cats)["b"]) == 1
+    (tmp_path / "in.json").write_text(f"[{entry % 'category_name'}]", "latin-1")
+    with pytest.raises(InputError, match="entry 1: this is not UTF-8"):
+        read_detections(tmp_path / "in.json", cats)

@@ -19,8 +19,8 @@ from ctxdet.io.coco import results as coco
 from ctxdet.io.coco import signature
 from ctxdet.io.layouts import checked_format
 from ctxdet.io.photos import dataset_inputs, file_stems
-from ctxdet.io.results import detections_format, read_rows
-from ctxdet.io.rows import Rows
+from ctxdet.io.results import find_results, read_rows
+from ctxdet.io.rows import ResultFiles, Rows
 from ctxdet.io.voc import results as devkit
 from ctxdet.io.yolo import results as yolo
 
@@ -49,19 +49,18 @@ def write_detections(
     classes = classes or getattr(detections, "classes", None) or ()
     results = detections.items() if isinstance(detections, Mapping) else detections
     writer = ResultWriter(path, dataset, format, like, classes)
-    if like is None or not writer.copies:
+    if writer.source and writer.copies:
+        with read_rows(writer.source, dataset) as rows:
+            writer.rewrite(results, rows)
+    else:
         writer.write(results)
-        return
-    with read_rows(like, dataset, writer.format) as rows:
-        with warnings.catch_warnings(action="ignore", category=DataWarning):  # reading gave them
-            positions = match_images(rows, dataset).positions
-        writer.rewrite(results, rows, positions)
 
 
 class ResultWriter:
     """Checks the output as soon as it is made, so that a refusal comes before any long work.
 
     Attributes:
+        source: the files at `like`, if that is given.
         copies: whether the output is a copy of `like`, to be made by `rewrite`.
     """
 
@@ -74,21 +73,20 @@ class ResultWriter:
         classes: Sequence[str] = (),
     ) -> None:
         self.path, self._dataset, self._classes = Path(path), dataset, classes
-        source_format = None if like is None else detections_format(like, dataset)
-        by_default = "coco" if self.path.suffix.lower() == ".json" else source_format or "voc"
+        self.source = None if like is None else find_results(like, dataset)
+        usual = self.source.format if self.source else "voc"
+        by_default = "coco" if self.path.suffix.lower() == ".json" else usual
         self.format = checked_format(format or by_default)
-        self.copies = self.format == source_format
+        self.copies = self.source is not None and self.format == self.source.format
         self._rescored = False  # the output says so, lest it be rescored again
-        sources = [] if like is None else _sources(Path(like), source_format, dataset)
-        self._copied: dict[Path, str] = {}
+        self._copied: dict[str, str] = {}  # each text file's name in the output
+        inputs = _inputs(self.source, dataset) if self.source else []
         self._output: FileOutput | FolderOutput
         if self.format == "coco":
-            self._output = FileOutput(
-                path, signature.RESULTS, Inputs([one for one in sources if one.is_file()])
-            )
+            files = list(filter(Path.is_file, inputs))
+            self._output = FileOutput(path, signature.RESULTS, Inputs(files))
         else:
-            self._copied = self._text_files(Path(like)) if like and self.copies else {}
-            self._output = self._folder(dataset_inputs(dataset).including(*sources), like)
+            self._output = self._folder(dataset_inputs(dataset).including(*inputs))
         self._output.check()
 
     def write(self, results: Results) -> None:
@@ -104,9 +102,11 @@ class ResultWriter:
             else:
                 yolo.write(results, folder, self._dataset)
 
-    def rewrite(self, results: Results, rows: Rows, positions: Ints) -> None:
-        """`positions` are those of `rows.images` in the dataset."""
-        scores = _new_scores(self._checked(results), rows, positions)
+    def rewrite(self, results: Results, rows: Rows, positions: Ints | None = None) -> None:
+        """`positions` are those of `rows.images` in the dataset, if they are at hand."""
+        scores = _new_scores(self._checked(results), rows)
+        if unchanged := int(np.isnan(scores).sum()):
+            _check_none_missing(scores, rows, self._dataset, positions)
         if isinstance(self._output, FileOutput):
             with self._output.open() as file:
                 coco.rewrite(rows.path, scores, file)
@@ -118,7 +118,7 @@ class ResultWriter:
                     devkit.rewrite(copies, scores)
                 else:
                     yolo.rewrite(copies, scores, rows)
-        if unchanged := int(np.isnan(scores).sum()):
+        if unchanged:
             warnings.warn(
                 f"{self.path} also holds {unchanged:,} rows of images that are not in the "
                 "dataset; they keep their raw scores, which are not comparable with the new ones",
@@ -126,45 +126,32 @@ class ResultWriter:
                 stacklevel=3,
             )
 
-    def _text_files(self, source: Path) -> dict[Path, str]:
-        """The files to copy, with their names in the output."""
-        if source.is_file():
-            return {source: self.path.name if self._is_one_file(source) else source.name}
-        if self.format == "voc":
-            return {file: file.name for file in devkit.result_files(source, self._dataset)}
-        files = [
-            *map(Path, yolo.result_files(source, self._dataset).values()),
-            *yolo.names_files(source),
-        ]
-        return {file: file.relative_to(source).as_posix() for file in files}
-
-    def _is_one_file(self, like: PathLike | None) -> bool:
-        return self.copies and Path(like or "").is_file() and self.path.suffix.lower() == ".txt"
-
-    def _folder(self, inputs: Inputs, like: PathLike | None) -> FolderOutput:
-        dataset, names = self._dataset, list(self._copied.values())
-        if self._is_one_file(like):
-            return FolderOutput(self.path.parent, "results", names, inputs)
-        if not self.copies and self.format == "voc":
+    def _folder(self, inputs: Inputs) -> FolderOutput:
+        dataset, source = self._dataset, self.source
+        if source and self.copies:
+            if source.path.is_file() and self.path.suffix.lower() == ".txt":
+                self._copied = {str(source.path): self.path.name}
+                return FolderOutput(self.path.parent, "results", [self.path.name], inputs)
+            root = source.path if source.path.is_dir() else source.path.parent
+            class_lists = yolo.names_files(source.path) if self.format == "yolo" else []
+            for file in (*source.texts, *map(str, class_lists)):
+                self._copied[file] = Path(file).relative_to(root).as_posix()
+            names = list(self._copied.values())
+        elif self.format == "voc":
             names = [devkit.file_name(name, dataset) for name in self._classes or dataset.classes]
-        elif not self.copies:
+        else:
             names = [yolo.NAMES, *(f"{stem}.txt" for stem in file_stems(dataset))]
-        return FolderOutput(
-            self.path, "results", names, inputs, self._read_with(names), dataset.ids
-        )
+        read_with = self._read_with(names) if self.path.is_dir() else []
+        return FolderOutput(self.path, "results", names, inputs, read_with, dataset.ids)
 
     def _read_with(self, names: list[str]) -> list[Path]:
         """The files in the folder that would be taken as part of the new results."""
         folder, dataset = self.path, self._dataset
-        if not folder.is_dir():
-            return []
-        by_image = {key: Path(file) for key, file in yolo.result_files(folder, dataset).items()}
+        by_image = {image: Path(file) for file, image in yolo.result_files(folder, dataset).items()}
+        at_top = devkit.text_files(folder)
         if self.format == "yolo":
-            at_top = [folder / name for name in devkit.text_files(folder)]
-            return list({*by_image.values(), *at_top, *yolo.names_files(folder)})
-        taken = devkit.of_split(
-            devkit.classes_of([*devkit.text_files(folder), *names], dataset), dataset
-        )
+            return [*by_image.values(), *map(folder.joinpath, at_top), *yolo.names_files(folder)]
+        taken = devkit.of_split(devkit.classes_of([*at_top, *names], dataset), dataset)
         by_class = [folder / name for name in taken if (folder / name).exists()]
         return [*by_class, *(by_image[stem] for stem in file_stems(dataset) if stem in by_image)]
 
@@ -183,24 +170,33 @@ class ResultWriter:
             yield key, found
 
 
-def _sources(like: Path, format: str | None, dataset: Dataset) -> list[Path]:
-    """The files that are read at `like`, or the folder that is read with all below it."""
-    if format == "voc":
-        return list(devkit.result_files(like, dataset))
-    return [like if like.is_file() else yolo.result_folder(like, dataset)]
+def _inputs(source: ResultFiles, dataset: Dataset) -> list[Path]:
+    """The files that are read, or the folder that is read with all below it."""
+    if source.format == "voc":
+        return list(map(Path, source.texts))
+    return [yolo.result_folder(source.path, dataset)]
 
 
-def _new_scores(results: Results, rows: Rows, positions: Ints) -> Floats:
-    """One for each row of the file. Those of images that the dataset lacks are NaN."""
+def _new_scores(results: Results, rows: Rows) -> Floats:
+    """One for each row of the file; NaN where there is none."""
     scores = np.full(len(rows), np.nan)
     for key, found in results:
         if len(found):
             if ROW not in found.data or found.data[ROW].max() >= len(scores):
                 raise InputError(f"the detections for {key!r} were not read from {rows.path}")
             scores[found.data[ROW]] = found.scores
+    return scores
+
+
+def _check_none_missing(
+    scores: Floats, rows: Rows, dataset: Dataset, positions: Ints | None
+) -> None:
+    """Only the rows of images that the dataset lacks may go without a new score."""
+    if positions is None:
+        with warnings.catch_warnings(action="ignore", category=DataWarning):  # reading gave them
+            positions = match_images(rows, dataset).positions
     for _, records in rows.batches():
         if np.isnan(scores[records["row"][positions[records["image"]] >= 0]]).any():
             raise InputError(
                 f"some rows of {rows.path} are missing; to write only these, leave out like="
             )
-    return scores

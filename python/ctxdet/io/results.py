@@ -16,7 +16,7 @@ from ctxdet.io.coco import results as coco
 from ctxdet.io.folders import folder_of
 from ctxdet.io.layouts import checked_format
 from ctxdet.io.photos import file_stems
-from ctxdet.io.rows import Rows
+from ctxdet.io.rows import ResultFiles, Rows
 from ctxdet.io.text import first_row
 from ctxdet.io.voc import results as devkit
 from ctxdet.io.yolo import results as yolo
@@ -39,61 +39,64 @@ def read_detections(
             of its ids that is wanted.
         format: "voc", "coco" or "yolo"; recognised from the path by default.
     """
-    with read_rows(path, dataset, format) as rows:
-        return in_memory(ByImage(rows, dataset, class_map or {}))
-
-
-@contextmanager
-def streamed_detections(path: PathLike, dataset: Dataset, class_map: ClassMap) -> Iterator[ByImage]:
-    """Like `read_detections`, in little memory."""
-    with read_rows(path, dataset, None, _STREAM_BYTES) as rows:
-        yield ByImage(rows, dataset, class_map)
-
-
-def in_memory(by_image: ByImage) -> DetectionSet:
-    found = DetectionSet(by_image.items())
+    with read_rows(find_results(path, dataset, format), dataset) as rows:
+        by_image = ByImage(rows, dataset, class_map or {})
+        found = DetectionSet(by_image.items())
     found.classes, found.description = by_image.classes or None, by_image.description
-    provenance = {CONVENTIONS: by_image.alignment.conventions, SOURCE: by_image.rows.path.resolve()}
+    provenance = {CONVENTIONS: by_image.alignment.conventions, SOURCE: rows.path.resolve()}
     for detections in found.values():  # so that they outlast filtering into another mapping
         detections.metadata |= provenance
     return found
 
 
 @contextmanager
-def read_rows(
-    path: PathLike, dataset: Dataset, format: str | None, most_bytes: int = 0
-) -> Iterator[Rows]:
-    name = checked_format(format) if format else detections_format(path, dataset)
-    with Rows(Path(path), name, most_bytes) as rows:
-        _READERS[name](rows, dataset)
+def streamed_detections(
+    path: PathLike | ResultFiles, dataset: Dataset, class_map: ClassMap
+) -> Iterator[ByImage]:
+    """Like `read_detections`, in little memory."""
+    source = path if isinstance(path, ResultFiles) else find_results(path, dataset)
+    with read_rows(source, dataset, _STREAM_BYTES) as rows:
+        yield ByImage(rows, dataset, class_map)
+
+
+@contextmanager
+def read_rows(source: ResultFiles, dataset: Dataset, most_bytes: int = 0) -> Iterator[Rows]:
+    with Rows(source, most_bytes) as rows:
+        _READERS[source.format](rows, dataset)
         yield rows
 
 
-def detections_format(path: PathLike, dataset: Dataset) -> str:
-    """Which of "voc", "coco" and "yolo" the detections at `path` are written in."""
-    source = Path(path)
-    if not source.exists():
-        raise InputError(f"{source} does not exist")
-    if not source.is_dir():
-        if not source.is_file():
-            raise InputError(f"{source} is a pipe or device, and cannot be read twice; give a file")
-        if source.suffix.lower() != ".txt":
+def find_results(path: PathLike, dataset: Dataset, format: str | None = None) -> ResultFiles:
+    """Lists the files at `path`, and recognises their format unless it is given."""
+    path = Path(path)
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    if not (path.is_dir() or path.is_file()):
+        raise InputError(f"{path} is a pipe or device, and cannot be read twice; give a file")
+    texts = {"voc": devkit.result_files(path, dataset), "yolo": yolo.result_files(path, dataset)}
+    name = checked_format(format or _format_of(path, dataset, texts["voc"], texts["yolo"]))
+    return ResultFiles(path, name, texts.get(name, {}))
+
+
+def _format_of(
+    path: Path, dataset: Dataset, by_class: dict[str, str], by_image: dict[str, str]
+) -> str:
+    if path.is_file():
+        if path.suffix.lower() != ".txt":
             return "coco"
-        return "yolo" if is_row(first_row(source)) and source.stem in file_stems(dataset) else "voc"
-    by_class = set(map(str, devkit.result_files(source, dataset)))
-    by_image = yolo.result_files(source, dataset)
-    others = {key: file for key, file in by_image.items() if file not in by_class}
-    if by_class and others and any(key in others for key in file_stems(dataset)):
-        raise InputError(f"{source} holds both devkit files and YOLO predictions; keep one kind")
-    if by_class or (not others and (source / LEDGER).exists()):
+        return "yolo" if is_row(first_row(path)) and path.stem in file_stems(dataset) else "voc"
+    others = {image: file for file, image in by_image.items() if file not in by_class}
+    if by_class and others and any(stem in others for stem in file_stems(dataset)):
+        raise InputError(f"{path} holds both devkit files and YOLO predictions; keep one kind")
+    if by_class or (not others and (path / LEDGER).exists()):
         return "voc"
     inner = {
         folder_of(file)
-        for key, file in others.items()
-        if "_det_" in key and (row := first_row(file)) and not is_row(row)
+        for image, file in others.items()
+        if "_det_" in image and (row := first_row(file)) and not is_row(row)
     }
     if inner or not others:
-        places = sorted({*inner, *map(str, source.glob("*.json"))})
+        places = sorted({*inner, *map(str, path.glob("*.json"))})
         hint = f"; name one of {listing(places)}" if places else ""
-        raise InputError(f"{source} holds no devkit result files or YOLO predictions{hint}")
+        raise InputError(f"{path} holds no devkit result files or YOLO predictions{hint}")
     return "yolo"

@@ -16,6 +16,15 @@ from ctxdet.io.text import id_text
 _RECORD = np.dtype(
     [("row", "i8"), ("image", "i4"), ("label", "i4"), ("xyxy", "f8", 4), ("score", "f8")]
 )
+_ROWS_PER_BATCH = 2**14  # about a megabyte
+
+
+class ResultFiles(NamedTuple):
+    """Where detections lie. `texts` has each devkit file's class, or each YOLO file's image."""
+
+    path: Path
+    format: str
+    texts: dict[str, str]
 
 
 class ImageKey(NamedTuple):
@@ -41,19 +50,15 @@ class Rows:
         farthest: the highest coordinate.
     """
 
-    def __init__(self, path: Path, format: str, most_bytes: int = 0) -> None:
+    def __init__(self, source: ResultFiles, most_bytes: int = 0) -> None:
         """Past `most_bytes`, unless that is 0, the rows move to a temporary file."""
-        self.path, self.format = path, format
+        self.path, self.format, self.texts = source
         self.class_names: dict[str, str] = {}
         self.classes: list[str] = []
         self.normalised, self.rescored, self.keypoint_fields = False, False, 0
         self.notes: tuple[str, ...] = ()
         self._file = SpooledTemporaryFile(most_bytes)  # noqa: SIM115 (closed on exit)
-        self.clear()
-
-    def clear(self) -> None:
-        self.farthest = -np.inf
-        self._starts = [0]
+        self.farthest, self._count = -np.inf, 0
         self._images: dict[Hashable, int] = defaultdict(itertools.count().__next__)
         self._labels: dict[Hashable, int] = defaultdict(itertools.count().__next__)
 
@@ -68,7 +73,7 @@ class Rows:
         records["xyxy"], records["score"] = xyxy, scores
         self.farthest = xyxy.max(initial=self.farthest)
         self.write(len(self), records)
-        self._starts.append(len(self) + count)
+        self._count += count
 
     @property
     def images(self) -> list[ImageKey]:
@@ -84,9 +89,9 @@ class Rows:
         return list(map(id_text, self._labels))
 
     def batches(self) -> Iterator[tuple[int, Array]]:
-        """Yields (start, records), in the pieces that were added."""
-        for start, end in itertools.pairwise(self._starts):
-            yield start, self.read(start, end)
+        """Yields (start, records)."""
+        for start in range(0, len(self), _ROWS_PER_BATCH):
+            yield start, self.read(start, start + _ROWS_PER_BATCH)
 
     def read(self, start: int, end: int) -> Array:
         self._file.seek(start * _RECORD.itemsize)
@@ -97,7 +102,7 @@ class Rows:
         self._file.write(records.view(np.uint8).data)
 
     def __len__(self) -> int:
-        return self._starts[-1]
+        return self._count
 
     def __enter__(self) -> Self:
         return self

@@ -1,30 +1,37 @@
 """Reading text files, with errors that name the file and the line."""
 
+import itertools
 import math
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from io import BufferedReader
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ctxdet._utils.arrays import Array, Floats
+from ctxdet._utils.arrays import Floats
 from ctxdet._utils.files import PathLike
 from ctxdet.errors import InputError
 
+Item = TypeVar("Item")
+
 MAX_FILE_BYTES = 2**31
 PIECE_BYTES = 2**20
+NOT_UTF8 = "this is not UTF-8 text; save it as UTF-8"
 
+_BATCH_SIZE = 256  # enough to spread NumPy's overhead; more keep the garbage collector busy
+_FIRST_LINES_BYTES = 2**12
 _SEPARATORS = r'\s,;"\x1a'
 
 
 @contextmanager
-def opened(path: PathLike, buffering: int = -1) -> Iterator[BinaryIO]:
+def opened(path: PathLike) -> Iterator[BufferedReader]:
     try:
-        with open(path, "rb", buffering) as file:  # noqa: PTH123 (Path() is slow)
+        with open(path, "rb") as file:  # noqa: PTH123 (Path() is slow)
             if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
                 raise InputError(
                     f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**30} GiB"
@@ -35,7 +42,7 @@ def opened(path: PathLike, buffering: int = -1) -> Iterator[BinaryIO]:
 
 
 def read_bytes(path: PathLike) -> bytes:
-    with opened(path, buffering=0) as file:
+    with opened(path) as file:
         return file.read()
 
 
@@ -43,9 +50,9 @@ def read_text(path: PathLike) -> str:
     return _decoded(read_bytes(path), path, 1)
 
 
-def start_of(path: PathLike, size: int = 2**12) -> str:
+def start_of(path: PathLike, size: int = _FIRST_LINES_BYTES) -> str:
     """The first few lines, to tell what kind of file this is."""
-    with opened(path, buffering=0) as file:
+    with opened(path) as file:
         return file.read(size).decode("utf-8-sig", "replace")
 
 
@@ -72,7 +79,7 @@ def _decoded(content: bytes, path: PathLike, first_line: int) -> str:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = first_line + error.object.count(b"\n", 0, error.start)
-        raise InputError(f"{path}, line {line}: this is not UTF-8 text; save it as UTF-8") from None
+        raise InputError(f"{path}, line {line}: {NOT_UTF8}") from None
 
 
 def content_lines(text: str, first: int = 1) -> Iterator[tuple[int, str]]:
@@ -95,17 +102,10 @@ def split_fields(line: str) -> list[str]:
     return [field.strip(' ,"') for field in (fields if len(fields) > 4 else line.split(","))]
 
 
-def plain_table(text: str, row: np.dtype[Any]) -> Array | None:
-    """The lines as rows of this type, if all are that and only white space parts their fields.
-
-    That is how programs write them, and NumPy reads it many times faster than `split_fields`.
-    """
-    if not text or text.isspace() or any(mark in text for mark in '#,;"\x1a\0'):
-        return None
-    try:
-        return np.loadtxt(text.splitlines(), row, comments=None, ndmin=1)
-    except ValueError:
-        return None
+def batched(items: Iterable[Item]) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    while batch := list(itertools.islice(remaining, _BATCH_SIZE)):
+        yield batch
 
 
 def id_text(value: object) -> str:
@@ -123,16 +123,16 @@ def check_finite(values: Floats, place: Callable[[int], str]) -> Floats:
 
 def numbers(fields: Sequence[Any], place: object) -> list[float]:
     """`fields` as finite numbers."""
-    try:
-        values = list(map(float, fields))
-        if math.isfinite(sum(values)):
-            return values
-    except (TypeError, ValueError, OverflowError):
-        pass
-    if len(fields) > 1:
-        for field in fields:
-            numbers([field], place)
-    raise _not_a_number(fields[0], place)
+    values = []
+    for field in fields:
+        try:
+            value = float(field)
+        except (TypeError, ValueError, OverflowError):
+            value = math.nan
+        if not math.isfinite(value):
+            raise _not_a_number(field, place)
+        values.append(value)
+    return values
 
 
 def _not_a_number(field: object, place: object) -> InputError:

@@ -23,6 +23,8 @@ Content: TypeAlias = Path | Callable[[], bytes]  # a file to copy, or what makes
 
 LEDGER = ".ctxdet"
 
+_PIECE_BYTES = 2**16  # to read at a time, so that a large file takes no memory
+
 
 class _Entry(msgspec.Struct):
     """What a ledger holds for one kind of output: checksums by file, and what they cover."""
@@ -32,7 +34,7 @@ class _Entry(msgspec.Struct):
     marked: list[str] = []
 
 
-@dataclass(frozen=True)
+@dataclass
 class FolderOutput:
     """Attributes:
     kind: such as "results".
@@ -47,10 +49,13 @@ class FolderOutput:
     inputs: Inputs = Inputs()  # noqa: RUF009 (it is a tuple)
     read_with: Collection[Path] = ()
     images: Collection[str] = ()
+    _is_checked = False
 
     def check(self) -> None:
         """Raises an `InputError` unless the files can be written without loss or confusion."""
-        self._superseded(self.names)
+        if not self._is_checked:  # `open` looks again when the work is done
+            self._superseded(self.names)
+            self._is_checked = True
 
     @contextmanager
     def open(self, marks: Callable[[], bool] = bool) -> Iterator[Path]:
@@ -83,26 +88,24 @@ class FolderOutput:
         """Checks each file, and returns those of the earlier output that must go."""
         root = Path(self.path)
         check_writable(root, folder=True)
-        folders = {root / folder for folder in {name.rpartition("/")[0] for name in names}}
+        folders = {(root / name).parent for name in names}
         for folder in folders:
             check_writable(folder, folder=True)
-            check_apart(folder, self.inputs)
+        check_apart(folders, self.inputs)
         check_unshared(folders, self.inputs)
-        if not root.exists():
-            return set()
 
         earlier = _read_ledger(root).get(self.kind, _Entry())
         left_over = {file.relative_to(root).as_posix() for file in self.read_with} - set(names)
-        for name in (*names, *sorted(left_over)):
-            if (file := root / name).exists():
-                check_apart(file, self.inputs)
-                if not file.is_file() or earlier.files.get(name) != _checksum(file):
-                    fate = "be read with them" if name in left_over else "be overwritten"
-                    raise InputError(
-                        f"{file} is not among the {self.kind} that ctxdet wrote there, and would "
-                        f"{fate}; choose another folder, or delete it first"
-                    )
-                check_writable(file, folder=False)
+        present = [name for name in (*names, *sorted(left_over)) if (root / name).exists()]
+        check_apart([root / name for name in present], self.inputs)
+        for name in present:
+            if not (file := root / name).is_file() or earlier.files.get(name) != _checksum(file):
+                fate = "be read with them" if name in left_over else "be overwritten"
+                raise InputError(
+                    f"{file} is not among the {self.kind} that ctxdet wrote there, and would "
+                    f"{fate}; choose another folder, or delete it first"
+                )
+            check_writable(file, folder=False)
         if left_over and not set(earlier.images) <= set(self.images):
             raise InputError(
                 f"{root} holds {self.kind} for other images, such as {min(left_over)}, which would "
@@ -121,8 +124,9 @@ def earlier_outputs(folder: PathLike) -> set[str]:
     }
 
 
-def is_marked(file: Path) -> bool:
+def is_marked(path: PathLike) -> bool:
     """Whether the ledger of a folder above it marks the file, and the file is still as written."""
+    file = Path(path)
     for folder in file.parents:
         name = file.relative_to(folder).as_posix()
         for entry in _read_ledger(folder).values():
@@ -150,7 +154,7 @@ def add_files(
             new[name] = content
         elif not file.is_file() or file.read_bytes() != _bytes(content):
             raise InputError(f"{file} exists with other content; use other ids, or another folder")
-    homes = {*folders, *(name.rpartition("/")[0] for name in new)}
+    homes = {*map(Path, folders), *(Path(name).parent for name in new)}
     for folder in homes:
         check_writable(Path(path, folder), folder=True)
     for name in edited:
@@ -183,6 +187,6 @@ def _checksum(path: Path) -> int:
 def checksum(file: BinaryIO, size: int) -> int:
     """Of the next `size` bytes."""
     crc = 0
-    while piece := file.read(min(size, 2**16)):
+    while piece := file.read(min(size, _PIECE_BYTES)):
         crc, size = zlib.crc32(piece, crc), size - len(piece)
     return crc

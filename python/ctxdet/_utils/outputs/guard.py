@@ -1,7 +1,7 @@
 """Whether a path may be written at all. Links are followed, so no spelling gets round a check."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Hashable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,14 +28,21 @@ def resolved(path: PathLike) -> Path:
     return Path(os.path.realpath(path))
 
 
-def check_apart(path: PathLike, inputs: Inputs) -> None:
-    """Refuses a path that is an input, or lies in one."""
-    target = resolved(path)
-    for source in map(resolved, inputs.paths):
-        if target == source or (target.exists() and source.exists() and target.samefile(source)):
+def check_apart(paths: Iterable[PathLike], inputs: Inputs) -> None:
+    """Refuses paths that are inputs, or lie in one."""
+    sources = set(map(resolved, inputs.paths))
+    identities = set(map(_identity, sources))
+    for path in paths:
+        target = resolved(path)
+        if _identity(target) in identities:
             raise InputError(f"writing {path} would overwrite an input; choose another path")
-        if target.is_relative_to(source):
-            raise InputError(f"{path} lies inside the input {source}; choose another path")
+        if around := sources.intersection(target.parents):
+            raise InputError(f"{path} lies inside the input {min(around)}; choose another path")
+
+
+def _identity(path: Path) -> Hashable:
+    """The same for all of a file's hard links."""
+    return (path.stat().st_dev, path.stat().st_ino) if path.exists() else path
 
 
 def check_unshared(folders: Collection[Path], inputs: Inputs) -> None:

@@ -14,7 +14,7 @@ from ctxdet._utils.outputs.guard import Inputs, check_apart, check_unshared, che
 from ctxdet._utils.outputs.staging import install, is_stream, staged
 from ctxdet.errors import InputError
 
-_END_BYTES = 2**16
+_END_BYTES = 2**16  # at each end of a file, in which to look for its signature
 
 
 class FileKind(NamedTuple):
@@ -47,7 +47,7 @@ class FileOutput:
         if is_stream(self.path):
             return
         check_writable(self.path, folder=False)
-        check_apart(self.path, self.inputs)
+        check_apart([self.path], self.inputs)
         check_unshared([Path(self.path).parent], self.inputs)
         if (path := Path(self.path)).exists():
             # An empty text file is the labels of an image without objects.

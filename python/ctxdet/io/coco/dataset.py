@@ -15,7 +15,7 @@ from ctxdet.data.dataset import Dataset, Origin, Sample
 from ctxdet.data.tables import TruthTable
 from ctxdet.errors import InputError
 from ctxdet.io.coco.files import annotation_files, files_by_split
-from ctxdet.io.coco.json_files import read_json
+from ctxdet.io.coco.json_files import read_lists
 from ctxdet.io.coco.schema import Category, Id, ImageEntry, from_bboxes, id_table
 from ctxdet.io.folders import Tree, child, folded
 from ctxdet.io.paths import find_photos
@@ -35,12 +35,21 @@ class _Object(msgspec.Struct, gc=False):
     iscrowd: Any = 0
     difficult: Any = 0
     ignore: Any = 0
+    segmentation: Any = None
 
-
-class _Document(msgspec.Struct):
-    images: list[ImageEntry]
-    annotations: list[_Object] = []
-    categories: list[Category] = []
+    def __post_init__(self) -> None:
+        """Keeps only the box around a polygon, as polygons are most of a file."""
+        shape, self.segmentation = self.segmentation, None
+        if self.bbox and len(self.bbox) != 4:
+            raise ValueError(f"a bbox has 4 numbers, not {len(self.bbox)}")
+        if self.bbox or not shape:
+            return
+        if not isinstance(shape, list) or not all(isinstance(part, list) for part in shape):
+            raise ValueError("it has no bbox, and its segmentation is no polygon")
+        points = numbers([value for part in shape for value in part], "segmentation")
+        if len(points) > 1:
+            xs, ys = points[::2], points[1::2]
+            self.bbox = (min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys))
 
 
 def read(source: Path, tree: Tree, split: str | None) -> Dataset:
@@ -81,27 +90,30 @@ def read(source: Path, tree: Tree, split: str | None) -> Dataset:
 
 
 def _read_file(path: Path, split: str, tree: Tree, repairs: Repairs) -> Dataset:
-    document = read_json(path, _Document)
-    if any(entry.not_exhaustive_category_ids is not None for entry in document.images):
+    lists = read_lists(path, images=ImageEntry, annotations=_Object, categories=Category)
+    if "images" not in lists:
+        raise InputError(f"{path}: this is not a COCO dataset, as it has no list of images")
+    annotations = lists.get("annotations", [])
+    if any(entry.not_exhaustive_category_ids is not None for entry in lists["images"]):
         raise InputError(
             f"{path} is an LVIS file, in which each image is labelled for only some classes; "
             "ctxdet would count true detections of the others as false, so use LVIS's own tools"
         )
     positions: dict[str, int] = {}
-    for position, entry in enumerate(document.images):
+    for position, entry in enumerate(lists["images"]):
         if positions.setdefault(id_text(entry.id), position) != position:
             raise InputError(
                 f"{path}, images entry {position + 1}: the id {entry.id!r} is used twice"
             )
-    entries = _with_boxes(document.annotations, path, repairs)
-    objects = [document.annotations[entry] for entry in entries]
-    owners = {key: id_text(key) for key in dict.fromkeys([one.image_id for one in objects])}
-    if unlisted := [key for key in owners.values() if key not in positions]:
+    entries = _with_boxes(annotations, path, repairs)
+    objects = [annotations[entry] for entry in entries]
+    owners = [id_text(entry.image_id) for entry in objects]
+    if unlisted := [key for key in dict.fromkeys(owners) if key not in positions]:
         raise InputError(
             f"{path}: annotations name images that are not listed: {listing(unlisted)}"
         )
-    images = np.array([positions[owners[one.image_id]] for one in objects], dtype=np.intp)
-    names = _class_names(document.categories, objects, path)
+    images = np.array([positions[key] for key in owners], dtype=np.intp)
+    names = _class_names(lists.get("categories", []), objects, path)
     if len(set(names.values())) < len(names):
         repairs.note(
             "files repeat a class's name; those are one class, unlike in pycocotools", path
@@ -112,23 +124,22 @@ def _read_file(path: Path, split: str, tree: Tree, repairs: Repairs) -> Dataset:
 
     truths = _truths(objects, images, len(positions), names, repairs, annotation_place).by_image()
 
-    file_names = [str(entry.file_name or "") for entry in document.images]
+    file_names = [str(entry.file_name or "") for entry in lists["images"]]
     photos, samples = _photos(file_names, path, split, tree), list[Sample]()
     for key, entry, name, photo, truth in zip(
-        positions, document.images, file_names, photos, truths, strict=True
+        positions, lists["images"], file_names, photos, truths, strict=True
     ):
         place = f"{path}, images entry {len(samples) + 1}"
         stated_size = numbers([entry.width or 0, entry.height or 0], place)
         size = repairs.size(photo, stated_size, place)
-        if tuple(stated_size) != size:
-            truth.xyxy = repairs.upright(truth.xyxy, photo, stated_size, size, place)
+        truth.xyxy = repairs.upright(truth.xyxy, photo, stated_size, size, place)
         video = entry.seq_id if entry.video_id is None else entry.video_id
         samples.append(Sample(key, photo, size, truth, video, name or None))
 
     zero = next((row for row, one in enumerate(objects) if one.id == 0), None)
     origin = Origin(
         class_names=names,
-        image_ids={key: entry.id for key, entry in zip(positions, document.images, strict=True)},
+        image_ids={key: entry.id for key, entry in zip(positions, lists["images"], strict=True)},
         zero_annotation=None
         if zero is None
         else (samples[images[zero]].id, int((images[:zero] == images[zero]).sum())),
@@ -137,25 +148,15 @@ def _read_file(path: Path, split: str, tree: Tree, repairs: Repairs) -> Dataset:
 
 
 def _with_boxes(objects: list[_Object], path: Path, repairs: Repairs) -> list[int]:
-    """The positions of the objects that have a box, or a polygon to put one around."""
-    if all(one.bbox and len(one.bbox) == 4 for one in objects):
-        return list(range(len(objects)))
-    kept, whole_entries = [], read_json(path)["annotations"]
-    for position, (one, entry) in enumerate(zip(objects, whole_entries, strict=True)):
-        place, shape = f"{path}, annotations entry {position + 1}", entry.get("segmentation")
-        if one.bbox and len(one.bbox) != 4:
-            raise InputError(f"{place}: a bbox has 4 numbers, not {len(one.bbox)}")
-        if not one.bbox and shape:
-            if not isinstance(shape, list) or not all(isinstance(part, list) for part in shape):
-                raise InputError(f"{place}: it has no bbox, and its segmentation is no polygon")
-            if len(points := numbers([value for part in shape for value in part], place)) > 1:
-                xs, ys = points[::2], points[1::2]
-                one.bbox = (min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys))
-        if one.bbox:
+    """The positions of the objects that have a box."""
+    kept = []
+    for position, entry in enumerate(objects):
+        if entry.bbox:
             kept.append(position)
         else:
+            place = f"{path}, annotations entry {position + 1}"
             repairs.note("annotations have no box, and were skipped", place)
-    if not kept:
+    if objects and not kept:
         raise InputError(f"{path}: none of its annotations has a bbox")
     return kept
 
@@ -195,11 +196,7 @@ def _truths(
             "objects marked ignore or difficult count, as they do in pycocotools", place(row)
         )
     stated = np.array([one.area not in (None, "") for one in objects], dtype=bool)
-    area = (
-        numbers([one.area or 0 for one in objects], f"{place(0)} or later, an area")
-        if objects
-        else []
-    )
+    area = [numbers([entry.area or 0], place(row))[0] for row, entry in enumerate(objects)]
     with np.errstate(over="ignore"):
         known_area = check_finite(np.where(stated, area, areas(xyxy)), place)
     classes = tuple(dict.fromkeys(labels.values()))
@@ -227,7 +224,8 @@ def _photos(names: list[str], path: Path, split: str, tree: Tree) -> list[Path |
     folders = {photo.parent.name for photo in set(found) if photo and photo.parent not in parents}
     for name, file in files_by_split(tree).items() if any(map(split_named_in, folders)) else ():
         if file != path and (theirs := set(matching_splits(folders, name))):
-            listed = {str(entry.file_name) for entry in read_json(file, _Document).images}
+            entries = read_lists(file, images=ImageEntry).get("images", [])
+            listed = {str(entry.file_name) for entry in entries}
             found = [
                 None
                 if photo and photo.parent.name in theirs and stated in listed and "/" not in stated

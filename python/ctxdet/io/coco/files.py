@@ -1,9 +1,11 @@
 """Which JSON files are a COCO dataset's, and which split each is."""
 
 from pathlib import Path
+from typing import Any
 
-from ctxdet.errors import InputError
-from ctxdet.io.coco.json_files import read_json
+import msgspec
+
+from ctxdet.io.coco.json_files import read_lists
 from ctxdet.io.folders import Tree, folded, stem_of
 from ctxdet.io.splits import choose_split, matching_splits, split_folder, split_named_in
 from ctxdet.io.text import read_bytes, start_of
@@ -11,6 +13,10 @@ from ctxdet.io.text import read_bytes, start_of
 _OTHER_TASKS = ("captions", "person_keypoints", "panoptic", "stuff", "image_info")
 _TRUE_BOXES, _SCORED_BOXES, _IMAGES_ALONE = range(3)
 _DEEPEST = 3  # folders, as in export/train/annotations
+
+
+class _Object(msgspec.Struct, gc=False):
+    score: Any = msgspec.UNSET
 
 
 def find(tree: Tree) -> Path | None:
@@ -71,10 +77,8 @@ def _rank(path: Path) -> int | None:
         return _IMAGES_ALONE
     if b'"score"' not in content:
         return _TRUE_BOXES
-    objects = read_json(path).get("annotations")
-    if not isinstance(objects, list):
-        raise InputError(f"{path}: expected a list of annotations")
-    is_scored = all(isinstance(entry, dict) and "score" in entry for entry in objects)
+    objects = read_lists(path, annotations=_Object).get("annotations", [])
+    is_scored = all(entry.score is not msgspec.UNSET for entry in objects)
     return _SCORED_BOXES if is_scored else _TRUE_BOXES
 
 

@@ -1,68 +1,147 @@
-"""Reading JSON files into typed entries, whole or a piece at a time."""
+"""Reading a JSON file a piece at a time, so that a list of any length takes little memory.
 
-import codecs
+Values are parsed by the standard library, since streaming parsers refuse the NaN that it writes.
+"""
+
+import io
 import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import msgspec
 
 from ctxdet.errors import InputError
-from ctxdet.io.text import PIECE_BYTES, opened, read_bytes
+from ctxdet.io.text import NOT_UTF8, PIECE_BYTES, opened
 
-_PLACE = re.compile(r"(.*) - at `\$(?:\.(\w+))?\[(\d+)\]\.?(.*)`")
-_START = re.compile(rb'\s*\[\s*(\{\s*"\w+")')
-_MOST_PIECES = 16  # without a place to cut
-
-
-def read_json(path: Path, kind: Any = Any) -> Any:
-    """The file's content as `kind`, a type for msgspec. Numbers may be written as strings."""
-    content = read_bytes(path)
-    try:
-        try:
-            return msgspec.json.decode(content, type=kind, strict=False)
-        except (msgspec.DecodeError, UnicodeError):
-            # Python's own parser also reads the NaN that it writes, and names the line of an error.
-            return msgspec.convert(json.loads(content), kind, strict=False)
-    except msgspec.ValidationError as error:
-        if not (found := _PLACE.fullmatch(str(error))):
-            raise InputError(
-                f"{path}: this is not a COCO file of the expected kind: {error}"
-            ) from None
-        problem, section, index, field = found.groups()
-        place = f"{path}, {section or 'results'} entry {int(index) + 1}"
-        raise InputError(f"{place}{field and ', '}{field}: {problem}") from None
-    except RecursionError:
-        raise InputError(f"{path}: the JSON is nested too deeply") from None
-    except (ValueError, OverflowError) as error:
-        raise InputError(f"{path}: this is not valid JSON: {error}") from None
+_parse_value = json.JSONDecoder().raw_decode
+_CONTENT = re.compile(r"[^ \t\r\n]")
+_NUMBER_TAIL = len("e+")  # the most that is left over where a piece ends within a number
 
 
-class NotInPieces(Exception):
-    """The file needs `read_json`, which reads it or says what is wrong."""
+def members(path: Path) -> Iterator[tuple[str | None, Any]]:
+    """The keys and values of the file's object. A file that is a list has the one key None.
 
-
-def list_pieces(path: Path, entry: Any) -> Iterator[list[Any]]:
-    """The entries of a file that is one list of objects, a few thousand at a time.
-
-    It cuts before an object that starts as the first one does. A cut within a string or an entry
-    leaves a piece that is not JSON, so none misleads.
+    A list comes as an iterator over its entries, which lasts until the next member.
     """
-    decoder = msgspec.json.Decoder(list[entry], strict=False)
     with opened(path) as file:
-        rest = file.read(PIECE_BYTES).removeprefix(codecs.BOM_UTF8)
-        if not (start := _START.match(rest)):
-            raise NotInPieces
-        between = re.compile(rb"(,)\s*" + re.escape(start[1]))
+        encoding = json.detect_encoding(file.peek())
+        with io.TextIOWrapper(file, encoding, "surrogateescape", newline="") as text:
+            reader = _Reader(text, path)
+            for key in [None] if reader.peek() == "[" else reader.keys():
+                if reader.peek() == "[":
+                    yield key, (entries := reader.entries())
+                    for _ in entries:  # those that the caller left
+                        pass
+                else:
+                    yield key, reader.value()
+            if reader.peek():
+                raise reader.error("Extra data")
+
+
+def read_lists(path: Path, **kinds: type) -> dict[str, list[Any]]:
+    """Those of these lists that the file's object has, each with entries of its kind."""
+    lists = {}
+    for key, value in members(path):
+        if key is None:
+            break
+        if key in kinds:
+            lists[key] = list(typed(value, kinds[key], path, key))
+    return lists
+
+
+def typed(entries: Any, kind: type, path: Path, name: str) -> Iterator[Any]:
+    """A member's entries as `kind`, a type for msgspec. Numbers may be written as strings."""
+    if not isinstance(entries, Iterator):
+        raise InputError(f"{path}: expected a list of {name}")
+    for number, entry in enumerate(entries, 1):
         try:
-            while more := file.read(PIECE_BYTES):
-                if cut := between.search(more):
-                    yield decoder.decode(b"".join([rest, more[: cut.start(1)], b"]"]))
-                    rest = b"[" + more[cut.end(1) :]
-                elif len(rest := rest + more) > _MOST_PIECES * PIECE_BYTES:
-                    raise NotInPieces
-            yield decoder.decode(rest)
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
-            raise NotInPieces from None
+            converted: Any = msgspec.convert(entry, kind, strict=False)
+            msgspec.json.encode(converted)  # only ignored fields may be in another encoding
+        except (msgspec.ValidationError, UnicodeError) as error:
+            problem = NOT_UTF8 if isinstance(error, UnicodeError) else error
+            raise InputError(f"{path}, {name} entry {number}: {problem}") from None
+        yield converted
+
+
+class _Reader:
+    def __init__(self, file: TextIO, path: Path) -> None:
+        self._file, self._path = file, path
+        self._text, self._position = "", 0
+        self._line, self._column = 1, 1  # where `_text` starts in the file
+
+    def peek(self) -> str:
+        """Moves to the next character that is not white space. It is "" at the file's end."""
+        while not (found := _CONTENT.search(self._text, self._position)):
+            if not self._read_more():
+                return ""
+        self._position = found.start()
+        return found[0]
+
+    def value(self) -> Any:
+        self.peek()
+        while True:
+            try:
+                value, end = _parse_value(self._text, self._position)
+            except json.JSONDecodeError as error:
+                if self._read_more():  # the value may go on in the next piece
+                    continue
+                self._position = error.pos
+                raise self.error(error.msg) from None
+            except RecursionError:
+                raise self.error("Lists or objects are nested too deeply") from None
+            except ValueError:
+                raise self.error("A number has too many digits") from None
+            if end + _NUMBER_TAIL < len(self._text) or not self._read_more():
+                self._position = end
+                return value
+
+    def keys(self) -> Iterator[str]:
+        """Of an object. The caller reads each one's value."""
+        for _ in self._items("{", "}"):
+            if self.peek() != '"':
+                raise self.error("Expecting a name in double quotes")
+            key = self.value()
+            self._take(":")
+            yield key
+
+    def entries(self) -> Iterator[Any]:
+        """Of a list."""
+        return (self.value() for _ in self._items("[", "]"))
+
+    def error(self, problem: str) -> InputError:
+        line, column = self._place()
+        return InputError(
+            f"{self._path}: this is not valid JSON: {problem}: line {line} column {column}"
+        )
+
+    def _items(self, opening: str, closing: str) -> Iterator[None]:
+        """Stops before each item of a list or object, for the caller to read it."""
+        self._take(opening)
+        mark = self._take(closing) if self.peek() == closing else ","
+        while mark == ",":
+            yield
+            mark = self._take(",", closing)
+
+    def _take(self, *marks: str) -> str:
+        if (mark := self.peek()) not in marks:
+            raise self.error(f"Expecting {' or '.join(map(repr, marks))}")
+        self._position += 1
+        return mark
+
+    def _place(self) -> tuple[int, int]:
+        breaks = self._text.count("\n", 0, self._position)
+        line_start = self._text.rfind("\n", 0, self._position) if breaks else -self._column
+        return self._line + breaks, self._position - line_start
+
+    def _read_more(self) -> bool:
+        rest = self._text[self._position :]
+        try:  # doubling keeps the retries of a long value few
+            more = self._file.read(max(PIECE_BYTES, len(rest)))
+        except UnicodeError as error:
+            raise InputError(f"{self._path}: this is not valid JSON: {error}") from None
+        if more:
+            self._line, self._column = self._place()
+            self._text, self._position = rest + more, 0
+        return bool(more)

@@ -2,8 +2,7 @@
 
 import json
 import math
-from collections.abc import Hashable, Iterable
-from operator import attrgetter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,14 +12,17 @@ import numpy as np
 from ctxdet._utils.arrays import Floats
 from ctxdet.data.dataset import Dataset
 from ctxdet.data.detections import Detections
+from ctxdet.errors import InputError
 from ctxdet.io.coco import schema
-from ctxdet.io.coco.json_files import NotInPieces, list_pieces, read_json
+from ctxdet.io.coco.json_files import members, read_lists, typed
 from ctxdet.io.coco.schema import Id
 from ctxdet.io.coco.signature import is_rescored
 from ctxdet.io.photos import file_stems, photo_suffix
 from ctxdet.io.repairs import Repairs
 from ctxdet.io.rows import Rows
-from ctxdet.io.text import check_finite, id_text
+from ctxdet.io.text import batched, check_finite, id_text
+
+_RESULT_KEYS = (None, "annotations")  # in a bare list, and in a dataset
 
 
 class _Result(msgspec.Struct, gc=False):
@@ -32,22 +34,27 @@ class _Result(msgspec.Struct, gc=False):
     category_name: Id = None
 
 
-class _Scored(msgspec.Struct):
-    annotations: list[_Result]
-    images: list[schema.ImageEntry] = []
-    categories: list[schema.Category] = []
-
-
 def read(rows: Rows, dataset: Dataset) -> None:
-    try:
-        _add(rows, list_pieces(rows.path, _Result), {})
-    except NotInPieces:
-        rows.clear()
-        whole = read_json(rows.path, list[_Result] | _Scored)
-        whole = _Scored(whole) if isinstance(whole, list) else whole
-        rows.class_names = schema.id_table(whole.categories, "name", rows.path)
-        named = [entry for entry in whole.images if entry.file_name]
-        _add(rows, [whole.annotations], schema.id_table(named, "file_name", rows.path))
+    path, repairs = rows.path, Repairs()
+    # A dataset may list these after its annotations, so they take a pass of their own.
+    lists = read_lists(path, images=schema.ImageEntry, categories=schema.Category)
+    rows.class_names = schema.id_table(lists.get("categories", []), "name", path)
+    named = [entry for entry in lists.get("images", []) if entry.file_name]
+    file_names = schema.id_table(named, "file_name", path)
+
+    def place(index: int) -> str:
+        return f"{path}, results entry {len(rows) + index + 1}"
+
+    for entries in batched(_results(path)):
+        images = [
+            (entry.image_id, entry.file_name or file_names.get(id_text(entry.image_id)))
+            for entry in entries
+        ]
+        labels = [_label(entry, rows.class_names) for entry in entries]
+        scores = check_finite(np.array([entry.score for entry in entries]), place)
+        boxes = schema.from_bboxes([entry.bbox for entry in entries], repairs, place)
+        rows.add(images, labels, boxes, scores)
+    rows.notes, rows.rescored = repairs.report(path), is_rescored(path)
 
 
 def write(results: Iterable[tuple[str, Detections]], file: BinaryIO, dataset: Dataset) -> None:
@@ -60,72 +67,57 @@ def write(results: Iterable[tuple[str, Detections]], file: BinaryIO, dataset: Da
         for key, stem in stems.items()
     )
 
-    def opening(key: str, label: str) -> str:
-        if label not in class_ids:
-            class_ids.update(schema.class_ids(dataset, [*class_ids, label]))
-        entry = {"image_id": image_ids[key], "category_id": class_ids[label]}
-        if names_images:
-            entry["file_name"] = stems[key] + photo_suffix(dataset[key])
-        if label not in stated:
-            entry["category_name"] = label
-        return json.dumps(entry).removesuffix("}")
-
     separator = "["
     for key, found in results:
-        labels = found.labels.tolist()
-        openings = {label: opening(key, label) for label in dict.fromkeys(labels)}
+        file_name = stems[key] + photo_suffix(dataset[key])
         for label, bbox, score in zip(
-            labels, schema.to_bboxes(found.xyxy), found.scores.tolist(), strict=True
+            found.labels.tolist(), schema.to_bboxes(found.xyxy), found.scores.tolist(), strict=True
         ):
-            entry = f'{separator}\n{openings[label]}, "bbox": {bbox}, "score": {score}}}'
-            file.write(entry.encode())
+            if label not in class_ids:
+                class_ids = schema.class_ids(dataset, [*class_ids, label])
+            entry = {"image_id": image_ids[key], "category_id": class_ids[label]}
+            if names_images:
+                entry["file_name"] = file_name
+            if label not in stated:
+                entry["category_name"] = label
+            entry |= {"bbox": bbox, "score": score}
+            file.write(f"{separator}\n{json.dumps(entry)}".encode())
             separator = ","
     file.write(b"[]" if separator == "[" else b"\n]")
 
 
 def rewrite(source: Path, scores: Floats, file: BinaryIO) -> None:
-    def rescored(entries: list[Any], first: int) -> list[Any]:
-        for entry, score in zip(
-            entries, scores[first : first + len(entries)].tolist(), strict=True
-        ):
-            if not math.isnan(score):
-                entry["score"] = score
-        return entries
-
-    try:
-        done = 0
-        for entries in list_pieces(source, dict[str, msgspec.Raw]):
-            file.write(b",\n" if done else b"[")
-            file.write(msgspec.json.encode(rescored(entries, done))[1:-1])
-            done += len(entries)
+    """A score of NaN leaves its entry alone."""
+    remaining = map(float, scores)
+    for number, (key, value) in enumerate(members(source)):
+        if key is not None:
+            file.write((b"," if number else b"{") + _encoded(key) + b":")
+        if not isinstance(value, Iterator):
+            file.write(_encoded(value))
+            continue
+        file.write(b"[")
+        for index, entries in enumerate(batched(value)):
+            for entry in entries if key in _RESULT_KEYS else ():
+                if not math.isnan(score := next(remaining)):
+                    entry["score"] = score
+            file.write((b",\n" if index else b"") + _encoded(entries)[1:-1])
         file.write(b"]")
-    except NotInPieces:
-        whole = read_json(source)
-        rescored(whole if isinstance(whole, list) else whole["annotations"], 0)
-        file.truncate(file.seek(0))
-        file.write(json.dumps(whole).encode())
+    if key is not None:
+        file.write(b"}")
 
 
-def _add(rows: Rows, pieces: Iterable[list[_Result]], file_names: dict[str, str]) -> None:
-    repairs = Repairs()
+def _encoded(value: Any) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()
 
-    def place(index: int) -> str:
-        return f"{rows.path}, results entry {len(rows) + index + 1}"
 
-    for entries in pieces:
-        images: list[Hashable] = [one.image_id for one in entries]
-        if file_names or any(map(attrgetter("file_name"), entries)):
-            images = [
-                (one.image_id, one.file_name or file_names.get(id_text(one.image_id)))
-                for one in entries
-            ]
-        labels = [one.category_id for one in entries]
-        if any(map(attrgetter("category_name"), entries)):
-            labels = [_label(one, rows.class_names) for one in entries]
-        scores = check_finite(np.array([one.score for one in entries]), place)
-        boxes = schema.from_bboxes([one.bbox for one in entries], repairs, place)
-        rows.add(images, labels, boxes, scores)
-    rows.notes, rows.rescored = repairs.report(rows.path), is_rescored(rows.path)
+def _results(path: Path) -> Iterator[_Result]:
+    has_results = False
+    for key, value in members(path):
+        if key in _RESULT_KEYS:
+            has_results = True
+            yield from typed(value, _Result, path, "results")
+    if not has_results:
+        raise InputError(f"{path}: expected a list of results, or a dataset with annotations")
 
 
 def _label(entry: _Result, class_names: dict[str, str]) -> Id:

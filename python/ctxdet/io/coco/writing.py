@@ -6,23 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from ctxdet._utils.files import safe_name
 from ctxdet._utils.outputs import Content, add_files
 from ctxdet.data.dataset import Dataset
 from ctxdet.errors import InputError
 from ctxdet.io.coco.files import files_by_split
-from ctxdet.io.coco.json_files import read_json
+from ctxdet.io.coco.json_files import read_lists
 from ctxdet.io.coco.schema import Category, class_ids, id_table, image_ids, to_bboxes
 from ctxdet.io.folders import Tree
 from ctxdet.io.photos import file_stems, photo_file, photo_suffix
 from ctxdet.io.repairs import warn_of_losses
 from ctxdet.io.splits import matching_splits
-
-
-class _Categories(msgspec.Struct):
-    categories: list[Category] = []
 
 
 def write(dataset: Dataset, root: Path, split: str) -> None:
@@ -68,5 +62,6 @@ def _numbered_like(dataset: Dataset, files: Iterable[Path]) -> Dataset:
         return dataset
     names: dict[str, str] = {}
     for file in files:
-        names = id_table(read_json(file, _Categories).categories, "name", file) | names
+        categories = read_lists(file, categories=Category).get("categories", [])
+        names = id_table(categories, "name", file) | names
     return Dataset((), dataset.classes, origin=replace(dataset.origin, class_names=names))

@@ -3,14 +3,13 @@
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import unquote
 
 import numpy as np
 
-from ctxdet._utils.arrays import Array, Floats
+from ctxdet._utils.arrays import Floats
 from ctxdet._utils.files import escaped, safe_name
 from ctxdet._utils.outputs import is_marked
 from ctxdet.data.boxes import reversed_rows
@@ -22,10 +21,10 @@ from ctxdet.io.photos import file_stems
 from ctxdet.io.repairs import Repairs
 from ctxdet.io.rows import Rows
 from ctxdet.io.text import (
+    batched,
     content_lines,
     first_row,
     numbers,
-    plain_table,
     split_fields,
     text_pieces,
     with_new_scores,
@@ -35,21 +34,21 @@ from ctxdet.io.yolo.rows import is_row
 Value = TypeVar("Value")
 
 _PREFIX = re.compile(r"(?:.*?_)?det_([^_]+)_(?=.)", re.IGNORECASE)
-_LINE = np.dtype([("id", object), ("values", float, 5)])
+_NUMBER_FIELDS = 5  # a score and a box
 _NOT_IN_ID = re.compile(r'[\x00-\x1f,;"\ufeff]|[^\S ]|^[# ]| $| (?= )')
 
 
-def result_files(path: Path, dataset: Dataset) -> dict[Path, str]:
+def result_files(path: Path, dataset: Dataset) -> dict[str, str]:
     """The result files at `path`, with the class that each is named after."""
     if path.is_file():
-        return {path: classes_of([path.name], dataset).get(path.name, unquote(path.stem))}
+        return {str(path): classes_of([path.name], dataset).get(path.name, unquote(path.stem))}
     found = classes_of(text_files(path), dataset)
     # A photo can be named like such a file too, as in "my_cat.jpg", and its predictions with it.
-    stems = cache(lambda: set(file_stems(dataset)))
+    stems = set(file_stems(dataset))
     return {
-        path / name: label
+        str(path / name): label
         for name, label in of_split(found, dataset).items()
-        if not (is_row(row) if (row := first_row(path / name)) else without_suffix(name) in stems())
+        if not (is_row(row) if (row := first_row(path / name)) else without_suffix(name) in stems)
     }
 
 
@@ -95,20 +94,17 @@ def written_id(key: str) -> str:
 
 
 def read(rows: Rows, dataset: Dataset) -> None:
-    files, repairs = result_files(rows.path, dataset), Repairs()
+    files, repairs = rows.texts, Repairs()
     rows.classes = list(files.values())
     rows.class_names = {label: label for label in rows.classes}
-    known = cache(lambda: {*dataset.ids, *map(written_id, dataset.ids), *file_stems(dataset)})
+    known = {*dataset.ids, *map(written_id, dataset.ids), *file_stems(dataset)}
     for name in text_files(rows.path) if rows.path.is_dir() else ():
-        if rows.path / name not in files and not _PREFIX.match(name):
+        if str(rows.path / name) not in files and not _PREFIX.match(name):
             repairs.note("text files were skipped, since they are named after no class", name)
-    owners: dict[tuple[str, str], Path] = {}
+    owners: dict[tuple[str, str], str] = {}
     for file, label in files.items():
-        for first, text in text_pieces(file):
-            table = plain_table(text, _LINE)
-            if table is None or not np.isfinite(table["values"]).all():
-                table = _parse(content_lines(text, first), file, known())
-            ids, values = table["id"].tolist(), table["values"]
+        for batch in batched(_parse(file, known)):
+            ids, values = [key for key, _ in batch], np.array([row for _, row in batch])
             for key in dict.fromkeys(ids) if rows.classes.count(label) > 1 else ():
                 if (other := owners.setdefault((label, key), file)) != file:
                     raise InputError(
@@ -135,8 +131,7 @@ def write(
                 file.writelines(own)
 
     append({label: [] for label in classes})
-    remaining = iter(results)
-    while batch := list(itertools.islice(remaining, 256)):
+    for batch in batched(results):
         lines: dict[str, list[str]] = {}
         for key, found in batch:
             for label, line in zip(
@@ -146,24 +141,26 @@ def write(
         append(lines)
 
 
-def rewrite(copies: Mapping[Path, Path], scores: Floats) -> None:
+def rewrite(copies: Mapping[str, Path], scores: Floats) -> None:
     """`copies` says where each file goes, in the order that they were read."""
     remaining = map(float, scores)
     for source, target in copies.items():
         with target.open("w", encoding="utf-8", newline="") as out:
             for _, text in text_pieces(source):
-                out.write(with_new_scores(text, remaining, itertools.repeat(5)))
+                out.write(with_new_scores(text, remaining, itertools.repeat(_NUMBER_FIELDS)))
 
 
-def _parse(lines: Iterable[tuple[int, str]], file: Path, known: set[str]) -> Array:
-    table = []
-    for number, line in lines:
-        fields, place = split_fields(line), f"{file}, line {number}"
-        key = fields[0] if len(fields) == 6 else " ".join(fields[:-5])  # an id may hold spaces
-        if len(fields) < 6 or (key not in known and fields[0] in known):
-            raise InputError(f"{place}: expected id score xmin ymin xmax ymax, not {line[:60]!r}")
-        table.append((key, numbers(fields[-5:], place)))
-    return np.array(table, _LINE)
+def _parse(file: str, known_ids: set[str]) -> Iterator[tuple[str, list[float]]]:
+    """Each line's image id, and its score and box."""
+    for first, text in text_pieces(file):
+        for number, line in content_lines(text, first):
+            fields, place = split_fields(line), f"{file}, line {number}"
+            key = " ".join(fields[:-_NUMBER_FIELDS])  # an id may hold spaces
+            if len(fields) <= _NUMBER_FIELDS or (key not in known_ids and fields[0] in known_ids):
+                raise InputError(
+                    f"{place}: expected id score xmin ymin xmax ymax, not {line[:60]!r}"
+                )
+            yield key, numbers(fields[-_NUMBER_FIELDS:], place)
 
 
 def _lines(key: str, found: Detections) -> Iterator[str]:

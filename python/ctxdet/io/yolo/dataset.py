@@ -1,6 +1,5 @@
 """Reading YOLO datasets: a text file for each image, with a row for each object."""
 
-import operator
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -205,7 +204,8 @@ def _dataset(
         seen = set()
         for number, line in content_lines(read_text(photo.label_file) if photo.label_file else ""):
             place, fields = f"{photo.label_file}, line {number}", split_fields(line)
-            label, box = label_shape(fields, keypoints or 0, place)
+            class_id, box = label_shape(fields, keypoints or 0, place)
+            label = str(class_id)
             if label not in names and settings.names:
                 raise InputError(
                     f"{place}: class {label} is not among the names in {settings.path}"
@@ -214,7 +214,8 @@ def _dataset(
                 repairs.note("repeated rows were dropped", place)
                 continue
             seen.add(row)
-            pixels = list(map(operator.mul, repairs.ordered(box, place), (width, height) * 2))
+            x0, y0, x1, y1 = repairs.ordered(box, place)
+            pixels = (x0 * width, y0 * height, x1 * width, y1 * height)
             name = names.get(label) or names.setdefault(label, f"class_{label}")
             objects.add(len(found), size, pixels, name, False, photo.label_file)
         if not photo.label_file and settings.entries:

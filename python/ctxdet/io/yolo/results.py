@@ -12,13 +12,12 @@ from ctxdet.data.detections import Detections
 from ctxdet.errors import InputError
 from ctxdet.io.folders import Tree, child, without_suffix
 from ctxdet.io.photos import file_stems
-from ctxdet.io.repairs import Repairs
+from ctxdet.io.repairs import Box, Repairs
 from ctxdet.io.rows import Rows
 from ctxdet.io.text import (
-    PIECE_BYTES,
+    batched,
     content_lines,
     first_row,
-    plain_table,
     read_text,
     split_fields,
     with_new_scores,
@@ -29,10 +28,6 @@ from ctxdet.io.yolo.rows import box_lines, confidence_from_end, is_row, predicti
 from ctxdet.io.yolo.settings import class_names, listed_names, yaml_fields
 
 NAMES = "names.yaml"
-_LINE = np.dtype([("label", float), ("values", float, 5)])
-
-_Batch = list[tuple[str, str, str]]  # each file's image, path and text
-_Columns = tuple[list[str], list[str] | list[int], Floats, Floats]
 
 
 def result_folder(path: Path, dataset: Dataset) -> Path:
@@ -46,37 +41,39 @@ def result_folder(path: Path, dataset: Dataset) -> Path:
 
 
 def result_files(path: Path, dataset: Dataset) -> dict[str, str]:
-    """By image name, the paths of the predictions."""
+    """The files of predictions at `path`, with the image that each is named after."""
     if path.is_file():
-        return {path.stem: str(path)}
+        return {str(path): path.stem}
     folder = result_folder(path, dataset)
-    names = Tree(folder, own_outputs=True).with_suffix(".txt")
-    files = {without_suffix(name): f"{folder}/{name}" for name in names}
-    if "classes" in files and (row := first_row(files["classes"])) and not is_row(row):
-        del files["classes"]
-    return files
+    return {
+        f"{folder}/{name}": without_suffix(name)
+        for name in Tree(folder, own_outputs=True).with_suffix(".txt")
+        if without_suffix(name) != "classes" or not _lists_names(folder / name)
+    }
 
 
 def names_files(path: Path) -> list[Path]:
     """Those that give the predictions' own class names. The first counts."""
     folders = [folder for folder in (path, child(path, "labels")) if folder and folder.is_dir()]
     files = (child(folder, name) for folder in folders for name in (NAMES, "classes.txt"))
-    return [file for file in files if file and (row := first_row(file)) and not is_row(row)]
+    return [file for file in files if file and _lists_names(file)]
+
+
+def _lists_names(file: Path) -> bool:
+    return bool(row := first_row(file)) and not is_row(row)
 
 
 def read(rows: Rows, dataset: Dataset) -> None:
-    for own in names_files(rows.path)[:1]:
-        is_yaml = own.suffix.lower() == ".yaml"
-        rows.class_names = class_names(yaml_fields(own), own) if is_yaml else listed_names(own)
-    files, repairs = result_files(rows.path, dataset), Repairs()
-    rows.normalised, rows.keypoint_fields = (
-        True,
-        _keypoint_fields(files.values(), rows.path, dataset),
-    )
-    for batch in _batches(files):
-        rows.add(*(_plain_columns(batch) or _columns(batch, rows.keypoint_fields, repairs)))
+    for file in names_files(rows.path)[:1]:
+        is_yaml = file.suffix.lower() == ".yaml"
+        rows.class_names = class_names(yaml_fields(file), file) if is_yaml else listed_names(file)
+    rows.normalised, repairs = True, Repairs()
+    rows.keypoint_fields = _keypoint_fields(rows.texts, rows.path, dataset)
+    for batch in batched(_parse(rows.texts, rows.keypoint_fields, repairs)):
+        images, labels, boxes, scores = zip(*batch, strict=True)
+        rows.add(images, labels, np.array(boxes), np.array(scores))
     rows.notes = repairs.report(rows.path)
-    rows.rescored = bool(files) and is_marked(Path(next(iter(files.values()))))
+    rows.rescored = bool(rows.texts) and is_marked(next(iter(rows.texts)))
 
 
 def write(results: Iterable[tuple[str, Detections]], folder: Path, dataset: Dataset) -> None:
@@ -98,16 +95,18 @@ def write(results: Iterable[tuple[str, Detections]], folder: Path, dataset: Data
     write_text(folder / NAMES, new_text({"names": dict(enumerate(order))}))
 
 
-def rewrite(copies: dict[Path, Path], scores: Floats, rows: Rows) -> None:
+def rewrite(copies: dict[str, Path], scores: Floats, rows: Rows) -> None:
     """`copies` says where each file goes, in the order that they were read."""
-    remaining, names = map(float, scores), names_files(rows.path)
+    remaining = map(float, scores)
     for source, target in copies.items():
         text = read_text(source)
         positions = (
             confidence_from_end(split_fields(line), rows.keypoint_fields, source)
             for _, line in content_lines(text)
         )
-        write_text(target, text if source in names else with_new_scores(text, remaining, positions))
+        write_text(
+            target, with_new_scores(text, remaining, positions) if source in rows.texts else text
+        )
 
 
 def _keypoint_fields(files: Iterable[str], path: Path, dataset: Dataset) -> int:
@@ -126,46 +125,12 @@ def _keypoint_fields(files: Iterable[str], path: Path, dataset: Dataset) -> int:
     return 0
 
 
-def _batches(files: dict[str, str]) -> Iterator[_Batch]:
-    batch, size = [], 0
-    for key, file in files.items():
-        batch.append((key, file, text := read_text(file)))
-        if (size := size + len(text)) > PIECE_BYTES:
-            yield batch
-            batch, size = [], 0
-    yield batch
-
-
-def _plain_columns(batch: _Batch) -> _Columns | None:
-    """If every line is a class, a box and a confidence, with nothing to mend or to report."""
-    texts = [text.strip() for _, _, text in batch]
-    table = plain_table("\n".join(texts), _LINE)
-    if table is None or not ((values := table["values"]).min() >= 0 and values.max() <= 1):
-        return None
-    if not np.array_equal(labels := table["label"], np.abs(labels).clip(max=2**31).round()):
-        return None
-    images: list[str] = []
-    for (key, _, _), text in zip(batch, texts, strict=True):
-        images += [key] * len(text.splitlines())
-    if len(images) > len(table):  # there are blank lines
-        return None
-    centres, halves = values[:, :2], values[:, 2:4] / 2
-    return (
-        images,
-        labels.astype(int).tolist(),
-        np.hstack([centres - halves, centres + halves]),
-        values[:, 4],
-    )
-
-
-def _columns(batch: _Batch, keypoints: int, repairs: Repairs) -> _Columns:
-    images, labels, values = [], [], list[float]()
-    for key, file, text in batch:
-        for number, line in content_lines(text):
+def _parse(
+    files: dict[str, str], keypoints: int, repairs: Repairs
+) -> Iterator[tuple[str, int, Box, float]]:
+    """Each line's image, class id, box and confidence."""
+    for file, image in files.items():
+        for number, line in content_lines(read_text(file)):
             place = f"{file}, line {number}"
             label, box, confidence = prediction(split_fields(line), keypoints, place)
-            images.append(key)
-            labels.append(label)
-            values += (*repairs.ordered(box, place), confidence)
-    table = np.reshape(values, (-1, 5))
-    return images, labels, table[:, :4], table[:, 4]
+            yield image, label, repairs.ordered(box, place), confidence

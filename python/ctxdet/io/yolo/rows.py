@@ -37,10 +37,10 @@ def is_prediction(fields: Sequence[str]) -> bool:
     return fields[-1].isdecimal() and int(fields[-1]) > _FARTHEST  # a track id follows it
 
 
-def label_shape(fields: list[str], keypoints: int, place: str) -> tuple[str, Box]:
+def label_shape(fields: list[str], keypoints: int, place: str) -> tuple[int, Box]:
     """A label's class id and the box around its shape."""
     if keypoints and len(fields) - keypoints in (5, 6):
-        return parse_shape(fields[:5], place)
+        return _parse_shape(fields[:5], place)
     if len(fields) >= 6 and len(fields) % 2 == 0:
         if not numbers(fields[-1:], place)[0].is_integer():
             raise InputError(
@@ -48,23 +48,22 @@ def label_shape(fields: list[str], keypoints: int, place: str) -> tuple[str, Box
                 f"are {len(fields)} fields; are these predictions, with a confidence?"
             )
         fields = fields[:-1]  # a track id
-    return parse_shape(fields, place)
+    return _parse_shape(fields, place)
 
 
-def prediction(fields: list[str], keypoints: int, place: str) -> tuple[str, Box, float]:
+def prediction(fields: list[str], keypoints: int, place: str) -> tuple[int, Box, float]:
     """A prediction's class id, the box around its shape, and its confidence."""
     end = len(fields) - confidence_from_end(fields, keypoints, place)
-    label, box = parse_shape(fields[: 5 if end == 5 + keypoints else end], place)
+    label, box = _parse_shape(fields[: 5 if end == 5 + keypoints else end], place)
     return label, box, numbers([fields[end]], place)[0]
 
 
 def confidence_from_end(fields: list[str], keypoints: int, place: object) -> int:
     """1 where the confidence ends the row, 2 where a track id follows it."""
     count = len(fields) - (keypoints if len(fields) >= 5 + keypoints else 0)
-    [last] = numbers(fields[-1:], place)
-    if count >= 6 and count % 2 == 0 and not (last > 1 and fields[-1].isdecimal()):
+    if count >= 6 and count % 2 == 0 and not (fields[-1].isdecimal() and float(fields[-1]) > 1):
         return 1
-    if count >= 7 and count % 2 == 1 and last.is_integer():
+    if count >= 7 and count % 2 == 1 and numbers(fields[-1:], place)[0].is_integer():
         return 2
     raise InputError(
         f"{place}: expected a class, a box and a confidence, not these {len(fields)} fields; "
@@ -72,7 +71,7 @@ def confidence_from_end(fields: list[str], keypoints: int, place: object) -> int
     )
 
 
-def parse_shape(fields: list[str], place: str) -> tuple[str, Box]:
+def _parse_shape(fields: list[str], place: str) -> tuple[int, Box]:
     """A class id and a box or polygon, as the id and the box around the shape."""
     if len(fields) < 5 or len(fields) % 2 == 0:
         raise InputError(
@@ -86,16 +85,14 @@ def parse_shape(fields: list[str], place: str) -> tuple[str, Box]:
         raise InputError(f"{place}: coordinates run from 0 to 1, but one is {max(values):g}")
     if len(values) > 4:
         xs, ys = values[::2], values[1::2]
-        return str(int(label)), (min(xs), min(ys), max(xs), max(ys))
+        return int(label), (min(xs), min(ys), max(xs), max(ys))
     x, y, width, height = values
-    return str(int(label)), (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+    return int(label), (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
 
 
 def box_lines(labels: list[int], xyxy: Floats, size: tuple[int, int]) -> list[str]:
-    shapes = np.hstack([(xyxy[:, :2] + xyxy[:, 2:]) / 2, xyxy[:, 2:] - xyxy[:, :2]]) / (
-        *size,
-        *size,
-    )
+    centres, sides = (xyxy[:, :2] + xyxy[:, 2:]) / 2, xyxy[:, 2:] - xyxy[:, :2]
+    shapes = np.hstack([centres / size, sides / size])
     return [
         f"{label} {x:.8g} {y:.8g} {width:.8g} {height:.8g}"
         for label, (x, y, width, height) in zip(labels, shapes.tolist(), strict=True)
