@@ -143,7 +143,7 @@ def test_ap_at_iou_50_in_memory(race, inputs, on_disk, who):
     elif who == "supervision":
         truths = (ctxdet.Detections(s.truth.xyxy, s.truth.area, s.truth.labels) for s in val)
         theirs = [
-            [ctxdet.adapters.to_supervision(one, val.classes) for one in side]
+            [ctxdet.adapters.to_supervision(detections, val.classes) for detections in side]
             for side in (found.values(), truths)
         ]
         assert race(lambda: MeanAveragePrecision().update(*theirs).compute().map50, once=True) > 0

@@ -370,7 +370,8 @@ def test_ultralytics_remembers_that_it_was_rescored(result):
         found.with_scores(found.scores, context_confidence=[1] * 4), result
     )
     assert [
-        "context_confidence" in adapters.from_ultralytics(one).data for one in (rescored, result)
+        "context_confidence" in adapters.from_ultralytics(output).data
+        for output in (rescored, result)
     ] == [True, False]
 
 

@@ -169,10 +169,10 @@ def to_ultralytics(detections: Detections, like: Any) -> Any:
     table = np.column_stack([geometry, *tracks, detections.scores, ids])
     if not isinstance(given.data, np.ndarray):
         # Half precision would round close scores into ties.
-        table = (given.data.float() if given.data.element_size() < 4 else given.data).new_tensor(
-            table
-        )
-    setattr(result, "obb" if oriented else "boxes", boxes := type(given)(table, like.orig_shape))
+        tensor = given.data.float() if given.data.element_size() < 4 else given.data
+        table = tensor.new_tensor(table)
+    boxes = type(given)(table, like.orig_shape)
+    setattr(result, "obb" if oriented else "boxes", boxes)
     setattr(boxes, _RESCORED, CONFIDENCE in detections.data)
     return result
 
@@ -229,10 +229,8 @@ def _came_by_name(detections: Detections, name_column: str) -> bool:
 
 
 def _by_id(names: Names) -> dict[int, str]:
-    return {
-        int(key): str(name)
-        for key, name in (names.items() if isinstance(names, Mapping) else enumerate(names))
-    }
+    pairs = names.items() if isinstance(names, Mapping) else enumerate(names)
+    return {int(key): str(name) for key, name in pairs}
 
 
 def _labels(ids: Array, names: Names | None) -> list[str]:
@@ -245,10 +243,10 @@ def _labels(ids: Array, names: Names | None) -> list[str]:
 
 def _ids(detections: Detections, names: Names | None) -> Array:
     labels = detections.labels.tolist()
-    own = detections.data.get(_CLASS_ID)
+    given = detections.data.get(_CLASS_ID)
     by_id = {} if names is None else _by_id(names)
-    if own is not None and (names is None or [by_id.get(i) for i in own.tolist()] == labels):
-        return own  # two ids can share a name, such as "N/A"
+    if given is not None and (names is None or [by_id.get(i) for i in given.tolist()] == labels):
+        return given  # two ids can share a name, such as "N/A"
     if names is None:
         known = {label: int(label) for label in labels if label.isdecimal()}
     else:

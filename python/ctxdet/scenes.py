@@ -19,6 +19,8 @@ CLASSES = ("boat", "car")
 
 _GROUNDS = {"boat": (40, 100, 170), "car": (95, 95, 100)}
 _PAINTS = ((205, 45, 45), (240, 200, 50), (235, 235, 235), (235, 120, 30))
+_RIPPLE, _GRIT, _PIXELS_PER_MARK = 9, 2, 400  # the marks that give water and road their textures
+_STRAY_SIZE = (50, 30)  # of a box on nothing: about that of an object
 
 
 @dataclass(frozen=True)
@@ -76,12 +78,10 @@ def _draw_ground(
     draw: ImageDraw.ImageDraw, box: Floats, label: str, random: np.random.Generator
 ) -> None:
     draw.rectangle(box.tolist(), fill=_GROUNDS[label])
-    for x, y in random.uniform(
-        box[:2], box[2:] - (9, 0), (int(np.prod(box[2:] - box[:2])) // 400, 2)
-    ):
-        draw.line(
-            (x, y, x + (9 if label == "boat" else 2), y), fill=(170, 185, 200)
-        )  # ripples, or grit
+    count = int(np.prod(box[2:] - box[:2])) // _PIXELS_PER_MARK
+    length = _RIPPLE if label == "boat" else _GRIT
+    for x, y in random.uniform(box[:2], box[2:] - (_RIPPLE, 0), (count, 2)):
+        draw.line((x, y, x + length, y), fill=(170, 185, 200))
 
 
 def _draw_thing(
@@ -92,9 +92,8 @@ def _draw_thing(
 
     paint, dark = _PAINTS[random.integers(len(_PAINTS))], (25, 25, 30)
     if label == "car":
-        draw.polygon(
-            at(0, 0.8, 0, 0.4, 0.18, 0.36, 0.3, 0, 0.7, 0, 0.84, 0.36, 1, 0.42, 1, 0.8), paint, dark
-        )
+        body = at(0, 0.8, 0, 0.4, 0.18, 0.36, 0.3, 0, 0.7, 0, 0.84, 0.36, 1, 0.42, 1, 0.8)
+        draw.polygon(body, paint, dark)
         draw.polygon(at(0.27, 0.36, 0.35, 0.1, 0.65, 0.1, 0.75, 0.36), (140, 190, 220), dark)
         for x in (0.12, 0.66):
             draw.ellipse(at(x, 0.62, x + 0.22, 1), dark)
@@ -111,13 +110,8 @@ def _detect(things: list[_Thing], random: np.random.Generator) -> Detections:
         for jitter, log_odds in ((0.03, 1.5), (0.25, -0.5)):
             shift = random.normal(0, jitter, 2) * (box[2:] - box[:2])
             rows.append((box + np.tile(shift, 2), random.normal(log_odds, 1.2), label))
-    for corner in random.uniform(0, (WIDTH - 50, HEIGHT - 30), (4, 2)):
-        rows.append(
-            (
-                np.append(corner, np.add(corner, (50, 30))),
-                random.normal(-2, 1.2),
-                random.choice(CLASSES),
-            )
-        )
-    boxes, margins, labels = map(np.array, zip(*rows, strict=True))
-    return Detections(clip(boxes, (WIDTH, HEIGHT)), 1 / (1 + np.exp(-margins)), labels)
+    for corner in random.uniform(0, np.subtract((WIDTH, HEIGHT), _STRAY_SIZE), (4, 2)):
+        box = np.append(corner, corner + _STRAY_SIZE)
+        rows.append((box, random.normal(-2, 1.2), random.choice(CLASSES)))
+    boxes, logits, labels = map(np.array, zip(*rows, strict=True))
+    return Detections(clip(boxes, (WIDTH, HEIGHT)), 1 / (1 + np.exp(-logits)), labels)

@@ -148,7 +148,7 @@ def test_frames_are_known_by_their_names_or_by_objects_that_move_a_little(name, 
 
 def test_a_pattern_finds_groups_without_photos():
     dataset = named([f"clip{number // 2}/{number}.jpg" for number in range(4)])
-    for images in (dataset, Dataset(replace(one, image=one.file_name) for one in dataset)):
+    for images in (dataset, Dataset(replace(sample, image=sample.file_name) for sample in dataset)):
         assert images.with_groups(r"clip\d").group_numbers().tolist() == [0, 0, 1, 1]
 
 

@@ -59,7 +59,9 @@ def slow_ap(dataset, detections, label, eleven_points):
         )
         if own == label
     ]
-    objects = sum(((one.truth.labels == label) & ~one.truth.difficult).sum() for one in dataset)
+    objects = sum(
+        ((sample.truth.labels == label) & ~sample.truth.difficult).sum() for sample in dataset
+    )
     used, points, seen = set(), [], 0
     for _, sample, box in sorted(found, key=lambda row: -row[0]):
         truth = sample.truth[sample.truth.labels == label]
@@ -115,17 +117,21 @@ def test_coco_ap_matches_pycocotools_with_crowds(seed, tmp_path):
 def test_resampling_equals_repeating_images():
     dataset, detections = random_case(0, "difficult")
     detections = {
-        key: one.with_scores(one.scores + np.random.default_rng(int(key)).random(len(one)))
-        for key, one in detections.items()
+        key: found.with_scores(found.scores + np.random.default_rng(int(key)).random(len(found)))
+        for key, found in detections.items()
     }
     counts = np.random.default_rng(0).integers(3, size=len(dataset))
     copies = {
-        f"{one.id}-{i}": one
-        for one, count in zip(dataset, counts, strict=True)
+        f"{sample.id}-{i}": sample
+        for sample, count in zip(dataset, counts, strict=True)
         for i in range(count)
     }
-    repeated = Dataset(Sample(key, None, one.size, one.truth) for key, one in copies.items())
-    expected = evaluate(repeated, {key: detections[one.id] for key, one in copies.items()}).ap["a"]
+    repeated = Dataset(
+        Sample(key, None, sample.size, sample.truth) for key, sample in copies.items()
+    )
+    expected = evaluate(
+        repeated, {key: detections[sample.id] for key, sample in copies.items()}
+    ).ap["a"]
     assert evaluate(dataset, detections).curves["a"].resampled(counts[None]) == pytest.approx(
         expected
     )
@@ -136,8 +142,8 @@ def test_a_paired_interval_is_zero_for_equal_results_and_holds_a_real_gain(val):
     perfect = evaluate(
         val.dataset,
         {
-            one.id: Detections(one.truth.xyxy, one.truth.area, one.truth.labels)
-            for one in val.dataset
+            sample.id: Detections(sample.truth.xyxy, sample.truth.area, sample.truth.labels)
+            for sample in val.dataset
         },
     )
     assert compare(val.dataset, before, before).mean == (0, 0, 0)
@@ -161,21 +167,23 @@ def test_no_detections_score_zero(val, metric):
 
 def test_a_mismatch_is_never_a_silent_zero(train, val):
     def changed(change):
-        return {key: Detections(*change(one)) for key, one in val.detections.items()}
+        return {key: Detections(*change(found)) for key, found in val.detections.items()}
 
     with pytest.raises(InputError, match="another split"):
         evaluate(val.dataset, train.detections)
     with pytest.raises(InputError, match="no class 7"):
-        evaluate(val.dataset, changed(lambda one: (one.xyxy, one.scores, 7)))
+        evaluate(val.dataset, changed(lambda found: (found.xyxy, found.scores, 7)))
     with pytest.raises(InputError, match="normalised"):
-        evaluate(val.dataset, changed(lambda one: (one.xyxy / 320, one.scores, one.labels)))
+        evaluate(val.dataset, changed(lambda found: (found.xyxy / 320, found.scores, found.labels)))
     with pytest.warns(DataWarning, match="hardly any"):
-        evaluate(val.dataset, changed(lambda one: (one.xyxy / 4, one.scores, one.labels)))
+        evaluate(val.dataset, changed(lambda found: (found.xyxy / 4, found.scores, found.labels)))
     swapped = {
-        one.id: Detections(
-            one.truth.xyxy, one.truth.area, np.where(one.truth.labels == "car", "boat", "car")
+        sample.id: Detections(
+            sample.truth.xyxy,
+            sample.truth.area,
+            np.where(sample.truth.labels == "car", "boat", "car"),
         )
-        for one in val.dataset
+        for sample in val.dataset
     }
     with pytest.warns(DataWarning, match="boat=car,car=boat"):
         evaluate(val.dataset, swapped)
@@ -189,7 +197,7 @@ def test_ranking_keeps_ties_in_order(count, levels):
 
 
 def test_every_container_gives_the_mean_over_all_classes_with_objects(val, tmp_path):
-    cars = {key: one[one.labels == "car"] for key, one in val.detections.items()}
+    cars = {key: found[found.labels == "car"] for key, found in val.detections.items()}
     car_ap = evaluate(val.dataset, val.detections).ap["car"]
     for name in FORMATS:
         write_detections(cars, tmp_path / name, val.dataset, name)

@@ -245,9 +245,9 @@ def from_one(on_disk, train, tmp_path_factory):
     def write(path, detections, first=1):
         rows = [
             result(key, first + (label == "car"), [x0, y0, x1 - x0, y1 - y0], score)
-            for key, one in detections.items()
+            for key, found in detections.items()
             for (x0, y0, x1, y1), score, label in zip(
-                one.xyxy.tolist(), one.scores.tolist(), one.labels, strict=True
+                found.xyxy.tolist(), found.scores.tolist(), found.labels, strict=True
             )
         ]
         Path(path).write_text(json.dumps(rows))
@@ -264,8 +264,8 @@ def from_one(on_disk, train, tmp_path_factory):
 def test_a_model_keeps_the_numbering_for_unlabelled_images(from_one, on_disk, val, capsys):
     path, write = from_one
     model, photos = ctxdet.load(path), on_disk / "yolo/images/val"
-    boats = {key: one[one.labels == "boat"] for key, one in val.detections.items()}
-    expected = np.concatenate([one.scores for _, one in model.rescore_all(val.dataset, boats)])
+    boats = {key: found[found.labels == "boat"] for key, found in val.detections.items()}
+    expected = np.concatenate([found.scores for _, found in model.rescore_all(val.dataset, boats)])
     write("boats.json", boats)
     assert (
         main(["rescore", str(path), str(photos), "--detections", "boats.json", "-o", "out.json"])

@@ -32,7 +32,7 @@ def test_datasets_and_detections_survive_writing(on_disk, train, val, name):
         original, given = val.dataset[sample.image.stem], val.detections[sample.image.stem]
         np.testing.assert_allclose(sample.truth.xyxy, original.truth.xyxy, atol=1e-4)
         assert sample.truth.labels.tolist() == original.truth.labels.tolist()
-        found, given = (one[np.argsort(one.scores)] for one in (detections[sample.id], given))
+        found, given = (side[np.argsort(side.scores)] for side in (detections[sample.id], given))
         np.testing.assert_allclose(found.xyxy, given.xyxy, atol=1e-4)
         assert Detections(given.xyxy, found.scores, found.labels) == given
 
@@ -49,11 +49,13 @@ def test_supervision_and_ctxdet_read_each_other(on_disk, val, tmp_path, name):
         "yolo": ("images/val", "labels/val", "data.yaml"),
     }[name]
     suffix = name.replace("voc", "pascal_voc")
-    theirs = getattr(DetectionDataset, f"from_{suffix}")(*(str(root / one) for one in folders))
-    getattr(theirs, f"as_{suffix}")(*(str(tmp_path / one) for one in folders))
+    theirs = getattr(DetectionDataset, f"from_{suffix}")(
+        *(str(root / folder) for folder in folders)
+    )
+    getattr(theirs, f"as_{suffix}")(*(str(tmp_path / folder) for folder in folders))
     if name == "yolo":
         put(tmp_path, {"data.yaml": (tmp_path / "data.yaml").read_text() + "val: images/val\n"})
-    ours = {one.image.stem: one for one in read_dataset(tmp_path)}
+    ours = {sample.image.stem: sample for sample in read_dataset(tmp_path)}
     for sample in val.dataset:
         seen = theirs.annotations[str(root / folders[0] / f"{sample.id}.png")]
         assert [theirs.classes[i] for i in seen.class_id] == sample.truth.labels.tolist()
@@ -203,7 +205,10 @@ def test_yolo_as_ultralytics_and_roboflow_write_it(tmp_path, save, names):
         },
     )
     dataset = read_dataset(tmp_path)
-    assert (dataset.classes, [len(one.truth) for one in dataset]) == (("no", "cat"), [2, 0, 0])
+    assert (dataset.classes, [len(sample.truth) for sample in dataset]) == (
+        ("no", "cat"),
+        [2, 0, 0],
+    )
     assert boxes(dataset, "a.rf.1") == [[10, 20, 50, 60], [20, 10, 100, 90]]
     found = read_detections(tmp_path / "runs", dataset)["a.rf.1"]
     assert (found.scores.tolist(), found.labels.tolist()) == ([0.9, 0.8, 0.7], ["cat", "cat", "no"])
@@ -222,7 +227,7 @@ def test_writing_a_dataset_replaces_nothing(tmp_path):
         with pytest.raises(InputError, match="another folder"):
             ctxdet.write_dataset(second, tmp_path / name, name, split)
         assert [
-            np.asarray(Image.open(one.image)).max() for one in read_dataset(tmp_path / name)
+            np.asarray(Image.open(sample.image)).max() for sample in read_dataset(tmp_path / name)
         ] == [2, 2]
 
 
@@ -234,7 +239,7 @@ def test_an_annotation_never_takes_another_ones_image(tmp_path):
         | {"JPEGImages/a/1.png": None},
     )
     with pytest.warns(DataWarning, match="1 images were not found"):
-        assert [one.image is None for one in read_dataset(tmp_path)] == [False, True]
+        assert [sample.image is None for sample in read_dataset(tmp_path)] == [False, True]
 
 
 @pytest.mark.parametrize("orientation", [5, 6, 7, 8])

@@ -203,7 +203,7 @@ def test_prose_and_results_beside_photos_are_no_labels():
 
 def test_photos_without_labels_are_background_but_masks_are_not():
     files = {"a.jpg": None, "a.xml": XML, "empty/b.jpg": None, "masks/a.png": None}
-    assert [(one.id, len(one.truth)) for one in read_dataset(put(Path("d"), files))] == [
+    assert [(sample.id, len(sample.truth)) for sample in read_dataset(put(Path("d"), files))] == [
         ("a", 1),
         ("empty/b", 0),
     ]

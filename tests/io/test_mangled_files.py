@@ -71,8 +71,8 @@ def test_mangled_files_are_read_or_refused_by_name(tmp_path_factory, name, data)
                 root / (name if name.endswith("json") else "results"), cats, {0: "cat"}
             ).values()
         else:
-            found = [one.truth for one in read_dataset(root / name.partition("/")[0])]
+            found = [sample.truth for sample in read_dataset(root / name.partition("/")[0])]
     except InputError as error:
         assert str(root) in str(error)  # noqa: PT017 (either outcome is allowed)
     else:
-        assert all(np.isfinite(one.xyxy).all() for one in found)
+        assert all(np.isfinite(boxes.xyxy).all() for boxes in found)

@@ -327,10 +327,10 @@ def test_what_is_written_reads_back_whatever_the_names(tmp_path_factory, name, i
     ctxdet.write_dataset(dataset, root / "data", name, "val")
     again = read_dataset(root / "data", "val")
     assert sorted(
-        (one.size[0], round(one.truth.xyxy[0, 0]), *one.truth.labels) for one in again
+        (sample.size[0], round(sample.truth.xyxy[0, 0]), *sample.truth.labels) for sample in again
     ) == [(32 + n, 10 * n, label) for n in range(count)]
     for number, own in enumerate((dataset, again)):
-        found = {one.id: Detections(one.truth.xyxy, [0.5], label) for one in own}
+        found = {sample.id: Detections(sample.truth.xyxy, [0.5], label) for sample in own}
         write_detections(found, root / str(number), own, name)
         assert ctxdet.evaluate(own, read_detections(root / str(number), own), "voc").ap == {
             label: 1

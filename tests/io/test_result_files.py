@@ -56,7 +56,10 @@ def test_rescoring_a_text_file_changes_only_its_scores(tmp_path, cats, save, nam
     found = read_detections(tmp_path / "in", cats, {0: "cat"})
     assert found["007"][0] == Detections(found["007"].xyxy[:1], [0.5], "cat")
     np.testing.assert_allclose(found["007"].xyxy[0], [10, 20, 50, 60])
-    halved = {key: one.with_scores(one.scores / 2)[::-1] for key, one in found.items()}
+    halved = {
+        key: detections.with_scores(detections.scores / 2)[::-1]
+        for key, detections in found.items()
+    }
     write_detections(halved, tmp_path / "out", cats, like=tmp_path / "in")
     [written] = (tmp_path / "out").glob("[!.]*")
     assert written.read_bytes().decode() == save(template.format(0.25, 0.125)).lstrip("\ufeff")
@@ -70,7 +73,7 @@ def test_rescoring_a_coco_file_keeps_its_extra_fields(tmp_path, cats):
     put(tmp_path, {"in.json": entries})
     with pytest.warns(DataWarning, match="1 of its 3 images are not in the dataset"):
         found = read_detections(tmp_path / "in.json", cats, {17: "cat"})
-    halved = {key: one.with_scores([0.5]) for key, one in found.items()}
+    halved = {key: detections.with_scores([0.5]) for key, detections in found.items()}
     with pytest.warns(DataWarning, match="also holds 1 rows .* keep their raw scores"):
         write_detections(halved, tmp_path / "out.json", cats, like=tmp_path / "in.json")
     assert json.loads((tmp_path / "out.json").read_text()) == [
@@ -176,8 +179,11 @@ def rewrite(results, path, dataset, streamed):
 
 def assert_same(found, expected):
     assert list(found) == list(expected)
-    for key, one in found.items():
-        assert one[np.argsort(one.scores)] == expected[key][np.argsort(expected[key].scores)]
+    for key, detections in found.items():
+        assert (
+            detections[np.argsort(detections.scores)]
+            == expected[key][np.argsort(expected[key].scores)]
+        )
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -198,7 +204,9 @@ def test_files_of_many_pieces_and_blocks_stream_whole(tmp_path, monkeypatch, nam
             (key, streamed[key].with_scores(streamed[key].scores / 2)) for key in dataset.ids[::-1]
         )
         rewrite(halved, tmp_path / "out", dataset, streamed)
-    expected = {key: one.with_scores(one.scores / 2) for key, one in found.items()}
+    expected = {
+        key: detections.with_scores(detections.scores / 2) for key, detections in found.items()
+    }
     assert_same(read_detections(tmp_path / "out", dataset), expected)
 
 

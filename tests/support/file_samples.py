@@ -43,7 +43,7 @@ def bndbox(*edges):
 
 
 def xml(*objects, head=""):
-    body = "".join(f"<object><name> cat\n</name>{one}</object>\n" for one in objects)
+    body = "".join(f"<object><name> cat\n</name>{fields}</object>\n" for fields in objects)
     return f'<?xml version="1.0"?>\n<annotation>{head}\n{body}</annotation>\n'
 
 

@@ -19,17 +19,10 @@ def read(source: Path, tree: Tree, split: str | None) -> Dataset:
     if split is not None and tree.root == source:
         photos = {key: photos[key] for key in in_split(photos, split, source)}
     unsized = [Sample(key, tree.root / name, (0, 0)) for key, name in photos.items()]
-    return Dataset(
-        (replace(sample, size=size) for sample, size in map_samples(_size, unsized, "reading")),
-        origin=Origin(
-            "images",
-            tree.root,
-            source,
-            split,
-            splits_by_folder(photos),
-            notes=_labels_near(tree.root),
-        ),
-    )
+    sizes = map_samples(_size, unsized, "reading")
+    samples = [replace(sample, size=size) for sample, size in sizes]
+    splits, notes = splits_by_folder(photos), _labels_near(tree.root)
+    return Dataset(samples, origin=Origin("images", tree.root, source, split, splits, notes=notes))
 
 
 def _labels_near(folder: Path) -> tuple[str, ...]:

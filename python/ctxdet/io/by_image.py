@@ -1,6 +1,5 @@
 """A result file's rows as detections for each of a dataset's images."""
 
-import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
@@ -13,7 +12,7 @@ from ctxdet.io.rows import Rows
 
 ROW = "source_row"  # the column that lets new scores be written back where the old ones stood
 
-_ROWS_PER_BLOCK = 2**15
+_ROWS_PER_BLOCK = 2**15  # a few megabytes
 
 
 class ByImage(Mapping[str, Detections]):
@@ -30,21 +29,19 @@ class ByImage(Mapping[str, Detections]):
     def __init__(self, rows: Rows, dataset: Dataset, class_map: ClassMap) -> None:
         self.rows, self._dataset = rows, dataset
         self.alignment = align(rows, dataset, class_map)
-        self._positions = np.maximum(self.alignment.positions, -1)
+        self._positions = self.alignment.positions
         names = self.alignment.class_names
         self.classes = tuple(dict.fromkeys(names[label] for label in rows.classes))
         self._labels = np.array([names[label] for label in rows.labels], dtype=str)
 
-        counts, by_label = np.zeros(len(self._positions)), np.zeros(len(self._labels), dtype=int)
+        self.counts, self.class_counts = np.zeros(len(dataset), dtype=int), Counter[str]()
+        by_label = np.zeros(len(self._labels), dtype=int)
         for _, records in rows.batches():
-            np.add.at(counts, records["image"], 1.0)
-            known = self._positions[records["image"]] >= 0
-            by_label += np.bincount(records["label"][known], minlength=len(by_label))
-        self.class_counts = Counter[str]()
-        for name, count in zip(self._labels.tolist(), by_label.tolist(), strict=True):
-            if count:
-                self.class_counts[name] += count
-        self.counts = np.bincount(self._positions + 1, counts, len(dataset) + 1)[1:].astype(int)
+            positions = self._positions[records["image"]]
+            np.add.at(self.counts, positions[positions >= 0], 1)
+            np.add.at(by_label, records["label"][positions >= 0], 1)
+        for label in np.flatnonzero(by_label):
+            self.class_counts[str(self._labels[label])] += int(by_label[label])
         _, firsts, blocks = np.unique(
             np.cumsum(self.counts) // _ROWS_PER_BLOCK, return_index=True, return_inverse=True
         )
@@ -93,15 +90,12 @@ class ByImage(Mapping[str, Detections]):
         if self.rows.normalised:
             xyxy *= np.tile([sample.size for sample in samples], 2)[positions]
         labels = self._labels[records["label"]]
-        data = {ROW: rows} | (
-            {CONFIDENCE: np.full(len(rows), np.nan)} if self.rows.rescored else {}
-        )
-        ends = np.searchsorted(positions, range(len(samples) + 1)).tolist()
-        return {
-            sample.id: Detections.unchecked(
-                xyxy[own], scores[own], labels[own], {name: data[name][own] for name in data}
-            )
-            for sample, own in zip(
-                samples, itertools.starmap(slice, itertools.pairwise(ends)), strict=True
-            )
-        }
+        data = {ROW: rows}
+        if self.rows.rescored:
+            data[CONFIDENCE] = np.full(len(rows), np.nan)
+        starts, block = np.searchsorted(positions, range(len(samples) + 1)).tolist(), {}
+        for index, sample in enumerate(samples):
+            span = slice(starts[index], starts[index + 1])
+            columns = {name: values[span] for name, values in data.items()}
+            block[sample.id] = Detections.unchecked(xyxy[span], scores[span], labels[span], columns)
+        return block

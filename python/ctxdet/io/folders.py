@@ -18,8 +18,7 @@ def folded(name: str) -> str:
 
 
 def suffix_of(name: str) -> str:
-    stem, dot, suffix = name.rpartition(".")
-    return f"{dot}{suffix.lower()}" if stem and "/" not in suffix else ""
+    return name.removeprefix(without_suffix(name)).lower()
 
 
 def without_suffix(name: str) -> str:
@@ -35,8 +34,12 @@ def folder_of(name: str) -> str:
     return name.rpartition("/")[0]
 
 
+def name_of(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
 def stem_of(name: str) -> str:
-    return without_suffix(name.rpartition("/")[2])
+    return without_suffix(name_of(name))
 
 
 def child(folder: Path, *names: str) -> Path | None:
@@ -75,11 +78,8 @@ class Tree:
     @cached_property
     def names(self) -> list[str]:
         here = self.root.resolve()
-        inside = (path.resolve() for path in self._skipped)
-        skipped = {
-            str(self.root / path.relative_to(here)) for path in inside if here in path.parents
-        }
-        return list(self._walk(skipped))
+        inside = (path for path in map(Path.resolve, self._skipped) if here in path.parents)
+        return list(self._walk({str(self.root / path.relative_to(here)) for path in inside}))
 
     def with_suffix(self, *suffixes: str) -> list[str]:
         return [name for name in self.names if name.lower().endswith(suffixes)]

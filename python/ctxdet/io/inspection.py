@@ -29,18 +29,14 @@ def inspection(
         warnings.filterwarnings("ignore", "mended while", DataWarning)  # they are listed below
         dataset = open_dataset(path, split, results=[detections_path] if detections_path else [])
     yield what_was_read(dataset)
-    yield from _about_dataset(dataset)
-    if detections_path:
-        with streamed_detections(detections_path, dataset, class_map) as detections:
-            yield from _about_detections(dataset, detections)
-
-
-def _about_dataset(dataset: Dataset) -> Iterator[str]:
     yield f"from {dataset.origin.source}\n"
     yield _splits_table(dataset) + "\n"
     if dataset.classes:
         yield _classes_table(dataset) + "\n"
     yield _notes(dataset.origin.notes)
+    if detections_path:
+        with streamed_detections(detections_path, dataset, class_map) as detections:
+            yield from _about_detections(dataset, detections)
 
 
 def _about_detections(dataset: Dataset, detections: ByImage) -> Iterator[str]:

@@ -59,7 +59,8 @@ def recognise(path: Path, tree: Tree, format: str | None = None) -> tuple[Layout
     """The layout at `path`, among those of `format`, and the file or folder to read."""
     if format is not None and format.lower() == IMAGES.format:
         return IMAGES, path
-    layouts = [one for one in LAYOUTS if format is None or one.format == checked_format(format)]
+    formats = FORMATS if format is None else [checked_format(format)]
+    layouts = [layout for layout in LAYOUTS if layout.format in formats]
     if not path.is_dir():
         if path.suffix.lower() in _ARCHIVES:
             raise InputError(f"{path} is an archive; unpack it, and give its folder")

@@ -14,6 +14,8 @@ from ctxdet.data.tables import TruthTable
 from ctxdet.io.folders import folded
 from ctxdet.io.repairs import Box, Repairs
 
+_ROUNDING = 0.01  # pixels by which a box may leave the image without a mention
+
 
 class Objects:
     def __init__(self, repairs: Repairs) -> None:
@@ -37,7 +39,7 @@ class Objects:
         if cut[2] <= cut[0] or cut[3] <= cut[1]:
             self._repairs.note("boxes without area in the image were dropped", place)
             return
-        if min(x0, y0, width - x1, height - y1) < -0.01:
+        if min(x0, y0, width - x1, height - y1) < -_ROUNDING:
             self._repairs.note("boxes that leave the image were cut to it", place)
         self._edges.extend(cut)
         self._images.append(image)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from ctxdet.io.folders import folded, folder_of, stem_of, without_suffix
+from ctxdet.io.folders import folded, folder_of, name_of, stem_of, without_suffix
 from ctxdet.io.paths import PathIndex
 from ctxdet.io.repairs import Repairs
 from ctxdet.io.splits import usual_name
@@ -51,14 +51,13 @@ def backgrounds(photos: Sequence[str], paired: Sequence[str], repairs: Repairs) 
 
 
 def _without_roles(path: str) -> str:
-    folder, _, name = path.rpartition("/")
-    return _plain_folder(folder) + name
+    return _plain_folder(folder_of(path)) + name_of(path)
 
 
-@lru_cache(maxsize=64)
+@lru_cache
 def _plain_folder(folder: str) -> str:
-    words = (re.split(r"[-_ ]", part) for part in folder.split("/"))
-    parts = (
-        "_".join(usual_name(word) for word in own if folded(word) not in _ROLES) for own in words
-    )
+    parts = []
+    for part in folder.split("/"):
+        words = [word for word in re.split(r"[-_ ]", part) if folded(word) not in _ROLES]
+        parts.append("_".join(map(usual_name, words)))
     return "".join(f"{part}/" for part in parts if part)

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from ctxdet.io.folders import Tree, folded, folder_of, suffix_of, without_image_suffix
+from ctxdet.io.folders import Tree, folded, folder_of, name_of, suffix_of, without_image_suffix
 from ctxdet.io.splits import split_named_in
 
 MISSING, AMBIGUOUS = -1, -2
@@ -36,7 +36,7 @@ class PathIndex:
     """Known paths, to match stated ones against. Letter case and image suffixes only break ties."""
 
     def __init__(self, paths: Sequence[str]) -> None:
-        self._paths = paths
+        self._names = [name_of(path.replace("\\", "/")) for path in paths]
         self._parts = [_compared(without_image_suffix(path)) for path in paths]
         self._by_end, self._folders_at = cache(self._table), cache(self._folders)
 
@@ -51,9 +51,9 @@ class PathIndex:
         # Only files of one folder can be told apart by how their names are spelt.
         if not found or any(self._parts[i] != self._parts[found[0]] for i in found):
             return found
-        name = path_parts(stated)[-1]
+        name = name_of(stated.replace("\\", "/"))
         for form in (str, folded, without_image_suffix):
-            if alike := [i for i in found if form(path_parts(self._paths[i])[-1]) == form(name)]:
+            if alike := [i for i in found if form(self._names[i]) == form(name)]:
                 return alike
         return found
 
@@ -165,7 +165,8 @@ def find_by_end(stated: str, tree: Tree) -> Path | None:
     files = tree.with_suffix(suffix) if (suffix := suffix_of(stated)) else []
     by_fit = defaultdict(list)
     for name in (*folders, *files):
-        depth = min(len(own := _compared(name)), len(parts))
+        own = _compared(name)
+        depth = min(len(own), len(parts))
         if depth >= min(named, default=1) and own[-depth:] == parts[-depth:]:
             by_fit[depth, depth == len(own)].append(name)
     best = by_fit[max(by_fit)] if by_fit else []

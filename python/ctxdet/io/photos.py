@@ -1,7 +1,6 @@
 """A dataset's photos as files: the names that outputs about them take, and their copies."""
 
 import io
-import itertools
 import os
 from collections.abc import Collection
 from functools import partial
@@ -16,11 +15,9 @@ from ctxdet.data.images import ImageSource, image_suffixes, load_image
 from ctxdet.io.folders import folder_of, keyed, stem_of, suffix_of
 from ctxdet.io.paths import path_parts
 
-_PATH_TYPES = (Path, str, os.PathLike)  # the last is slow to check
-
 
 def is_file(sample: Sample) -> bool:
-    return isinstance(sample.image, _PATH_TYPES)
+    return isinstance(sample.image, str | os.PathLike)
 
 
 def dataset_inputs(dataset: Dataset) -> Inputs:
@@ -43,14 +40,9 @@ def file_stems(dataset: Dataset) -> list[str]:
     stems = [_unhidden(stem_of(path)) for path in paths]
     if len(set(stems)) < len(paths):
         parts = [list(map(_unhidden, path_parts(path))) for path in paths]
-        shared = _shared_folders(parts)
-        stems = list(keyed("/".join(own[shared:]) for own in parts))
+        shared = len(os.path.commonprefix([path[:-1] for path in parts]))  # noqa: RUF071 (of lists)
+        stems = list(keyed("/".join(path[shared:]) for path in parts))
     return stems if len(stems) == len(paths) else [safe_path(key) for key in dataset.ids]
-
-
-def _shared_folders(paths: list[list[str]]) -> int:
-    levels = zip(*(parts[:-1] for parts in paths), strict=False)
-    return sum(1 for _ in itertools.takewhile(lambda names: len(set(names)) == 1, levels))
 
 
 def _own_path(sample: Sample) -> str:
@@ -78,7 +70,7 @@ def photo_file(sample: Sample, name: str) -> dict[str, Content]:
     if sample.image is None:
         return {}
     if is_file(sample) and suffix_of(name) == suffix_of(sample.path_name):
-        return {name: Path(sample.path_name)}
+        return {name: Path(sample.path_name).read_bytes}
     return {name: partial(_as_png, sample.image)}
 
 

@@ -2,19 +2,22 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Sequence, Sized
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from ctxdet._utils.arrays import Floats
-from ctxdet.data.boxes import mirror, reversed_rows
+from ctxdet.data.boxes import mirror
 from ctxdet.data.images import QUARTER_TURNS, exif_orientation, image_size
 from ctxdet.errors import DataWarning, ImageError
 
 Box = Sequence[float]
 Boxes = TypeVar("Boxes", bound=Sized)
+
+_TRANSPOSED = [1, 0, 3, 2]  # a box's edges, with x and y swapped
+_MIRRORED_ACROSS, _MIRRORED_DOWN = (6, 7), (7, 8)  # EXIF orientations, once they are transposed
 
 
 class Repairs:
@@ -73,11 +76,11 @@ class Repairs:
             )
             return boxes
         self.note("photos' boxes were drawn before EXIF rotation, and were turned", place)
-        turned = np.asarray(boxes)[:, [1, 0, 3, 2]]
-        if orientation in (6, 7):
+        turned = np.asarray(boxes)[:, _TRANSPOSED]
+        if orientation in _MIRRORED_ACROSS:
             turned = mirror(turned, size[0])
-        if orientation in (7, 8):
-            turned = mirror(turned[:, [1, 0, 3, 2]], size[1])[:, [1, 0, 3, 2]]
+        if orientation in _MIRRORED_DOWN:
+            turned = mirror(turned[:, _TRANSPOSED], size[1])[:, _TRANSPOSED]
         return turned
 
     def ordered(self, box: Box, place: object) -> Box:
@@ -86,12 +89,6 @@ class Repairs:
             self.note("reversed boxes were turned round", place)
             return min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
         return box
-
-    def all_ordered(self, boxes: Floats, place: Callable[[int], object]) -> Floats:
-        """Mends the boxes in place. `place` names a row."""
-        for row in reversed_rows(boxes):
-            boxes[row] = self.ordered(boxes[row].tolist(), place(row))
-        return boxes
 
     def from_voc(self, box: Box, place: object) -> Box:
         """A 1-based inclusive box as a 0-based half-open one."""

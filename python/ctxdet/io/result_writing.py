@@ -21,8 +21,10 @@ from ctxdet.io.layouts import checked_format
 from ctxdet.io.photos import dataset_inputs, file_stems
 from ctxdet.io.results import find_results, read_rows
 from ctxdet.io.rows import ResultFiles, Rows
+from ctxdet.io.text import copy_with_scores, read_text, split_fields, write_text
 from ctxdet.io.voc import results as devkit
 from ctxdet.io.yolo import results as yolo
+from ctxdet.io.yolo.rows import confidence_from_end
 
 Results = Iterable[tuple[str, Detections]]
 
@@ -113,11 +115,7 @@ class ResultWriter:
                 signature.sign(file, self._rescored)
         else:
             with self._output.open(lambda: self._rescored) as folder:
-                copies = {source: folder / name for source, name in self._copied.items()}
-                if self.format == "voc":
-                    devkit.rewrite(copies, scores)
-                else:
-                    yolo.rewrite(copies, scores, rows)
+                self._copy_texts(rows, map(float, scores), folder)
         if unchanged:
             warnings.warn(
                 f"{self.path} also holds {unchanged:,} rows of images that are not in the "
@@ -125,6 +123,18 @@ class ResultWriter:
                 DataWarning,
                 stacklevel=3,
             )
+
+    def _copy_texts(self, rows: Rows, scores: Iterator[float], folder: Path) -> None:
+        def from_end(line: str) -> int:
+            if self.format == "voc":
+                return devkit.SCORE_FROM_END
+            return confidence_from_end(split_fields(line), rows.keypoint_fields, rows.path)
+
+        for file, name in self._copied.items():
+            if file in rows.texts:
+                copy_with_scores(file, folder / name, scores, from_end)
+            else:  # a list of class names
+                write_text(folder / name, read_text(file))
 
     def _folder(self, inputs: Inputs) -> FolderOutput:
         dataset, source = self._dataset, self.source

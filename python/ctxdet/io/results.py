@@ -1,7 +1,7 @@
 """Reading detections in any format."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from ctxdet._utils.files import PathLike
@@ -61,7 +61,7 @@ def streamed_detections(
 
 @contextmanager
 def read_rows(source: ResultFiles, dataset: Dataset, most_bytes: int = 0) -> Iterator[Rows]:
-    with Rows(source, most_bytes) as rows:
+    with closing(Rows(source, most_bytes)) as rows:
         _READERS[source.format](rows, dataset)
         yield rows
 

@@ -1,11 +1,9 @@
 """A result file's detections as flat rows, which wait on disk when they are many."""
 
-import itertools
-from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +15,8 @@ _RECORD = np.dtype(
     [("row", "i8"), ("image", "i4"), ("label", "i4"), ("xyxy", "f8", 4), ("score", "f8")]
 )
 _ROWS_PER_BATCH = 2**14  # about a megabyte
+
+_Stated = tuple[Hashable, Hashable]
 
 
 class ResultFiles(NamedTuple):
@@ -57,19 +57,19 @@ class Rows:
         self.classes: list[str] = []
         self.normalised, self.rescored, self.keypoint_fields = False, False, 0
         self.notes: tuple[str, ...] = ()
-        self._file = SpooledTemporaryFile(most_bytes)  # noqa: SIM115 (closed on exit)
+        self._file = SpooledTemporaryFile(most_bytes)  # noqa: SIM115 (see `close`)
         self.farthest, self._count = -np.inf, 0
-        self._images: dict[Hashable, int] = defaultdict(itertools.count().__next__)
-        self._labels: dict[Hashable, int] = defaultdict(itertools.count().__next__)
+        self._images: dict[_Stated, int] = {}
+        self._labels: dict[Hashable, int] = {}
 
     def add(
-        self, images: Sequence[Hashable], labels: Sequence[Hashable], xyxy: Floats, scores: Floats
+        self, images: Sequence[_Stated], labels: Sequence[Hashable], xyxy: Floats, scores: Floats
     ) -> None:
-        """Each of `images` is a plain id, or a pair of an id and a file name."""
+        """Each of `images` is a pair of an id and a file name, either of which may be None."""
         records, count = np.empty(len(scores), _RECORD), len(scores)
         records["row"] = np.arange(len(self), len(self) + count)
-        records["image"] = np.fromiter(map(self._images.__getitem__, images), np.int32, count)
-        records["label"] = np.fromiter(map(self._labels.__getitem__, labels), np.int32, count)
+        records["image"] = [self._images.setdefault(image, len(self._images)) for image in images]
+        records["label"] = [self._labels.setdefault(label, len(self._labels)) for label in labels]
         records["xyxy"], records["score"] = xyxy, scores
         self.farthest = xyxy.max(initial=self.farthest)
         self.write(len(self), records)
@@ -79,8 +79,6 @@ class Rows:
     def images(self) -> list[ImageKey]:
         return [
             ImageKey(*(None if part is None else id_text(part) for part in key))
-            if isinstance(key, tuple)
-            else ImageKey(id_text(key), None)
             for key in self._images
         ]
 
@@ -104,8 +102,5 @@ class Rows:
     def __len__(self) -> int:
         return self._count
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._file.close()

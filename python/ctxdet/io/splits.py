@@ -43,10 +43,13 @@ def matching_splits(names: Collection[str], split: str, *, within: bool = True) 
     return []
 
 
-def subfolder(folder: Path, name: str, *, within: bool = False) -> Path | None:
+def subfolder_names(folder: Path) -> list[str]:
+    return [path.name for path in folder.glob("*/") if path.is_dir()]
+
+
+def subfolder(folder: Path, name: str) -> Path | None:
     """The one subfolder of this name, in any letter case or by any name of that split."""
-    names = [path.name for path in sorted(folder.glob("*/")) if path.is_dir()]
-    found = matching_splits(names, name, within=within)
+    found = matching_splits(subfolder_names(folder), name, within=False)
     return folder / found[0] if len(found) == 1 else None
 
 
@@ -83,7 +86,7 @@ def in_split(paths: Mapping[str, str], split: str, source: object) -> list[str]:
     return splits[choose_split(splits, split, source)]
 
 
-@lru_cache(maxsize=64)
+@lru_cache
 def split_folder(folder: str) -> str | None:
     """The part of the path that names a split. A plain "train" comes before "Training data"."""
     named = [part for part in reversed(folder.split("/")) if split_named_in(part)]

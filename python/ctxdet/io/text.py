@@ -21,11 +21,13 @@ Item = TypeVar("Item")
 
 MAX_FILE_BYTES = 2**31
 PIECE_BYTES = 2**20
+FEWEST_FIELDS = 5  # of any row: a class and a box
 NOT_UTF8 = "this is not UTF-8 text; save it as UTF-8"
 
 _BATCH_SIZE = 256  # enough to spread NumPy's overhead; more keep the garbage collector busy
 _FIRST_LINES_BYTES = 2**12
-_SEPARATORS = r'\s,;"\x1a'
+_SEPARATORS = r'\s,;"\x1a'  # the last is DOS's mark of a file's end
+_PADDING = " \t\xa0\x1a,;" + "\r\n\v\f\x1c\x1d\x1e\x85\u2028\u2029"  # and all that ends a line
 
 
 @contextmanager
@@ -47,7 +49,7 @@ def read_bytes(path: PathLike) -> bytes:
 
 
 def read_text(path: PathLike) -> str:
-    return _decoded(read_bytes(path), path, 1)
+    return "".join(_lines(path))
 
 
 def start_of(path: PathLike, size: int = _FIRST_LINES_BYTES) -> str:
@@ -60,33 +62,36 @@ def first_row(path: PathLike) -> list[str]:
     """The fields of the first line with content; none if there is no such line."""
     with opened(path) as file:
         while piece := file.readline(PIECE_BYTES):
-            for _, line in content_lines(piece.decode("utf-8-sig", "replace")):
+            for line in filter(
+                None, map(_content, piece.decode("utf-8-sig", "replace").splitlines())
+            ):
                 return split_fields(line)
     return []
 
 
-def text_pieces(path: PathLike) -> Iterator[tuple[int, str]]:
-    """Whole lines, about a megabyte at a time, with the number of the first."""
-    number = 1
+def content_lines(path: PathLike) -> Iterator[tuple[int, str]]:
+    """Each line that is neither empty nor a comment, stripped, with its number."""
+    for number, line in enumerate(_lines(path), 1):
+        if content := _content(line):
+            yield number, content
+
+
+def _lines(path: PathLike) -> Iterator[str]:
+    """With their line ends."""
+    count = 0
     with opened(path) as file:
         while piece := file.read(PIECE_BYTES) + file.readline():
-            yield number, _decoded(piece, path, number)
-            number += piece.count(b"\n")
+            try:
+                yield from piece.decode("utf-8-sig").splitlines(keepends=True)
+            except UnicodeDecodeError as error:
+                number = count + error.object.count(b"\n", 0, error.start) + 1
+                raise InputError(f"{path}, line {number}: {NOT_UTF8}") from None
+            count += piece.count(b"\n")
 
 
-def _decoded(content: bytes, path: PathLike, first_line: int) -> str:
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = first_line + error.object.count(b"\n", 0, error.start)
-        raise InputError(f"{path}, line {line}: {NOT_UTF8}") from None
-
-
-def content_lines(text: str, first: int = 1) -> Iterator[tuple[int, str]]:
-    """Each line that is neither empty nor a comment, stripped, with its number."""
-    for number, line in enumerate(text.splitlines(), first):
-        if (line := line.strip(" \t\xa0\x1a,;")) and line[0] != "#":
-            yield number, line
+def _content(line: str) -> str:
+    content = line.strip(_PADDING)
+    return "" if content.startswith("#") else content
 
 
 def split_fields(line: str) -> list[str]:
@@ -99,7 +104,10 @@ def split_fields(line: str) -> list[str]:
     fields = line.split()
     if "," not in line and '"' not in line:
         return fields
-    return [field.strip(' ,"') for field in (fields if len(fields) > 4 else line.split(","))]
+    return [
+        field.strip(' ,"')
+        for field in (fields if len(fields) >= FEWEST_FIELDS else line.split(","))
+    ]
 
 
 def batched(items: Iterable[Item]) -> Iterator[list[Item]]:
@@ -111,6 +119,11 @@ def batched(items: Iterable[Item]) -> Iterator[list[Item]]:
 def id_text(value: object) -> str:
     """An id as text, so that 7, 7.0 and "7" agree."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def id_order(key: str) -> str:
+    """A sort key by which 9 comes before 10."""
+    return key.zfill(20)  # the digits of a 64-bit number
 
 
 def check_finite(values: Floats, place: Callable[[int], str]) -> Floats:
@@ -140,20 +153,19 @@ def _not_a_number(field: object, place: object) -> InputError:
     return InputError(f"{place}: {str(field)[:40]!r} is not a finite number{hint}")
 
 
-def with_new_scores(text: str, scores: Iterator[float], from_end: Iterator[int]) -> str:
-    """`text` with one field of each content line, counted from the line's end, replaced.
-
-    A score of NaN leaves its line alone.
-    """
-    lines = text.splitlines(keepends=True)
-    for number, _ in content_lines(text):
-        line, score, position = lines[number - 1], next(scores), next(from_end)
-        if not math.isnan(score):
-            backwards = _nth_field(position).match(line[::-1])
-            assert backwards, "the line was read before"
-            after, start = backwards.span(1)
-            lines[number - 1] = f"{line[:-start]}{score!r}{line[len(line) - after :]}"
-    return "".join(lines)
+def copy_with_scores(
+    source: str, target: Path, scores: Iterator[float], from_end: Callable[[str], int]
+) -> None:
+    """`from_end` says which field of a line holds its score. NaN leaves a line alone."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with target.open("w", encoding="utf-8", newline="") as file:
+        for line in _lines(source):
+            if (content := _content(line)) and not math.isnan(score := next(scores)):
+                backwards = _nth_field(from_end(content)).match(line[::-1])
+                assert backwards, "the line was read before"
+                start, end = len(line) - backwards.end(1), len(line) - backwards.start(1)
+                line = f"{line[:start]}{score!r}{line[end:]}"
+            file.write(line)
 
 
 @cache

@@ -11,16 +11,8 @@ from ctxdet.io.text import first_row, start_of
 from ctxdet.io.yolo.rows import is_prediction
 
 _TEXT = (
-    ".txt",
-    ".xml",
-    ".json",
-    ".jsonl",
-    ".ndjson",
-    ".csv",
-    ".tsv",
-    ".yaml",
-    ".manifest",
-    ".odgt",
+    *(".txt", ".xml", ".json", ".jsonl", ".ndjson"),
+    *(".csv", ".tsv", ".yaml", ".manifest", ".odgt"),
 )
 _BINARY = (".tfrecord", ".tfrecords", ".record", ".mat", ".parquet", ".pkl", ".xlsx")
 _NAMED_AS_LABELS = re.compile(r"label|annot|truth|bbox|record$|(?<![a-z])(gt|anns?)(?![a-z])")
@@ -37,7 +29,7 @@ _WORD = re.compile(r'[^\s,;"<>/\\]+')
 _FIELD = re.compile(r'[^\n\r\t,;"<>/\\]+')
 _FIRST_FIELD = re.compile(r'^"?([^\s,;"]+)', re.MULTILINE)
 _MOST_IN_A_FOLDER = 50  # to look into
-_START_BYTES = 2**16
+_START_BYTES = 2**16  # enough to get past a header to the first shapes
 
 
 def unread_labels(dataset: Dataset, tree: Tree) -> list[str]:
@@ -51,20 +43,17 @@ def unread_labels(dataset: Dataset, tree: Tree) -> list[str]:
     # A file that is named after a photo elsewhere may well be that one's.
     others = Counter(map(_stem, tree.photos)) - stems
     # A second copy of the labels lists the background photos too, but those are few in a folder.
-    sizes, bare = (
-        Counter(folder_of(sample.path_name) for sample in dataset),
-        Counter(map(folder_of, paths)),
-    )
-    abandoned = {
-        _stem(path) for path in paths if 2 * bare[folder_of(path)] >= sizes[folder_of(path)]
-    }
+    sizes = Counter(folder_of(sample.path_name) for sample in dataset)
+    unlabelled = Counter(map(folder_of, paths))
+    mostly_unlabelled = {name for name, count in unlabelled.items() if count >= sizes[name] / 2}
+    suspects = {_stem(path) for path in paths if folder_of(path) in mostly_unlabelled}
     split = split_named_in(dataset.origin.split or "")
     found, looked_into = [], Counter[str]()
     for name in tree.with_suffix(*_TEXT, *_BINARY):
         is_sidecar, file = _stem(name) in stems, tree.root / name
         if (
             _stem(name) in others
-            or not (is_sidecar or abandoned or is_empty)
+            or not (is_sidecar or suspects or is_empty)
             or (split and split_named_in(split_folder(name) or "") not in (None, split))
             or (dataset.origin.format == "coco" and suffix_of(name) == ".json")
             or not (file.is_file() and file.stat().st_size)
@@ -75,9 +64,12 @@ def unread_labels(dataset: Dataset, tree: Tree) -> list[str]:
             continue
         is_named_so = is_empty and _NAMED_AS_LABELS.search(folded(name)) is not None
         if suffix_of(name) in _BINARY:
-            found += [name] * is_named_so
-        elif text := _text_of_shapes(tree, name, is_sidecar):
-            found += [name] * (is_sidecar or is_named_so or _names_any(text, abandoned))
+            holds_labels = is_named_so
+        else:
+            text = _text_of_shapes(tree, name, is_sidecar)
+            holds_labels = bool(text) and (is_sidecar or is_named_so or _names_any(text, suspects))
+        if holds_labels:
+            found.append(name)
     return found
 
 
@@ -98,11 +90,8 @@ def _text_of_shapes(tree: Tree, name: str, is_sidecar: bool) -> str:
 
 def _names_any(text: str, stems: Collection[str]) -> bool:
     """A bare number is a photo's name only at the start of a line, in a file that has a header."""
-    words = {
-        word
-        for word in (*_WORD.findall(text), *_FIELD.findall(text))
-        if not word.strip().isdecimal()
-    }
+    words = {*_WORD.findall(text), *_FIELD.findall(text)}
+    words = {word for word in words if not word.strip().isdecimal()}
     if text[:1].isalpha() or text[:1] == '"':
         words.update(_FIRST_FIELD.findall(text))
     return any(folded(without_image_suffix(word.strip())) in stems for word in words)

@@ -19,7 +19,7 @@ from ctxdet._utils.outputs.guard import Inputs, check_apart, check_unshared, che
 from ctxdet._utils.outputs.staging import install_all, staged
 from ctxdet.errors import InputError
 
-Content: TypeAlias = Path | Callable[[], bytes]  # a file to copy, or what makes the bytes
+Content: TypeAlias = Callable[[], bytes]  # so that only one file is held at a time
 
 LEDGER = ".ctxdet"
 
@@ -152,7 +152,7 @@ def add_files(
         file = Path(path, name)
         if not file.exists() or name in edited:
             new[name] = content
-        elif not file.is_file() or file.read_bytes() != _bytes(content):
+        elif not file.is_file() or file.read_bytes() != content():
             raise InputError(f"{file} exists with other content; use other ids, or another folder")
     homes = {*map(Path, folders), *(Path(name).parent for name in new)}
     for folder in homes:
@@ -164,12 +164,8 @@ def add_files(
         for folder in homes:
             (scratch / folder).mkdir(parents=True, exist_ok=True)
         for name, content in new.items():
-            (scratch / name).write_bytes(_bytes(content))
+            (scratch / name).write_bytes(content())
         install_all(scratch, path)
-
-
-def _bytes(content: Content) -> bytes:
-    return content.read_bytes() if isinstance(content, Path) else content()
 
 
 def _read_ledger(folder: PathLike) -> dict[str, _Entry]:

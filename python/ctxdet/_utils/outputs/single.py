@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -26,14 +25,14 @@ class FileKind(NamedTuple):
     @classmethod
     def signed(cls, name: str, signature: bytes) -> "FileKind":
         """`signature` is a regular expression that matches near the start or end of such a file."""
-        return cls(name, partial(_has_signature, re.compile(signature, re.DOTALL)))
 
+        def describes(path: Path) -> bool:
+            with path.open("rb") as file:
+                start = file.read(_END_BYTES)
+                file.seek(max(len(start), file.seek(0, os.SEEK_END) - _END_BYTES))
+                return re.search(signature, start + file.read(), re.DOTALL) is not None
 
-def _has_signature(signature: re.Pattern[bytes], path: Path) -> bool:
-    with path.open("rb") as file:
-        start = file.read(_END_BYTES)
-        file.seek(max(len(start), file.seek(0, os.SEEK_END) - _END_BYTES))
-        return signature.search(start + file.read()) is not None
+        return cls(name, describes)
 
 
 @dataclass(frozen=True)

@@ -43,10 +43,8 @@ def install(new: Path, path: PathLike) -> None:
     target = resolved(path)
     if is_stream(path) or (target.exists() and target.stat().st_nlink > 1):
         # A rename would put a plain file where the pipe was, or part the file from its hard links.
-        with (
-            new.open("rb") as source,
-            Path(path).open("ab" if is_stream(path) else "wb") as destination,
-        ):
+        mode = "ab" if is_stream(path) else "wb"
+        with new.open("rb") as source, Path(path).open(mode) as destination:
             shutil.copyfileobj(source, destination)
         return
     if target.exists():
@@ -67,4 +65,5 @@ def install_all(scratch: Path, path: PathLike) -> None:
         shutil.move(scratch, target)
         return
     for entry in sorted(scratch.iterdir()):
-        (install_all if entry.is_dir() else install)(entry, target / entry.name)
+        move = install_all if entry.is_dir() else install
+        move(entry, target / entry.name)

@@ -30,19 +30,15 @@ def image_groups(dataset: Dataset, detections: Mapping[str, Detections] | None =
     names = plain_names(paths)
     photos = source_photos(names)
     detections = detections or {}
-    layouts = Layouts.of(
-        [
-            _best(detections[sample.id])
-            if not len(sample.truth) and sample.id in detections
-            else sample.truth
-            for sample in dataset
-        ],
-        [sample.size for sample in dataset],
-    )
+    boxes = [
+        sample.truth
+        if len(sample.truth) or sample.id not in detections
+        else _best(detections[sample.id])
+        for sample in dataset
+    ]
+    layouts = Layouts.of(boxes, [sample.size for sample in dataset])
     images = np.arange(len(dataset))
-    by_name = np.array(
-        sorted(np.unique(photos).tolist(), key=lambda image: frame_order(names[image]))
-    )
+    by_name = np.array(sorted(np.unique(photos), key=lambda image: frame_order(names[image])))
     guessed = np.hstack(
         [
             [images, photos],
@@ -59,14 +55,13 @@ def image_groups(dataset: Dataset, detections: Mapping[str, Detections] | None =
     links = np.hstack([guessed, [images, first_of_group]])
     graph = coo_array((np.ones(links.shape[1]), tuple(links)), shape=(len(dataset),) * 2)
     groups = connected_components(graph, directed=False)[1]
-    # Stated groups are cut only as a last resort: they may be whole scenes that never change.
+    # Stated groups are cut only as a last resort: they may be whole views that never change.
     stated_count = len(np.unique(stated[has_group]))
     if np.bincount(groups).max() <= len(dataset) / (2 if stated_count > _FOLDS else _FOLDS):
         return groups
     # Whoever names groups, such as cameras, wants figures for new ones.
-    whole = np.isin(groups, groups[has_group]) & (
-        stated_count > 1 and not dataset.origin.states_videos
-    )
+    are_cameras = stated_count > 1 and not dataset.origin.states_videos
+    whole = np.isin(groups, groups[has_group] if are_cameras else [])
     return _stretches(groups, whole, photos, paths)
 
 

@@ -18,6 +18,7 @@ from ctxdet.data.detections import Detections
 _SAME_PLACE = 0.012  # of the image's long side, for every edge of a box
 _MOVED_IOU = 0.3  # of an object with itself in the next frame
 _LEAST_LINKS, _LINKED_SHARE = 10, 0.25  # of neighbours that overlap, to show a video
+_TIMES_CHANCE = 3  # likewise, against pairs that are drawn at random
 _SAME_LAYOUT = 0.05  # the difference in log ratios that rounding to pixels can explain
 _LAYOUT_BOXES = 5  # an image's largest inner ones, which a crop is likeliest to keep whole
 _NEIGHBOURS = 16  # with which each box, or pair of boxes, is compared
@@ -39,9 +40,9 @@ class Layouts(NamedTuple):
     def of(
         cls, boxes: Sequence[Annotations | Detections], sizes: Sequence[tuple[int, int]]
     ) -> Self:
-        image = np.repeat(np.arange(len(boxes)), [len(own) for own in boxes])
-        _, label = np.unique(np.concatenate([own.labels for own in boxes]), return_inverse=True)
-        xyxy = np.concatenate([own.xyxy for own in boxes])
+        image = np.repeat(np.arange(len(boxes)), [len(part) for part in boxes])
+        _, label = np.unique(np.concatenate([part.labels for part in boxes]), return_inverse=True)
+        xyxy = np.concatenate([part.xyxy for part in boxes])
         return cls(image, label, xyxy, np.maximum(sizes, 1)[image])  # (0, 0) is an unknown size
 
 
@@ -66,14 +67,13 @@ def moving_frames(layouts: Layouts, order: Ints) -> Ints:
             (layouts.xyxy, layouts.image, layouts.label),
             np.zeros(len(layouts.xyxy), dtype=bool),  # none is a crowd
         )
-        kept, counts = (
-            np.bincount(layouts.image, w, len(partner)) for w in (iou > _MOVED_IOU, None)
-        )
+        kept = np.bincount(layouts.image[iou > _MOVED_IOU], minlength=len(partner))
+        counts = np.bincount(layouts.image, minlength=len(partner))
         return np.flatnonzero(2 * kept[order] > counts[order])
 
     following = np.roll(order, -1)
     near, by_chance = alike(following), alike(np.random.default_rng(0).permutation(order))
-    if len(near) < max(_LEAST_LINKS, _LINKED_SHARE * len(order), 3 * len(by_chance)):
+    if len(near) < max(_LEAST_LINKS, _LINKED_SHARE * len(order), _TIMES_CHANCE * len(by_chance)):
         return np.empty((2, 0), dtype=np.intp)
     return np.array([order[near], following[near]])
 

@@ -28,7 +28,7 @@ _MARKS_OF_COPIES = [
 ]
 # Roboflow's clip_mp4-0004, or frame_0004: the match is what frames of one video do not share.
 _FRAME_MARK = re.compile(r"(?:(?<=[._](?:mp4|mov|avi|mkv))|(?<![a-z])frame)[-_ ]?\d+$")
-_USUAL_COPIES = 10  # so many of one name are believable in a small dataset too
+_USUAL_COPIES = 10  # so many of one name are plausible in a small dataset too
 _MOST_COPIES = 50  # beyond this, a name is merely a common one, such as "image"
 _LARGEST_SHARE = 1 / 8  # likewise, of the dataset
 
@@ -44,11 +44,11 @@ def plain_names(paths: Sequence[str]) -> list[str]:
 def source_videos(names: Sequence[str]) -> Ints:
     """For each image, the position of the first that is named as a frame of the same video."""
     firsts: dict[str, int] = {}
-    videos = (_FRAME_MARK.subn("", name) for name in names)
-    positions = (
-        firsts.setdefault(video, n) if marked else n for n, (video, marked) in enumerate(videos)
-    )
-    return np.fromiter(positions, np.intp, len(names))
+    positions = np.arange(len(names))
+    for position, name in enumerate(names):
+        if mark := _FRAME_MARK.search(name):
+            positions[position] = firsts.setdefault(name[: mark.start()], position)
+    return positions
 
 
 def source_photos(names: Sequence[str]) -> Ints:
@@ -56,13 +56,11 @@ def source_photos(names: Sequence[str]) -> Ints:
     counts = Counter(names)
     most = np.clip(_LARGEST_SHARE * len(names), _USUAL_COPIES, _MOST_COPIES)
     firsts: dict[str, int] = {}
-    return np.array(
-        [
-            firsts.setdefault(name, position) if counts[name] <= most else position
-            for position, name in enumerate(names)
-        ],
-        dtype=np.intp,
-    )
+    positions = np.arange(len(names))
+    for position, name in enumerate(names):
+        if counts[name] <= most:
+            positions[position] = firsts.setdefault(name, position)
+    return positions
 
 
 def frame_order(path: str) -> list[str | int]:

@@ -1,4 +1,4 @@
-"""Getting an image file's upright samples out of Pillow."""
+"""Getting an image file's upright values out of Pillow."""
 
 import os
 import struct
@@ -106,14 +106,14 @@ def orientation(image: Image.Image) -> object:
         return 1
 
 
-def file_samples(image: Any) -> Array:
-    """Like `samples`, for a file just opened. Its 16-bit colour keeps both bytes."""
+def file_values(image: Any) -> Array:
+    """Like `upright_values`, for a file just opened. Its 16-bit colour keeps both bytes."""
     colour = image.format in ("PNG", "TIFF") and image.tile and _raw_mode(image.tile[0])
     if colour not in _LOW_BYTES:
-        return samples(image)
+        return upright_values(image)
     again: Any = Image.open(image.fp)
     again.tile = [_with_raw_mode(tile, _LOW_BYTES[colour]) for tile in again.tile]
-    deep = samples(image).astype(np.uint16) << 8 | samples(again)
+    deep = upright_values(image).astype(np.uint16) << 8 | upright_values(again)
     return deep[..., 0] if colour == "LA;16B" else deep
 
 
@@ -125,7 +125,7 @@ def _with_raw_mode(tile: Any, mode: str) -> Any:
     return tile._replace(args=mode if isinstance(tile.args, str) else (mode, *tile.args[1:]))
 
 
-def samples(image: Image.Image) -> Array:
+def upright_values(image: Image.Image) -> Array:
     """The upright image as RGB or grey, in the number type that it holds."""
     # `ImageOps.exif_transpose` also rewrites the other tags, and fails on any that is mistyped.
     turn, tiff_tags = _UPRIGHT.get(orientation(image)), getattr(image, "tag_v2", None)
@@ -154,7 +154,7 @@ def _loaded(image: Image.Image) -> Image.Image:
 
 
 def _as_tiff_means(values: Array, tags: Any) -> Array:
-    """Pillow reads unsigned 32-bit samples as signed, and leaves deep "white is zero" inverted."""
+    """Pillow reads unsigned 32-bit values as signed, and leaves deep "white is zero" inverted."""
     if values.dtype == np.int32 and tags.get(ExifTags.Base.SampleFormat, (1,))[0] == 1:
         values = values.view(np.uint32)
     if tags.get(ExifTags.Base.PhotometricInterpretation) == 0:

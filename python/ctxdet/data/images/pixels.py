@@ -9,31 +9,32 @@ from PIL import Image
 
 from ctxdet._utils.arrays import Array, Pixels, finite_array, real_array
 from ctxdet.data.images import decoding
-from ctxdet.data.images.depth import array_to_bytes, samples_to_bytes
+from ctxdet.data.images.depth import array_to_bytes, deep_to_bytes
 from ctxdet.errors import InputError
 
 ImageSource: TypeAlias = str | os.PathLike[str] | Image.Image | Array
 NON_ARRAY_SOURCES = (str, os.PathLike, Image.Image)
 
 MAX_PIXELS = 160_000_000
+_REDUCING_GAP = 1.5  # Pillow first shrinks by whole factors, which is quick, to this times the size
 
 
 def load_image(source: ImageSource) -> Pixels:
     """The upright image, as (height, width, 3) RGB or (height, width) grey.
 
-    Alpha is dropped. Deeper samples are brought to 8 bits, keeping their contrast.
+    Alpha is dropped. Deeper values are brought to 8 bits, keeping their contrast.
     """
     if isinstance(source, Image.Image):
         _check_size(*source.size)
         with decoding.naming_damage(getattr(source, "filename", "") or "a PIL image"):
-            samples = decoding.samples(source)
+            values = decoding.upright_values(source)
     elif isinstance(source, str | os.PathLike):
         with decoding.opened(source) as image:
             _check_size(*image.size)
-            samples = decoding.file_samples(image)
+            values = decoding.file_values(image)
     else:
         return array_to_bytes(image_array(source))
-    return samples if samples.dtype == np.uint8 else samples_to_bytes(samples)
+    return values if values.dtype == np.uint8 else deep_to_bytes(values)
 
 
 def image_size(source: ImageSource) -> tuple[int, int]:
@@ -69,8 +70,8 @@ def resize(pixels: Pixels, size: tuple[int, int]) -> Pixels:
     """`pixels` resampled to (width, height), with antialiasing."""
     if size == pixels.shape[1::-1]:
         return pixels
-    image = Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR, reducing_gap=1.5)
-    return np.asarray(image)
+    image = Image.fromarray(pixels)
+    return np.asarray(image.resize(size, Image.Resampling.BILINEAR, reducing_gap=_REDUCING_GAP))
 
 
 def shrink(pixels: Pixels, max_side: int) -> Pixels:

@@ -3,7 +3,6 @@
 import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
 
 from ctxdet._utils.text import listing
 from ctxdet.data.dataset import Dataset
@@ -15,13 +14,6 @@ from ctxdet.io.folders import folded
 from ctxdet.io.rows import Rows
 
 ClassMap = Mapping[str, str] | Mapping[int, str] | Mapping[str | int, str]
-
-
-class ClassMatch(NamedTuple):
-    """The dataset's name for each of the file's labels, and how its ids ran, if it has any."""
-
-    names: dict[str, str]
-    numbering: Numbering | None
 
 
 class _Renaming:
@@ -39,7 +31,8 @@ class _Renaming:
 
 def match_classes(
     rows: Rows, dataset: Dataset, class_map: ClassMap, overlaps: Callable[[], Overlaps]
-) -> ClassMatch:
+) -> tuple[dict[str, str], Numbering | None]:
+    """The dataset's name for each of the file's labels, and how its ids ran, if it has any."""
     renamed = _Renaming(class_map, dataset.classes)
     texts = {
         label: label if folded(label) in renamed.given else rows.class_names.get(label, label)
@@ -68,7 +61,7 @@ def match_classes(
     }
     if own and not ids:
         numbering = Numbering("by the file's own names", own, "usual", "map")
-    return ClassMatch(names, numbering)
+    return names, numbering
 
 
 def _is_id(text: str, is_named: bool, renamed: _Renaming, dataset: Dataset) -> bool:
@@ -96,9 +89,8 @@ def _numbering(
     for label, votes in zip(rows.labels, overlaps().votes(len(rows.labels)), strict=True):
         if label in ids:
             counts[ids[label]] += votes
-    return Votes(counts, dataset.classes).winner(
-        numberings(dataset, rows.format, renamed), rows.path
-    )
+    ways = numberings(dataset, rows.format, renamed)
+    return Votes(counts, dataset.classes).winner(ways, rows.path)
 
 
 def _check_known(names: list[str], rows: Rows, dataset: Dataset) -> None:

@@ -52,38 +52,26 @@ class Overlaps:
 
     def tries_and_hits(self, label_count: int) -> tuple[Ints, Ints]:
         """For each label, its leading rows, and those of them that lie on an object."""
-        tries, hits = (
-            np.bincount(self.labels[rows], minlength=label_count)
-            for rows in (self.leading, self.leading & (self.iou >= MATCH_IOU))
-        )
-        return tries, hits
+        tries = self.labels[self.leading]
+        hits = tries[self.iou[self.leading] >= MATCH_IOU]
+        return np.bincount(tries, minlength=label_count), np.bincount(hits, minlength=label_count)
 
 
 class Evidence:
     def __init__(self, rows: Rows, dataset: Dataset, placed: Array) -> None:
         """`placed` says which of `rows.images` may be in the dataset."""
         self._rows, self._dataset, self._placed = rows, dataset, placed
-        self._known: dict[bytes, Overlaps] = {}
 
     @cached_property
     def _surest(self) -> Array:
         kept = self._rows.read(0, 0)
         for _, records in self._rows.batches():
-            is_sure = self._placed[records["image"]]
-            if is_sure.sum() > _SUREST_ROWS:
-                scores = records["score"][is_sure]
-                is_sure &= records["score"] >= np.partition(scores, -_SUREST_ROWS)[-_SUREST_ROWS]
-            kept = np.concatenate([kept, records[is_sure]])
+            kept = np.concatenate([kept, records[self._placed[records["image"]]]])
             kept = kept[np.argsort(-kept["score"], kind="stable")[:_SUREST_ROWS]]
         return kept
 
     def overlaps(self, positions: Ints) -> Overlaps:
         """If each of `rows.images` is the dataset's image at that position."""
-        if (key := positions.tobytes()) not in self._known:
-            self._known[key] = self._overlaps(positions)
-        return self._known[key]
-
-    def _overlaps(self, positions: Ints) -> Overlaps:
         records = self._surest[positions[self._surest["image"]] >= 0]
         records = records[np.argsort(positions[records["image"]], kind="stable")]
         used, images = np.unique(positions[records["image"]], return_inverse=True)
@@ -101,7 +89,8 @@ class Evidence:
         matches = Matches.of(detections, TruthTable.of(samples, ()))
         nearest, iou = matches.nearest_of_any_class, matches.iou_with_any_class
         classes = np.concatenate([sample.truth.labels for sample in samples])[nearest]
-        leading = _earlier_alike(images << 32 | records["label"]) < counts[images]
+        image_and_label = images * len(self._rows.labels) + records["label"]
+        leading = _earlier_alike(image_and_label) < counts[images]
         return Overlaps(records["label"], nearest, classes, iou, leading)
 
 

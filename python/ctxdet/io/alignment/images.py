@@ -19,7 +19,11 @@ from ctxdet.io.rows import Rows
 _ENDS_IN_NUMBER = re.compile(r".*\d(\.[a-z]+)?", re.IGNORECASE)
 _CLEARLY_BETTER_FIT = 2.0  # about three more objects found
 _ENOUGH_ROWS, _ENOUGH_IMAGES = 30, 10  # before missing the objects is more than bad luck
-_RESPECTABLE = 0.25  # of the surest boxes on objects; a still scene gets as many in any frame
+_CONVINCING_HITS = 0.25  # as a share of the surest boxes; a still camera gets as many in any frame
+# Hits must exceed a multiple of chance, and some more. Perhaps only one of a stock detector's
+# classes is labelled, so each is tested too, and so many tests take a wider margin.
+_TIMES_CHANCE, _MORE_HITS = 1.5, 3
+_TIMES_CHANCE_IN_CLASS, _MORE_HITS_IN_CLASS = 2, 8
 
 
 class ImageMatch(NamedTuple):
@@ -44,9 +48,8 @@ def match_images(rows: Rows, dataset: Dataset) -> ImageMatch:
         )
     strangers = [names[index] for index in np.flatnonzero(best.positions == MISSING)]
     if strangers and not best.placed:
-        advice = (
-            "give --split" if len(dataset.origin.splits) > 1 else "are they from another split?"
-        )
+        has_splits = len(dataset.origin.splits) > 1
+        advice = "give --split" if has_splits else "are they from another split?"
         raise InputError(
             f"{rows.path}: none of its images ({listing(strangers, 3)}) is in the dataset "
             f"({listing(relative_names(dataset), 3)}); {advice}"
@@ -62,16 +65,14 @@ def match_images(rows: Rows, dataset: Dataset) -> ImageMatch:
             DataWarning,
             stacklevel=5,
         )
-    agree = len(readings) > 1 and all(
-        np.array_equal(one.positions, best.positions) for one in readings
-    )
+    agree = len(readings) > 1 and np.array_equal(readings[0].positions, readings[1].positions)
     return ImageMatch(best.positions, None if agree else best.key, evidence)
 
 
 def _best(readings: list[Reading], evidence: Evidence, rows: Rows, dataset: Dataset) -> Reading:
     conventions = dataset.origin.conventions
     usual = conventions.image_key if conventions and conventions.format == rows.format else None
-    leader, *rivals = sorted(readings, key=lambda one: (-one.placed, one.key != (usual or one.key)))
+    leader, *rivals = sorted(readings, key=lambda reading: (-reading.placed, reading.key != usual))
     if not rivals or leader.extends(rivals[0]):
         _check_numbers_are_names(leader, usual, rows, dataset)
         return leader
@@ -125,14 +126,14 @@ def _check_against_chance(reading: Reading, evidence: Evidence, rows: Rows) -> N
     tries, hits = evidence.overlaps(reading.positions).tries_and_hits(len(rows.labels))
     if tries.sum() < _ENOUGH_ROWS or reading.placed < _ENOUGH_IMAGES:
         return
-    if hits[tries.argmax()] > _RESPECTABLE * tries.max():
+    if hits[tries.argmax()] > _CONVINCING_HITS * tries.max():
         return
     shuffled, placed = reading.positions.copy(), reading.positions >= 0
     shuffled[placed] = np.random.default_rng(0).permutation(shuffled[placed])
     other_tries, other_hits = evidence.overlaps(shuffled).tries_and_hits(len(rows.labels))
     by_chance = tries * other_hits / np.maximum(other_tries, 1)
-    # Perhaps only one of a stock detector's classes is labelled. Testing each takes a wider margin.
-    if hits.sum() <= 1.5 * by_chance.sum() + 3 and (hits <= 2 * by_chance + 8).all():
+    in_class = hits > _TIMES_CHANCE_IN_CLASS * by_chance + _MORE_HITS_IN_CLASS
+    if hits.sum() <= _TIMES_CHANCE * by_chance.sum() + _MORE_HITS and not in_class.any():
         raise InputError(
             f"{rows.path}: {hits.sum() / tries.sum():.0%} of its surest boxes lie on objects, and "
             f"{by_chance.sum() / tries.sum():.0%} would in other images, so its image numbers seem "

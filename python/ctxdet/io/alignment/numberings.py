@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from ctxdet.data.conventions import Conventions
 from ctxdet.data.dataset import Dataset
 
 Standing = Literal["usual", "possible", "guess"]
+IdsFrom = Literal["stated", "order", "map"]
 
 # COCO has 91 ids, but only 80 classes.
 _COCO_IDS = [n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
@@ -36,7 +36,7 @@ class Numbering(NamedTuple):
     description: str
     names: Mapping[str, str]
     standing: Standing
-    ids_from: Literal["stated", "order", "map"] = "order"
+    ids_from: IdsFrom = "order"
 
 
 def numberings(dataset: Dataset, format: str, renamed: Callable[[str], str]) -> list[Numbering]:
@@ -56,30 +56,24 @@ def numberings(dataset: Dataset, format: str, renamed: Callable[[str], str]) -> 
     seen = dataset.origin.conventions
     # Results that took one COCO file's ids will have taken another's.
     follows_files = seen and seen.ids_from == "stated" and dataset.origin.format == "coco"
-    trained = (
-        list(_from_training(seen, format))
-        if seen and seen.class_names and not follows_files
-        else None
-    )
+    trained: list[Numbering] = []
+    if seen and seen.class_names and not follows_files:
+        ids_from: IdsFrom = "order" if seen.class_order else "map"
+        trained.append(Numbering("as in training", seen.class_names_in(format), "usual", ids_from))
+        trained += _counting(seen.class_order, "in training's order, ", "possible", format)
     found = [
         way._replace(
             names={key: renamed(name) for key, name in way.names.items()},
             # A detector that training has shown need not keep the dataset's order.
-            standing=way.standing if trained is None else "guess",
+            standing="guess" if trained else way.standing,
         )
         for way in general
     ]
-    first, *others = (way for way in [*(trained or ()), *found] if way.names)
+    first, *others = (way for way in [*trained, *found] if way.names)
     return [
         first,
         *(way._replace(standing="possible") if way.standing == "usual" else way for way in others),
     ]
-
-
-def _from_training(seen: Conventions, format: str) -> Iterator[Numbering]:
-    names = seen.class_names_in(format)
-    yield Numbering("as in training", names, "usual", "order" if seen.class_order else "map")
-    yield from _counting(seen.class_order, "in training's order, ", "possible", format)
 
 
 def _as_stated(dataset: Dataset, format: str) -> Numbering:

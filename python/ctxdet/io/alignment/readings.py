@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ctxdet._utils.arrays import Ints
 from ctxdet.data.dataset import Dataset
-from ctxdet.io.folders import folded, without_image_suffix
+from ctxdet.io.folders import folded, name_of, without_image_suffix
 from ctxdet.io.paths import AMBIGUOUS, MISSING, PathIndex
 from ctxdet.io.photos import file_stems, photo_suffix, relative_names
 from ctxdet.io.rows import ImageKey
@@ -67,29 +66,15 @@ def _with_file_names(keys: Sequence[ImageKey], lookup: "_Lookup", dataset: Datas
 
 class _Lookup:
     def __init__(self, dataset: Dataset) -> None:
-        self._dataset = dataset
-
-    @cached_property
-    def stems(self) -> list[str]:
-        return file_stems(self._dataset)
-
-    @cached_property
-    def index(self) -> PathIndex:
-        return PathIndex(self._paths)
-
-    @cached_property
-    def _paths(self) -> list[str]:
-        return relative_names(self._dataset)
+        self._dataset, self._paths = dataset, relative_names(dataset)
+        self.stems, self.index = file_stems(dataset), PathIndex(self._paths)
 
     def by_id(self, texts: Sequence[str]) -> Ints:
         ids, stated = self._dataset.ids, self._dataset.origin.image_ids
-        if ((positions := _positions(texts, ids)) >= 0).all():
-            return positions
-        positions = _or_else(positions, _positions(texts, map(written_id, ids)))
+        stated_ids = (id_text(stated.get(key, key)) for key in ids)
+        positions = _or_else(_positions(texts, ids), _positions(texts, map(written_id, ids)))
         positions = _or_else(positions, _positions(map(folded, texts), map(folded, ids)))
-        return _or_else(
-            positions, _positions(texts, (id_text(stated.get(key, key)) for key in ids))
-        )
+        return _or_else(positions, _positions(texts, stated_ids))
 
     def by_name(self, names: Sequence[str], own_names: Sequence[str]) -> Ints:
         """`own_names` are those that ctxdet writes."""
@@ -100,16 +85,15 @@ class _Lookup:
             return positions
         # JSON numbers drop a stem's leading zeros.
         stated = [_without_zeros(without_image_suffix(name)) for name in names]
-        stems = (stem.rpartition("/")[2] for stem in self.stems)
+        stems = map(name_of, self.stems)
         respelt = [_positions(stated, map(_without_zeros, stems))]
         if any("_" in name for name in stated):  # Ultralytics writes a/1 as a_1
             paths = [without_image_suffix(path).split("/") for path in self._paths]
             depths = range(min(map(len, paths), default=0))
             respelt += [_positions(stated, ("_".join(path[d:]) for path in paths)) for d in depths]
         for found in respelt:
-            positions = _or_else(
-                positions, np.where(np.isin(found, positions[positions >= 0]), MISSING, found)
-            )
+            is_taken = np.isin(found, positions[positions >= 0])
+            positions = _or_else(positions, np.where(is_taken, MISSING, found))
         return positions
 
 

@@ -6,8 +6,10 @@ from collections.abc import Collection, Mapping, Sequence
 from ctxdet._utils.text import listing
 from ctxdet.errors import InputError
 from ctxdet.io.alignment.numberings import Numbering
+from ctxdet.io.text import id_order
 
-_STRONG = 4  # votes, and three times those against, to overrule what is usual
+_STRONG, _STRONG_RATIO = 4, 3  # votes, and times those against, to overrule what is usual
+_LEADING_RATIO = 2  # likewise, to break a tie
 _NEARLY_ALL = 0.8  # of an id's votes, to say which class it means
 _FEW = 0.2  # of an id's votes for its own class; a detector that merely confuses two has more
 _LEAST_STRAYS = 3  # of one id
@@ -23,7 +25,7 @@ class Votes:
     """For each of a file's ids, how many objects of each of the dataset's classes it finds."""
 
     def __init__(self, counts: Mapping[str, Counter[str]], classes: Collection[str]) -> None:
-        self._counts = dict(sorted(counts.items(), key=lambda item: item[0].zfill(20)))
+        self._counts = dict(sorted(counts.items(), key=lambda item: id_order(item[0])))
         self._classes = set(classes)
 
     def winner(self, numberings: Sequence[Numbering], source: object) -> Numbering | None:
@@ -74,15 +76,19 @@ class Votes:
             key for key in self._counts if self._meaning(way, key) != self._meaning(other, key)
         ]
         wins, losses = self._support(way, disputed), self._support(other, disputed)
-        if max(wins, losses) >= _STRONG and max(wins, losses) > 3 * min(wins, losses):
+        if max(wins, losses) >= _STRONG and max(wins, losses) > _STRONG_RATIO * min(wins, losses):
             return wins > losses
-        return self._merits(way, wins > 2 * losses) > self._merits(other, losses > 2 * wins)
+        return self._merits(way, wins, losses) > self._merits(other, losses, wins)
 
-    def _merits(self, way: Numbering, leads: bool) -> tuple[bool, bool, bool]:
+    def _merits(self, way: Numbering, wins: int, losses: int) -> tuple[bool, bool, bool]:
         """What decides without strong evidence, the weightiest first."""
         is_usual, names_every_id = way.standing == "usual", self._counts.keys() <= way.names.keys()
         is_plausible = is_usual or names_every_id
-        return is_usual and names_every_id, is_plausible and leads, is_plausible
+        return (
+            is_usual and names_every_id,
+            is_plausible and wins > _LEADING_RATIO * losses,
+            is_plausible,
+        )
 
     def _other_order(self, way: Numbering | None) -> dict[str, str]:
         """The class of each id, if some keep lying on a class whose own id does not."""

@@ -20,8 +20,8 @@ from ctxdet.io.coco.schema import Category, Id, ImageEntry, from_bboxes, id_tabl
 from ctxdet.io.folders import Tree, child, folded
 from ctxdet.io.paths import find_photos
 from ctxdet.io.repairs import Repairs
-from ctxdet.io.splits import matching_splits, split_named_in
-from ctxdet.io.text import check_finite, id_text, numbers
+from ctxdet.io.splits import matching_splits, split_named_in, subfolder_names
+from ctxdet.io.text import check_finite, id_order, id_text, numbers
 
 _PHOTO_FOLDERS = ("images", "JPEGImages", "data", ".")
 
@@ -63,25 +63,24 @@ def read(source: Path, tree: Tree, split: str | None) -> Dataset:
     samples, splits, image_ids = [], dict[str, list[str]](), dict[str, Id]()
     class_names, photos = dict[str, str](), set[object]()
     for name, part in parts.items():
-        own = [sample for sample in part if sample.image is None or sample.image not in photos]
-        if len(own) < len(part):
+        kept = [sample for sample in part if sample.image is None or sample.image not in photos]
+        if len(kept) < len(part):
             repairs.note("files list photos that another lists too; the first counts", files[name])
-        photos.update(sample.image for sample in own)
-        samples += [replace(sample, id=f"{name}/{sample.id}") for sample in own] if clash else own
-        splits[name] = [sample.id for sample in samples[len(samples) - len(own) :]]
+        photos.update(sample.image for sample in kept)
+        samples += [replace(sample, id=f"{name}/{sample.id}") for sample in kept] if clash else kept
+        splits[name] = [sample.id for sample in samples[len(samples) - len(kept) :]]
         image_ids |= {key: key for key in splits[name]} if clash else part.origin.image_ids
         class_names = dict(part.origin.class_names) | class_names
+    is_one_file = len(files) == 1
     origin = Origin(
         "coco",
         tree.root,
-        next(iter(files.values())) if len(files) == 1 else source,
+        next(iter(files.values())) if is_one_file else source,
         split,
         splits,
         class_names=class_names,
         image_ids=image_ids,
-        zero_annotation=next(iter(parts.values())).origin.zero_annotation
-        if len(parts) == 1
-        else None,
+        zero_annotation=parts[next(iter(files))].origin.zero_annotation if is_one_file else None,
         states_videos=any(sample.group is not None for sample in samples),
         notes=repairs.report(source),
     )
@@ -136,14 +135,12 @@ def _read_file(path: Path, split: str, tree: Tree, repairs: Repairs) -> Dataset:
         video = entry.seq_id if entry.video_id is None else entry.video_id
         samples.append(Sample(key, photo, size, truth, video, name or None))
 
-    zero = next((row for row, one in enumerate(objects) if one.id == 0), None)
-    origin = Origin(
-        class_names=names,
-        image_ids={key: entry.id for key, entry in zip(positions, lists["images"], strict=True)},
-        zero_annotation=None
-        if zero is None
-        else (samples[images[zero]].id, int((images[:zero] == images[zero]).sum())),
-    )
+    image_ids = {key: entry.id for key, entry in zip(positions, lists["images"], strict=True)}
+    ids, zero = [entry.id for entry in objects], None
+    if 0 in ids:
+        row = ids.index(0)
+        zero = (owners[row], owners[:row].count(owners[row]))
+    origin = Origin(class_names=names, image_ids=image_ids, zero_annotation=zero)
     return Dataset(samples, dict.fromkeys(names.values()), origin=origin)
 
 
@@ -164,11 +161,12 @@ def _with_boxes(objects: list[_Object], path: Path, repairs: Repairs) -> list[in
 def _class_names(categories: list[Category], objects: list[_Object], path: Path) -> dict[str, str]:
     """By id, in order. Roboflow's unused category 0, the parent of the others, is no class."""
     names = id_table(categories, "name", path)
-    is_parent = any(one.supercategory == names.get("0", ()) for one in categories if one.id != 0)
-    repeats = list(names.values()).count(names.get("0", "")) > 1
-    if (is_parent or repeats) and not any(one.category_id in (0, "0") for one in objects):
+    parents = [entry.supercategory for entry in categories if entry.id != 0]
+    others = [name for key, name in names.items() if key != "0"]
+    is_used = any(entry.category_id in (0, "0") for entry in objects)
+    if "0" in names and names["0"] in (*parents, *others) and not is_used:
         del names["0"]
-    return dict(sorted(names.items(), key=lambda item: item[0].zfill(20)))
+    return dict(sorted(names.items(), key=lambda item: id_order(item[0])))
 
 
 def _truths(
@@ -179,29 +177,28 @@ def _truths(
     repairs: Repairs,
     place: Callable[[int], str],
 ) -> TruthTable:
-    categories = [one.category_id for one in objects]
-    labels = {key: names.get(id_text(key), "") for key in dict.fromkeys(categories)}
-    if unknown := [key for key, label in labels.items() if not label]:
+    labels = [names.get(id_text(entry.category_id), "") for entry in objects]
+    if not all(labels):
+        row = labels.index("")
         raise InputError(
-            f"{place(categories.index(unknown[0]))}: "
-            f"category_id {unknown[0]!r} is not among the categories"
+            f"{place(row)}: category_id {objects[row].category_id!r} is not among the categories"
         )
-    xyxy = from_bboxes([one.bbox or () for one in objects], repairs, place)
+    xyxy = from_bboxes([entry.bbox or () for entry in objects], repairs, place)
     difficult, ignore, crowd = (
-        np.array([getattr(one, flag) in (1, "1") for one in objects], dtype=bool)
+        np.array([getattr(entry, flag) in (1, "1") for entry in objects], dtype=bool)
         for flag in ("difficult", "ignore", "iscrowd")
     )
     for row in np.flatnonzero((difficult | ignore) & ~crowd).tolist():
         repairs.note(
             "objects marked ignore or difficult count, as they do in pycocotools", place(row)
         )
-    stated = np.array([one.area not in (None, "") for one in objects], dtype=bool)
+    stated = np.array([entry.area not in (None, "") for entry in objects], dtype=bool)
     area = [numbers([entry.area or 0], place(row))[0] for row, entry in enumerate(objects)]
     with np.errstate(over="ignore"):
         known_area = check_finite(np.where(stated, area, areas(xyxy)), place)
-    classes = tuple(dict.fromkeys(labels.values()))
-    positions = {key: classes.index(name) for key, name in labels.items()}
-    label = np.array([positions[key] for key in categories], dtype=np.intp)
+    classes = tuple(dict.fromkeys(labels))
+    positions = {name: position for position, name in enumerate(classes)}
+    label = np.array([positions[name] for name in labels], dtype=np.intp)
     # ctxdet writes a difficult object as a crowd that is also marked difficult.
     difficult, crowd = crowd & difficult, crowd & ~difficult
     return TruthTable(classes, image_count, images, label, xyxy, difficult, crowd, known_area)
@@ -215,7 +212,7 @@ def _photos(names: list[str], path: Path, split: str, tree: Tree) -> list[Path |
     own = [
         parent / name
         for parent in filter(Path.is_dir, parents)
-        for name in matching_splits([one.name for one in parent.glob("*/") if one.is_dir()], split)
+        for name in matching_splits(subfolder_names(parent), split)
     ]
     found = find_photos(names, [*own, *parents], tree.below(own[0] if own else here))
     if own or not split_named_in(split):

@@ -1,6 +1,5 @@
 """The entries of COCO files. A box is [x, y, width, height]."""
 
-import itertools
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,13 +8,17 @@ import msgspec
 import numpy as np
 
 from ctxdet._utils.arrays import Floats
-from ctxdet.data.boxes import to_xywh
+from ctxdet.data.boxes import reversed_rows, to_xywh
 from ctxdet.data.dataset import Dataset
 from ctxdet.errors import InputError
 from ctxdet.io.repairs import Repairs
 from ctxdet.io.text import check_finite, id_text
 
 Id = int | float | str | None  # tools that go by names leave ids null
+
+_DECIMALS = 6  # of a pixel, which hides the error of subtracting the edges
+_ROUNDABLE = 1e300  # NumPy's rounding overflows on more
+_ID_DIGITS = 15  # that survive a reader which holds numbers as doubles
 
 
 class ImageEntry(msgspec.Struct):
@@ -36,36 +39,38 @@ class Category(msgspec.Struct):
 
 def id_table(entries: Iterable[ImageEntry | Category], name: str, path: Path) -> dict[str, str]:
     """The entries' field `name`, by id."""
-    pairs = ((entry.id, getattr(entry, name)) for entry in entries)
-    table = {
-        id_text(key): "" if value is None else str(value).strip("\0").strip()
-        for key, value in pairs
-    }
-    if unnamed := [key for key, value in table.items() if not value]:
-        raise InputError(f"{path}: the entry with id {unnamed[0]} has no {name}")
+    table = {}
+    for entry in entries:
+        key, value = id_text(entry.id), getattr(entry, name)
+        table[key] = "" if value is None else str(value).strip("\0").strip()
+        if not table[key]:
+            raise InputError(f"{path}: the entry with id {key} has no {name}")
     return table
 
 
 def from_bboxes(
     bboxes: Sequence[Sequence[float]], repairs: Repairs, place: Callable[[int], str]
 ) -> Floats:
-    xyxy = np.fromiter(itertools.chain.from_iterable(bboxes), float, 4 * len(bboxes)).reshape(-1, 4)
+    xyxy = np.array(bboxes, dtype=float).reshape(-1, 4)
     with np.errstate(over="ignore", invalid="ignore"):
-        for axis in (0, 1):
-            xyxy[:, axis + 2] += xyxy[:, axis]
-    return repairs.all_ordered(check_finite(xyxy, place), place)
+        xyxy[:, 2:] += xyxy[:, :2]
+    for row in reversed_rows(check_finite(xyxy, place)):
+        xyxy[row] = repairs.ordered(xyxy[row].tolist(), place(row))
+    return xyxy
 
 
 def to_bboxes(xyxy: Floats) -> list[list[float]]:
     sized = to_xywh(xyxy)
-    return (sized.round(6) if np.abs(sized).max(initial=0) < 1e300 else sized).tolist()
+    return (sized.round(_DECIMALS) if (np.abs(sized) < _ROUNDABLE).all() else sized).tolist()
 
 
 def image_ids(dataset: Dataset) -> dict[str, Any]:
     """The stated ids; else the dataset's own as numbers, if they are; else 1, 2, 3 and so on."""
     if dataset.origin.image_ids:
         return dict(dataset.origin.image_ids)
-    as_numbers = {key: int(key) for key in dataset.ids if key.isdecimal() and len(key) < 16}
+    as_numbers = {
+        key: int(key) for key in dataset.ids if key.isdecimal() and len(key) <= _ID_DIGITS
+    }
     if len(set(as_numbers.values())) == len(dataset):
         return as_numbers
     return {key: number for number, key in enumerate(dataset.ids, 1)}

@@ -11,14 +11,15 @@ from typing import BinaryIO
 
 from ctxdet._utils.outputs import FileKind, checksum
 
-_LINE = re.compile(rb"\n([ \t]{32})([ \t])\n")
-_LINE_BYTES = 35
+_CHECKSUM_BITS = 32
+_LINE = re.compile(rb"\n([ \t]{%d})([ \t])\n" % _CHECKSUM_BITS)
+_LINE_BYTES = _CHECKSUM_BITS + 3  # with the flag and two line ends
 
 
 def sign(file: BinaryIO, rescored: bool) -> None:
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
-    file.write(b"\n%b%b\n" % (_spelt(checksum(file, size), 32), _spelt(rescored, 1)))
+    file.write(b"\n%b%b\n" % (_spelt(checksum(file, size), _CHECKSUM_BITS), _spelt(rescored, 1)))
 
 
 def is_rescored(path: Path) -> bool:
@@ -33,7 +34,7 @@ def _is_replaceable(path: Path) -> bool:
         file.seek(0)
         if line is None:  # nothing is lost with an empty list
             return size < _LINE_BYTES and b"".join(file.read().split()) == b"[]"
-        return line[1] == _spelt(checksum(file, size - _LINE_BYTES), 32)
+        return line[1] == _spelt(checksum(file, size - _LINE_BYTES), _CHECKSUM_BITS)
 
 
 def _last_line(file: BinaryIO) -> re.Match[bytes] | None:

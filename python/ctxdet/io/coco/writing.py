@@ -26,29 +26,30 @@ def write(dataset: Dataset, root: Path, split: str) -> None:
             raise InputError(
                 f"{others[name]} is the split {split!r} already; write to another folder"
             )
-    of_image, of_class = image_ids(dataset), class_ids(_numbered_like(dataset, others.values()), ())
+    image_id_of = image_ids(dataset)
+    class_id_of = class_ids(_numbered_like(dataset, others.values()), ())
     files: dict[str, Content] = {}
     images, objects = [], list[dict[str, Any]]()
     for sample, stem in zip(dataset, file_stems(dataset), strict=True):
         name, (width, height), truth = stem + photo_suffix(sample), sample.size, sample.truth
         files |= photo_file(sample, f"{safe_name(split)}/{name}")
-        entry = {"id": of_image[sample.id], "file_name": name, "width": width, "height": height}
-        images.append(
-            entry | ({"video_id": sample.group} if isinstance(sample.group, int | str) else {})
-        )
+        entry = {"id": image_id_of[sample.id], "file_name": name, "width": width, "height": height}
+        if isinstance(sample.group, int | str):
+            entry["video_id"] = sample.group
+        images.append(entry)
         for row, bbox in enumerate(to_bboxes(truth.xyxy)):
             objects.append(
                 {
                     "id": len(objects) + 1,
-                    "image_id": of_image[sample.id],
-                    "category_id": of_class[truth.labels[row]],
+                    "image_id": image_id_of[sample.id],
+                    "category_id": class_id_of[truth.labels[row]],
                     "bbox": bbox,
                     "area": float(truth.area[row]),
                     "iscrowd": int(truth.crowd[row] or truth.difficult[row]),
                     **({"difficult": 1} if truth.difficult[row] else {}),
                 }
             )
-    categories = [{"id": number, "name": name} for name, number in of_class.items()]
+    categories = [{"id": number, "name": name} for name, number in class_id_of.items()]
     document = {"info": {}, "images": images, "annotations": objects, "categories": categories}
     files[target] = json.dumps(document).encode
     add_files(root, files)

@@ -7,24 +7,17 @@ from pathlib import Path
 
 from ctxdet.data.dataset import Dataset, Origin, Sample
 from ctxdet.errors import ImageError, InputError, warn_unreadable
-from ctxdet.io.folders import (
-    Tree,
-    child,
-    folded,
-    folder_of,
-    keyed,
-    suffix_of,
-)
+from ctxdet.io.folders import Tree, child, folded, folder_of, keyed, suffix_of
 from ctxdet.io.objects import Objects
 from ctxdet.io.pairing import PHOTO_FOLDERS, backgrounds, pair
 from ctxdet.io.paths import PathIndex
 from ctxdet.io.repairs import Repairs
 from ctxdet.io.splits import choose_split, in_split, split_tree, splits_by_folder, usual_name
-from ctxdet.io.text import content_lines, read_text
+from ctxdet.io.text import content_lines
 from ctxdet.io.voc import pascal_text, xml_files
 from ctxdet.io.voc.pascal_text import Record
 
-_SNIFFED_FILES = 20
+_SNIFFED_FILES = 20  # enough to meet an annotation among other XML files
 _SPLIT_LISTS = re.compile(r"(.*)/ImageSets(/Main)?")
 
 
@@ -53,7 +46,7 @@ def read(source: Path, tree: Tree, split: str | None) -> Dataset:
     if split_list:
         keys = list(dict.fromkeys(_listed_ids(split_list, files, spare)))
     else:
-        keys = [*files, *(key for key in spare if key not in files)]
+        keys = list(files | spare)
         if split is not None and tree.root == source:
             keys = in_split({key: files.get(key) or spare[key] for key in keys}, split, source)
 
@@ -137,7 +130,7 @@ def _follow_stated_names(
     """<filename> is often stale, so it counts only for photos that have no annotation by name."""
     strays = [key for key, record in records.items() if not photo_of[key] and record.image_name]
     names = [records[key].image_name for key in strays]
-    positions = PathIndex(spare).match(names) if strays else []
+    positions = PathIndex(spare).match(names)
     counts = Counter(positions)
     for key, position in zip(strays, positions, strict=True):
         if position >= 0 and counts[position] == 1:
@@ -164,12 +157,12 @@ def _chosen_list(lists: Mapping[str, Path], split: str | None, source: Path) -> 
 
 def _listed_ids(path: Path, files: Mapping[str, str], spare: Mapping[str, str]) -> Iterator[str]:
     """A listed image has an annotation file, or else is a photo without objects."""
-    keys, index = [*files, *(key for key in spare if key not in files)], None
-    for number, line in content_lines(read_text(path)):
+    keys = list({**files, **spare})
+    index = PathIndex([f"{key}.jpg" for key in keys])
+    for number, line in content_lines(path):
         if line in files or line in spare:
             yield line
             continue
-        index = index or PathIndex([f"{key}.jpg" for key in keys])
         # An id may hold spaces, and may be followed by a class list's flag or by its XML file.
         first_column = line.replace(";", " ").replace(",", " ").rsplit(None, 1)[0]
         found = index.closest(line.strip('"')) or index.closest(first_column.strip('"'))
@@ -181,7 +174,7 @@ def _listed_ids(path: Path, files: Mapping[str, str], spare: Mapping[str, str]) 
 
 def _splits(lists: Mapping[str, Path], paths: Mapping[str, str]) -> dict[str, list[str]]:
     listed = {
-        name: [line for _, line in content_lines(read_text(path)) if line in paths]
+        name: [line for _, line in content_lines(path) if line in paths]
         for name, path in lists.items()
         if usual_name(name) in ("train", "val", "test")
     }

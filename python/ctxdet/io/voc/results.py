@@ -1,15 +1,13 @@
 """VOC devkit result files: one for each class, with lines `id score xmin ymin xmax ymax`."""
 
-import itertools
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
 from urllib.parse import unquote
 
 import numpy as np
 
-from ctxdet._utils.arrays import Floats
 from ctxdet._utils.files import escaped, safe_name
 from ctxdet._utils.outputs import is_marked
 from ctxdet.data.boxes import reversed_rows
@@ -20,21 +18,12 @@ from ctxdet.io.folders import folded, suffix_of, without_suffix
 from ctxdet.io.photos import file_stems
 from ctxdet.io.repairs import Repairs
 from ctxdet.io.rows import Rows
-from ctxdet.io.text import (
-    batched,
-    content_lines,
-    first_row,
-    numbers,
-    split_fields,
-    text_pieces,
-    with_new_scores,
-)
+from ctxdet.io.text import batched, content_lines, first_row, numbers, split_fields
 from ctxdet.io.yolo.rows import is_row
 
-Value = TypeVar("Value")
+SCORE_FROM_END = 5  # the box follows it
 
 _PREFIX = re.compile(r"(?:.*?_)?det_([^_]+)_(?=.)", re.IGNORECASE)
-_NUMBER_FIELDS = 5  # a score and a box
 _NOT_IN_ID = re.compile(r'[\x00-\x1f,;"\ufeff]|[^\S ]|^[# ]| $| (?= )')
 
 
@@ -57,7 +46,7 @@ def text_files(folder: Path) -> list[str]:
     return [name for name in names if suffix_of(name) == ".txt"]
 
 
-def of_split(files: Mapping[str, Value], dataset: Dataset) -> dict[str, Value]:
+def of_split(files: Mapping[str, str], dataset: Dataset) -> dict[str, str]:
     """Where a folder holds the files of several splits, as the devkit's does, only this one's."""
     marks = {f"_det_{split}_" for split in (dataset.origin.split, _split_mark(dataset))}
     own = {name: value for name, value in files.items() if any(mark in name for mark in marks)}
@@ -71,9 +60,7 @@ def classes_of(names: Iterable[str], dataset: Dataset) -> dict[str, str]:
         stem, own_split = without_suffix(name), f"{dataset.origin.split}_"
         if prefix := _PREFIX.match(stem):
             rest = stem[prefix.start(1) :]  # a split's name may hold underscores too
-            label = (
-                rest.removeprefix(own_split) if rest.startswith(own_split) else stem[prefix.end() :]
-            )
+            label = rest[len(own_split) :] if rest.startswith(own_split) else stem[prefix.end() :]
             found[name] = unquote(label)
         elif ending := next(filter(f"_{folded(unquote(stem))}".endswith, endings), None):
             found[name] = ending[1:]
@@ -113,7 +100,7 @@ def read(rows: Rows, dataset: Dataset) -> None:
             boxes = values[:, 1:] - (1, 1, 0, 0)
             for row in reversed_rows(boxes):
                 boxes[row] = repairs.from_voc(values[row, 1:].tolist(), file)
-            rows.add(ids, [label] * len(ids), boxes, values[:, 0])
+            rows.add([(key, None) for key in ids], [label] * len(ids), boxes, values[:, 0])
     rows.notes, rows.rescored = repairs.report(rows.path), any(map(is_marked, files))
 
 
@@ -124,45 +111,27 @@ def write(
     classes: Sequence[str],
 ) -> None:
     """`classes` get a file even if nothing was found."""
-
-    def append(lines: dict[str, list[str]]) -> None:
-        for label, own in lines.items():
-            with (folder / file_name(label, dataset)).open("a", encoding="utf-8") as file:
-                file.writelines(own)
-
-    append({label: [] for label in classes})
+    for label in classes:
+        (folder / file_name(label, dataset)).touch()
     for batch in batched(results):
-        lines: dict[str, list[str]] = {}
+        lines = defaultdict(list)
         for key, found in batch:
-            for label, line in zip(
-                found.labels.tolist(), _lines(written_id(key), found), strict=True
+            image_id = written_id(key)
+            for label, score, (x0, y0, x1, y1) in zip(
+                found.labels.tolist(), found.scores.tolist(), found.xyxy.tolist(), strict=True
             ):
-                lines.setdefault(label, []).append(line)
-        append(lines)
-
-
-def rewrite(copies: Mapping[str, Path], scores: Floats) -> None:
-    """`copies` says where each file goes, in the order that they were read."""
-    remaining = map(float, scores)
-    for source, target in copies.items():
-        with target.open("w", encoding="utf-8", newline="") as out:
-            for _, text in text_pieces(source):
-                out.write(with_new_scores(text, remaining, itertools.repeat(_NUMBER_FIELDS)))
+                box = f"{x0 + 1:.8g} {y0 + 1:.8g} {x1:.8g} {y1:.8g}"
+                lines[label].append(f"{image_id} {score!r} {box}\n")
+        for label in lines:
+            with (folder / file_name(label, dataset)).open("a", encoding="utf-8") as file:
+                file.writelines(lines[label])
 
 
 def _parse(file: str, known_ids: set[str]) -> Iterator[tuple[str, list[float]]]:
     """Each line's image id, and its score and box."""
-    for first, text in text_pieces(file):
-        for number, line in content_lines(text, first):
-            fields, place = split_fields(line), f"{file}, line {number}"
-            key = " ".join(fields[:-_NUMBER_FIELDS])  # an id may hold spaces
-            if len(fields) <= _NUMBER_FIELDS or (key not in known_ids and fields[0] in known_ids):
-                raise InputError(
-                    f"{place}: expected id score xmin ymin xmax ymax, not {line[:60]!r}"
-                )
-            yield key, numbers(fields[-_NUMBER_FIELDS:], place)
-
-
-def _lines(key: str, found: Detections) -> Iterator[str]:
-    for (x0, y0, x1, y1), score in zip(found.xyxy.tolist(), found.scores.tolist(), strict=True):
-        yield f"{key} {score!r} {x0 + 1:.8g} {y0 + 1:.8g} {x1:.8g} {y1:.8g}\n"
+    for number, line in content_lines(file):
+        fields, place = split_fields(line), f"{file}, line {number}"
+        key = " ".join(fields[:-SCORE_FROM_END])  # an id may hold spaces
+        if len(fields) <= SCORE_FROM_END or (key not in known_ids and fields[0] in known_ids):
+            raise InputError(f"{place}: expected id score xmin ymin xmax ymax, not {line[:60]!r}")
+        yield key, numbers(fields[-SCORE_FROM_END:], place)

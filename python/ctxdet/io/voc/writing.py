@@ -8,7 +8,7 @@ from ctxdet._utils.files import safe_name, safe_path
 from ctxdet._utils.outputs import Content, add_files
 from ctxdet.data.dataset import Dataset
 from ctxdet.errors import InputError
-from ctxdet.io.folders import Tree, folder_of
+from ctxdet.io.folders import Tree, folder_of, name_of
 from ctxdet.io.photos import photo_file, photo_suffix
 from ctxdet.io.repairs import warn_of_losses
 from ctxdet.io.voc.dataset import find
@@ -25,7 +25,7 @@ def write(dataset: Dataset, root: Path, split: str) -> None:
     for sample in dataset:
         photo = safe_path(sample.id) + photo_suffix(sample)
         files |= photo_file(sample, f"JPEGImages/{photo}")
-        files[f"Annotations/{safe_path(sample.id)}.xml"] = partial(to_xml, sample, Path(photo).name)
+        files[f"Annotations/{safe_path(sample.id)}.xml"] = partial(to_xml, sample, name_of(photo))
     ids = "".join(f"{safe_path(key)}\n" for key in dataset.ids)
     files[f"ImageSets/Main/{safe_name(split)}.txt"] = ids.encode
     add_files(root, files)

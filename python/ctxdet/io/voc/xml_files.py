@@ -40,7 +40,7 @@ def parse(path: str) -> Record:
         if not label or box is None or any(box.find(corner) is None for corner in _CORNERS):
             raise InputError(f"{place}: expected a <name>, and a <bndbox> with all four edges")
         difficult = element.findtext("difficult", "").strip().lower() in ("1", "1.0", "true", "yes")
-        objects.append((numbers([box.findtext(c) for c in _CORNERS], place), label, difficult))
+        objects.append((numbers(list(map(box.findtext, _CORNERS)), place), label, difficult))
     size = [root.findtext(f"size/{side}", "").strip() or 0 for side in ("width", "height")]
     return Record(root.findtext("filename", "").strip(), numbers(size, path), objects)
 

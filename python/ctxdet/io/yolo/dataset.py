@@ -1,5 +1,6 @@
 """Reading YOLO datasets: a text file for each image, with a row for each object."""
 
+import itertools
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -16,13 +17,14 @@ from ctxdet.io.pairing import backgrounds, pair
 from ctxdet.io.paths import find_photos
 from ctxdet.io.repairs import Repairs
 from ctxdet.io.splits import choose_split, in_split, split_named_in, splits_by_folder, usual_name
-from ctxdet.io.text import content_lines, first_row, read_text, split_fields
+from ctxdet.io.text import FEWEST_FIELDS, content_lines, first_row, split_fields
 from ctxdet.io.yolo.label_files import LabelFiles
 from ctxdet.io.yolo.poses import keypoint_fields
 from ctxdet.io.yolo.rows import is_prediction, is_row, label_shape
 from ctxdet.io.yolo.settings import Settings, listed_names, name_lists, read_settings
 
-_SNIFFED_FILES = 50
+_SNIFFED_FILES = 50  # enough to tell a folder of labels from one of predictions
+_MOST_UNNAMED = 10**4  # classes; past this, the gaps between ids are no classes
 
 
 class _Photo(NamedTuple):
@@ -91,27 +93,21 @@ def read_unlisted(
     listed = _listed_splits(tree, paths)
     splits = listed or splits_by_folder(paths)
     if split is not None:
-        chosen = (
-            listed[choose_split(listed, split, source)]
-            if listed
-            else in_split(paths, split, source)
-        )
+        if listed:
+            chosen = listed[choose_split(listed, split, source)]
+        else:
+            chosen = in_split(paths, split, source)
         splits, paths = {split: chosen}, {name: name for name in chosen}
-    split_of = {path: name for name, own in splits.items() for path in own}
-    photos = [
-        _Photo(
-            source / path, label_of.get(path) and f"{source}/{label_of[path]}", split_of.get(path)
-        )
-        for path in paths
-    ]
+    split_of = {path: name for name in splits for path in splits[name]}
+    label_files = {path: f"{source}/{file}" for path, file in label_of.items()}
+    photos = [_Photo(source / path, label_files.get(path), split_of.get(path)) for path in paths]
     folders = {source / folder for folder in set(map(folder_of, [*files, *label_of]))}
-    names, keypoints = (
-        (settings.names, settings.keypoint_fields) if settings else (class_list(tree), None)
-    )
+    names = settings.names if settings else _class_list(tree)
+    keypoints = settings.keypoint_fields if settings else None
     return _dataset(photos, Settings(source, names, {}, "", keypoints), split, folders, repairs)
 
 
-def class_list(tree: Tree) -> dict[str, str]:
+def _class_list(tree: Tree) -> dict[str, str]:
     """The class names by id that files in the tree give; none if there is no such file."""
     files = [name for name in name_lists(tree.names) if not is_row(first_row(tree.root / name))]
     lists = {name: names for name in files if (names := listed_names(tree.root / name))}
@@ -132,7 +128,7 @@ def _label_files(tree: Tree) -> list[str]:
     for names in by_folder.values():
         named = [name for name in names if folded(stem_of(name)) in stems or name.count(".") > 1]
         filled = (row for name in named if (row := first_row(tree.root / name)))
-        rows = [row for row, _ in zip(filled, range(_SNIFFED_FILES), strict=False)]
+        rows = list(itertools.islice(filled, _SNIFFED_FILES))
         if not rows or (any(map(is_row, rows)) and not all(map(is_prediction, rows))):
             files += names if rows else named
     return files
@@ -144,10 +140,9 @@ def _listed_splits(tree: Tree, photos: Mapping[str, str]) -> dict[str, list[str]
     for name in tree.with_suffix(".txt"):
         if "/" not in name and split_named_in(name):
             paths = _listed_photos(tree.root / name, [tree.root], tree)
-            if own := [
-                key for path in paths if (key := os.path.relpath(path, tree.root)) in photos
-            ]:
-                splits[stem_of(name)] = own
+            keys = (os.path.relpath(path, tree.root) for path in paths)
+            if present := [key for key in keys if key in photos]:
+                splits[stem_of(name)] = present
     return splits
 
 
@@ -163,7 +158,7 @@ def _photos_at(place: Path, settings: Settings, tree: Tree) -> list[Path]:
 
 def _listed_photos(path: Path, bases: list[Path], tree: Tree) -> list[Path]:
     """A photo that is not found stands as it is listed, to be named as unreadable."""
-    lines = [line.strip('"') for _, line in content_lines(read_text(path))]
+    lines = [line.strip('"') for _, line in content_lines(path)]
     stated = [line for line in lines if suffix_of(line) in image_suffixes()] or lines
     found = find_photos(stated, bases, tree)
     return [
@@ -180,7 +175,7 @@ def _dataset(
     repairs: Repairs,
 ) -> Dataset:
     keys = [photo.path.stem for photo in photos]
-    top = os.path.commonpath({str(photo.path).rpartition(os.sep)[0] or os.sep for photo in photos})
+    top = os.path.commonpath({photo.path.parent for photo in photos})
     if len(set(keys)) < len(keys):
         keys = list(keyed(photo.path.relative_to(top).as_posix() for photo in photos))
     files = [photo.label_file for photo in photos if photo.label_file]
@@ -202,7 +197,7 @@ def _dataset(
             warn_unreadable(error)
             continue
         seen = set()
-        for number, line in content_lines(read_text(photo.label_file) if photo.label_file else ""):
+        for number, line in content_lines(photo.label_file) if photo.label_file else ():
             place, fields = f"{photo.label_file}, line {number}", split_fields(line)
             class_id, box = label_shape(fields, keypoints or 0, place)
             label = str(class_id)
@@ -210,7 +205,7 @@ def _dataset(
                 raise InputError(
                     f"{place}: class {label} is not among the names in {settings.path}"
                 )
-            if (row := (label, *box) if len(fields) == 5 else tuple(fields)) in seen:
+            if (row := (label, *box) if len(fields) == FEWEST_FIELDS else tuple(fields)) in seen:
                 repairs.note("repeated rows were dropped", place)
                 continue
             seen.add(row)
@@ -225,7 +220,7 @@ def _dataset(
         raise InputError(f"{settings.path}: none of its images could be read")
     if not files:
         repairs.note("dataset has no label file at all, so it holds no objects", photos[0].path)
-    if not settings.names and names and (count := max(map(int, names)) + 1) <= 10**4:
+    if not settings.names and names and (count := max(map(int, names)) + 1) <= _MOST_UNNAMED:
         names = {str(number): f"class_{number}" for number in range(count)}
 
     splits: dict[str, list[str]] = {}

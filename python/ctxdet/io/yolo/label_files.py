@@ -31,28 +31,23 @@ class LabelFiles:
         return list(self._files)
 
     def take(self, photo: Path) -> str | None:
-        parent, _, name = str(photo).rpartition(os.sep)
-        stem = stem_of(name)
-        for folder in self._folders_of(parent):
+        name, stem = photo.name, stem_of(photo.name)
+        for folder in self._folders_of(str(photo.parent)):
             files = self._listing(folder)
-            if file := files.get(stem) or files.get(folded(stem)) or files.get(folded(name)):
-                self._taken.add(path := f"{folder}{os.sep}{file}")
+            if path := files.get(stem) or files.get(folded(stem)) or files.get(folded(name)):
+                self._taken.add(path)
                 return path
         return None
 
     def untaken(self) -> list[str]:
-        paths = {
-            f"{folder}{os.sep}{name}"
-            for folder in self._files
-            for name in self._files[folder].values()
-        }
+        paths = {path for files in self._files.values() for path in files.values()}
         return [path for path in sorted(paths - self._taken) if is_row(first_row(path))]
 
     def _listing(self, folder: str) -> dict[str, str]:
         if folder not in self._files:
-            names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []  # noqa: PTH112, PTH208 (a Path for each is slow)
-            files = {stem_of(name): name for name in names if suffix_of(name) == ".txt"}
-            self._files[folder] = {folded(stem): name for stem, name in files.items()} | files
+            paths = sorted(Path(folder).iterdir(), key=str) if os.path.isdir(folder) else []  # noqa: PTH112 (never raises)
+            files = {path.stem: str(path) for path in paths if suffix_of(path.name) == ".txt"}
+            self._files[folder] = {folded(stem): path for stem, path in files.items()} | files
         return self._files[folder]
 
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from ctxdet._utils.arrays import Floats
 from ctxdet._utils.outputs import is_marked
 from ctxdet.data.dataset import Dataset, require_sizes
 from ctxdet.data.detections import Detections
@@ -14,17 +13,9 @@ from ctxdet.io.folders import Tree, child, without_suffix
 from ctxdet.io.photos import file_stems
 from ctxdet.io.repairs import Box, Repairs
 from ctxdet.io.rows import Rows
-from ctxdet.io.text import (
-    batched,
-    content_lines,
-    first_row,
-    read_text,
-    split_fields,
-    with_new_scores,
-    write_text,
-)
+from ctxdet.io.text import batched, content_lines, first_row, split_fields, write_text
 from ctxdet.io.yolo.poses import keypoint_fields
-from ctxdet.io.yolo.rows import box_lines, confidence_from_end, is_row, prediction
+from ctxdet.io.yolo.rows import box_lines, is_row, prediction
 from ctxdet.io.yolo.settings import class_names, listed_names, yaml_fields
 
 NAMES = "names.yaml"
@@ -35,9 +26,8 @@ def result_folder(path: Path, dataset: Dataset) -> Path:
     inner = child(path, "labels")
     if inner is None or not any(inner.rglob("*.txt")):
         return path
-    return (
-        path if any(stem.lower().startswith("labels/") for stem in file_stems(dataset)) else inner
-    )
+    is_photo_folder = any(stem.lower().startswith("labels/") for stem in file_stems(dataset))
+    return path if is_photo_folder else inner
 
 
 def result_files(path: Path, dataset: Dataset) -> dict[str, str]:
@@ -71,7 +61,7 @@ def read(rows: Rows, dataset: Dataset) -> None:
     rows.keypoint_fields = _keypoint_fields(rows.texts, rows.path, dataset)
     for batch in batched(_parse(rows.texts, rows.keypoint_fields, repairs)):
         images, labels, boxes, scores = zip(*batch, strict=True)
-        rows.add(images, labels, np.array(boxes), np.array(scores))
+        rows.add([(image, None) for image in images], labels, np.array(boxes), np.array(scores))
     rows.notes = repairs.report(rows.path)
     rows.rescored = bool(rows.texts) and is_marked(next(iter(rows.texts)))
 
@@ -81,32 +71,15 @@ def write(results: Iterable[tuple[str, Detections]], folder: Path, dataset: Data
 
     require_sizes(dataset)
     order = list(dataset.origin.class_names.values() or dataset.classes)
-    ids = {name: number for number, name in reversed(list(enumerate(order)))}
     stems = dict(zip(dataset.ids, file_stems(dataset), strict=True))
     for key, found in results:
-        for label in dict.fromkeys(labels := found.labels.tolist()):
-            if ids.setdefault(label, len(order)) == len(order):
-                order.append(label)
-        boxes = box_lines([ids[label] for label in labels], found.xyxy, dataset[key].size)
+        labels = found.labels.tolist()
+        order += [label for label in dict.fromkeys(labels) if label not in order]
+        boxes = box_lines(list(map(order.index, labels)), found.xyxy, dataset[key].size)
         lines = zip(boxes, found.scores.tolist(), strict=True)
-        write_text(
-            folder / f"{stems[key]}.txt", "".join(f"{box} {score!r}\n" for box, score in lines)
-        )
+        text = "".join(f"{box} {score!r}\n" for box, score in lines)
+        write_text(folder / f"{stems[key]}.txt", text)
     write_text(folder / NAMES, new_text({"names": dict(enumerate(order))}))
-
-
-def rewrite(copies: dict[str, Path], scores: Floats, rows: Rows) -> None:
-    """`copies` says where each file goes, in the order that they were read."""
-    remaining = map(float, scores)
-    for source, target in copies.items():
-        text = read_text(source)
-        positions = (
-            confidence_from_end(split_fields(line), rows.keypoint_fields, source)
-            for _, line in content_lines(text)
-        )
-        write_text(
-            target, with_new_scores(text, remaining, positions) if source in rows.texts else text
-        )
 
 
 def _keypoint_fields(files: Iterable[str], path: Path, dataset: Dataset) -> int:
@@ -130,7 +103,7 @@ def _parse(
 ) -> Iterator[tuple[str, int, Box, float]]:
     """Each line's image, class id, box and confidence."""
     for file, image in files.items():
-        for number, line in content_lines(read_text(file)):
+        for number, line in content_lines(file):
             place = f"{file}, line {number}"
             label, box, confidence = prediction(split_fields(line), keypoints, place)
             yield image, label, repairs.ordered(box, place), confidence

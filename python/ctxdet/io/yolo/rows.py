@@ -12,7 +12,7 @@ import numpy as np
 from ctxdet._utils.arrays import Floats
 from ctxdet.errors import InputError
 from ctxdet.io.repairs import Box
-from ctxdet.io.text import numbers
+from ctxdet.io.text import FEWEST_FIELDS, numbers
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _WHOLE = re.compile(r"[-+]?\d+(\.0*)?")
@@ -21,7 +21,7 @@ _FARTHEST = 2  # no coordinate is larger, even of a box that leaves the image
 
 def is_row(fields: Sequence[str]) -> bool:
     return (
-        len(fields) >= 5
+        len(fields) >= FEWEST_FIELDS
         and all(map(_NUMBER.fullmatch, fields))
         and float(fields[0]).is_integer()
         and all(abs(float(field)) <= _FARTHEST for field in fields[1:5])
@@ -30,7 +30,7 @@ def is_row(fields: Sequence[str]) -> bool:
 
 def is_prediction(fields: Sequence[str]) -> bool:
     """Whether the row is plainly a box or polygon with a confidence."""
-    if not is_row(fields) or len(fields) == 5:
+    if not is_row(fields) or len(fields) == FEWEST_FIELDS:
         return False
     if len(fields) % 2 == 0:
         return not _WHOLE.fullmatch(fields[-1])
@@ -73,7 +73,7 @@ def confidence_from_end(fields: list[str], keypoints: int, place: object) -> int
 
 def _parse_shape(fields: list[str], place: str) -> tuple[int, Box]:
     """A class id and a box or polygon, as the id and the box around the shape."""
-    if len(fields) < 5 or len(fields) % 2 == 0:
+    if len(fields) < FEWEST_FIELDS or len(fields) % 2 == 0:
         raise InputError(
             f"{place}: expected a class and a box (4 numbers) or polygon (pairs), "
             f"but there are {len(fields)} fields"

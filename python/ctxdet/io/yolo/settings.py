@@ -12,10 +12,10 @@ from typing import Any
 from ctxdet._utils.files import safe_name
 from ctxdet._utils.text import listing
 from ctxdet.errors import InputError
-from ctxdet.io.folders import Tree, child, folded, stem_of, suffix_of
+from ctxdet.io.folders import Tree, child, folded, name_of, stem_of, suffix_of
 from ctxdet.io.paths import find_by_end, find_in, path_parts
 from ctxdet.io.splits import split_named_in, usual_name
-from ctxdet.io.text import numbers, read_bytes, read_text, start_of
+from ctxdet.io.text import PIECE_BYTES, numbers, read_bytes, read_text, start_of
 
 SUFFIXES = (".yaml", ".yml", ".data")
 
@@ -23,13 +23,14 @@ NOT_SPLITS = (
     *("path", "names", "nc", "download", "kpt_shape", "flip_idx", "kpt_names", "channels"),
     *("classes", "backup", "eval", "results", "masks_dir", "images", "labels", "masks"),
 )
+_SPLIT_ORDER = ("train", "val", "test")
 _USUAL_NAMES = ("data.yaml", "data.yml", "dataset.yaml")
 _NAMES_CLASSES = re.compile(
     r"""(^\ufeff?|[{,]\s*)["']?(names|nc)["']?\s*[:=]|^classes\s*=""", re.I | re.M
 )
 _NOT_IN_YAML = re.compile(r"[\x00-\x09\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\xa0\ufffe\uffff]")
 _NOTHING = ("", "null", "Null", "NULL", "~", "None")
-_MOST_CLASSES = 10**6
+_MOST_CLASSES = _MOST_KEYPOINT_FIELDS = 10**6  # more is a slip of the keyboard
 
 
 @dataclass(frozen=True)
@@ -54,18 +55,14 @@ class Settings:
             return [here, here.resolve()]
         bases = [here, Path.cwd(), *_ultralytics_datasets(), here / "datasets"]
         found = (find_in(self.stated_root, [base]) for base in bases)
-        namesakes = (up for up in here.parents if [up.name] == path_parts(self.stated_root)[-1:])
+        name = name_of(self.stated_root.replace("\\", "/").rstrip("/"))
+        namesakes = (up for up in here.parents if up.name == name)
         return [*filter(None, found), here, *namesakes]
 
     @property
     def splits(self) -> list[str]:
         """A key of another name need not be a split. It is one if its entries bear that name."""
-        usual = [
-            key
-            for name in ("train", "val", "test")
-            for key in self.entries
-            if usual_name(key) == name
-        ]
+        usual = [key for name in _SPLIT_ORDER for key in self.entries if usual_name(key) == name]
         return usual + [
             key
             for key, entries in self.entries.items()
@@ -81,9 +78,7 @@ class Settings:
         projects = [Path.cwd(), *self.path.parents[1:3]] if len(path_parts(longest)) > 2 else []
         return (
             find_in(entry, self.roots)
-            or find_in(
-                entry.removeprefix("../"), self.roots
-            )  # Roboflow's "../train" lies beside it
+            or find_in(entry.removeprefix("../"), self.roots)  # Roboflow's "../train" is beside it
             or find_by_end(longest, tree.below(self.path.parent))
             or find_by_end(longest, tree)
             or find_by_end(entry, tree)
@@ -93,7 +88,7 @@ class Settings:
 
 def find(tree: Tree) -> Path | None:
     """The settings file at the top of the tree that leads to images."""
-    return _only_one(tree, at_top(tree))
+    return _only_one(tree, _at_top(tree))
 
 
 def find_deeper(tree: Tree) -> Path | None:
@@ -103,21 +98,19 @@ def find_deeper(tree: Tree) -> Path | None:
 
 def find_any(tree: Tree) -> Path | None:
     """A settings file at the top of the tree, even if it is damaged or all its paths are wrong."""
-    usual = (
-        child(tree.root, *_USUAL_NAMES) if child(tree.root, "images", "labels", "train") else None
-    )
-    return usual or next(iter(at_top(tree)), None)
+    has_folders = child(tree.root, "images", "labels", "train")
+    usual = child(tree.root, *_USUAL_NAMES) if has_folders else None
+    return usual or next(iter(_at_top(tree)), None)
 
 
-def at_top(tree: Tree) -> list[Path]:
+def _at_top(tree: Tree) -> list[Path]:
     return _naming_classes(tree, [path.name for path in sorted(tree.root.glob("[!.]*"))])
 
 
 def _naming_classes(tree: Tree, names: Iterable[str]) -> list[Path]:
     paths = (tree.root / name for name in names if suffix_of(name) in SUFFIXES)
-    return [
-        path for path in paths if path.is_file() and _NAMES_CLASSES.search(start_of(path, 2**20))
-    ]
+    files = filter(Path.is_file, paths)
+    return [path for path in files if _NAMES_CLASSES.search(start_of(path, PIECE_BYTES))]
 
 
 def _only_one(tree: Tree, paths: list[Path]) -> Path | None:
@@ -146,7 +139,7 @@ def read_settings(path: Path) -> Settings:
     entries = {}
     for split, value in fields.items():
         stated = value if isinstance(value, list) else [value]
-        if split not in NOT_SPLITS and stated and all(isinstance(one, str) for one in stated):
+        if split not in NOT_SPLITS and stated and all(isinstance(item, str) for item in stated):
             entries[split] = stated
         elif split_named_in(split) == split and value:
             raise InputError(f"{path}: {split} must be a path, or a list of paths")
@@ -203,9 +196,8 @@ def class_names(fields: dict[str, Any], path: Path) -> dict[str, str]:
     """Class names by id. With only a count they are class_0 and so on, as in Ultralytics."""
     names = fields.get("names")
     if isinstance(names, str):
-        listed = find_in(names, [*path.parents[:2], Path.cwd()]) or find_by_end(
-            names, Tree(path.parent)
-        )
+        bases = [*path.parents[:2], Path.cwd()]
+        listed = find_in(names, bases) or find_by_end(names, Tree(path.parent))
         if not listed or not listed.is_file():
             raise InputError(f"{path}: names is {names!r}, which is no list and no file")
         return listed_names(listed)
@@ -245,7 +237,7 @@ def _keypoint_fields(fields: dict[str, Any], path: Path) -> int | None:
     if not isinstance(shape, list) or len(shape) != 2:
         raise InputError(f"{path}: kpt_shape must be [keypoints, numbers for each]")
     count, size = numbers(shape, path)
-    return max(0, int(min(count * size, 10**6)))
+    return max(0, int(min(count * size, _MOST_KEYPOINT_FIELDS)))
 
 
 def _ultralytics_datasets() -> list[Path]:

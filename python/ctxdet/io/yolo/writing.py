@@ -36,7 +36,8 @@ def write(dataset: Dataset, root: Path, split: str) -> None:
     _check_apart_from_others(settings, key, root / folder, tree)
     ids = {name: int(number) for number, name in reversed(settings.names.items())}
     new = [name for name in dataset.classes if name not in ids]
-    ids |= {name: n for n, name in enumerate(new, 1 + max(map(int, settings.names), default=-1))}
+    first_free = 1 + max(map(int, settings.names), default=-1)
+    ids |= {name: number for number, name in enumerate(new, first_free)}
 
     files: dict[str, Content] = {}
     for sample, stem in zip(dataset, file_stems(dataset), strict=True):
@@ -48,21 +49,17 @@ def write(dataset: Dataset, root: Path, split: str) -> None:
     if any(f"{folder}/{name}" not in files for name in tree.below(root / folder).photos):
         raise InputError(f"{root} already holds other images as {split!r}; write to another folder")
 
-    missing = [
-        name for name in _REQUIRED_SPLITS if name not in map(usual_name, [key, *settings.entries])
-    ]
-    folders = {name: f"images/{name}" for name in missing} | {key: folder}
+    present = set(map(usual_name, [key, *settings.entries]))
+    folders = {name: f"images/{name}" for name in _REQUIRED_SPLITS if name not in present}
+    folders[key] = folder
     text = _edited(settings, root, folders, {str(ids[name]): name for name in new})
     name = settings.path.relative_to(root).as_posix()
     files[name] = partial(text.encode, "utf-8", "surrogateescape")
     add_files(root, files, edited=[name], folders=folders.values())
-    warn_of_losses(
-        "YOLO",
-        {
-            "difficult objects became ordinary ones": sum(s.truth.difficult.sum() for s in dataset),
-            "crowds were left out": sum(s.truth.crowd.sum() for s in dataset),
-        },
-    )
+    difficult = sum(sample.truth.difficult.sum() for sample in dataset)
+    crowds = sum(sample.truth.crowd.sum() for sample in dataset)
+    losses = {"difficult objects became ordinary ones": difficult, "crowds were left out": crowds}
+    warn_of_losses("YOLO", losses)
 
 
 def _existing_settings(tree: Tree) -> Settings:

@@ -1,6 +1,7 @@
 """Writing YAML, or changing a few values in it and leaving every other character as it was."""
 
 import json
+import math
 from collections.abc import Mapping
 
 import yaml
@@ -21,7 +22,8 @@ def with_values(text: str, values: Mapping[str, str | int]) -> str:
             text = _appended(text, root, [f"{_scalar(key)}: {_scalar(value)}"])
         else:
             start, end = node.start_mark.index, node.end_mark.index
-            text = f"{text[:start]}{' ' * (start == end)}{_scalar(value)}{text[end:]}"
+            gap = " " if start == end else ""  # an empty value starts right behind its colon
+            text = f"{text[:start]}{gap}{_scalar(value)}{text[end:]}"
     return text
 
 
@@ -32,7 +34,7 @@ def with_items(text: str, key: str, items: Mapping[str, str]) -> str:
     _, node = _find(text, key)
     assert isinstance(node, yaml.CollectionNode), "the caller has read it"
     if isinstance(node, yaml.MappingNode):
-        return _appended(text, node, [f"{own}: {_scalar(value)}" for own, value in items.items()])
+        return _appended(text, node, [f"{name}: {_scalar(items[name])}" for name in items])
     dash = "" if node.flow_style else "- "
     return _appended(text, node, [dash + _scalar(value) for value in items.values()])
 
@@ -56,7 +58,7 @@ def _appended(text: str, collection: yaml.CollectionNode, items: list[str]) -> s
     first_line = text[text.rfind("\n", 0, start) + 1 : start].lstrip("\ufeff")
     indent = first_line if first_line.isspace() else ""
     # A block of text ends after its line break. Any other value may have a comment behind it.
-    line_end = text.find(newline, end - len(newline) * text[:end].endswith(newline))
+    line_end = text.find(newline, len(text[:end].removesuffix(newline)))
     line_end = len(text) if line_end < 0 else line_end
     lines = "".join(f"{newline}{indent}{item}" for item in items)
     return f"{text[:line_end]}{lines}{text[line_end:]}"
@@ -72,9 +74,6 @@ def _end_of(item: yaml.Node | tuple[yaml.Node, yaml.Node]) -> int:
 
 def _scalar(value: str | int) -> str:
     """Plain if it reads back as it is, in a list too; else quoted."""
-    plain = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=2**30)
-    return (
-        plain.strip()[1:-1]
-        if plain.count("\n") == 1 and plain[:-1].isprintable()
-        else json.dumps(value)
-    )
+    listed = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=math.inf)
+    plain = listed.removesuffix("\n")[1:-1]
+    return plain if plain.isprintable() else json.dumps(value)
