@@ -34,12 +34,12 @@ def augmented(photos, copies, seed, name):
         log_odds = random.normal(np.where(np.arange(10) < 3, 0.5, -1.5), 1.5)
         for copy in range(copies):
             zoom = random.uniform(1, 1.2, 2)
-            own = boxes * np.tile(zoom, 2) - np.tile(random.uniform(0, zoom - 1) * SIDE, 2)
-            own = mirror(own, SIDE) if random.random() < 0.5 else own
-            own = own[:, [1, 0, 3, 2]] if random.random() < 0.3 else own
+            copied = boxes * np.tile(zoom, 2) - np.tile(random.uniform(0, zoom - 1) * SIDE, 2)
+            copied = mirror(copied, SIDE) if random.random() < 0.5 else copied
+            copied = copied[:, [1, 0, 3, 2]] if random.random() < 0.3 else copied
             key = name.format(photo=photo, copy=copy, hash=random.bytes(16).hex())
-            samples.append(Sample(key, None, (SIDE, SIDE), Annotations(own[:3], labels[:3])))
-            detections[key] = Detections(own, 1 / (1 + np.exp(-log_odds)), labels)
+            samples.append(Sample(key, None, (SIDE, SIDE), Annotations(copied[:3], labels[:3])))
+            detections[key] = Detections(copied, 1 / (1 + np.exp(-log_odds)), labels)
     return Dataset(samples), detections
 
 
@@ -93,7 +93,7 @@ def test_unrelated_images_stay_apart(objects):
 @pytest.mark.parametrize("name", ["{photo}_jpg.rf.{hash}", "{hash}"])
 def test_copies_do_not_flatter_a_fit(name):
     report = Rescorer().fit(*augmented(50, 4, 0, name)).report_
-    assert all(own.ap_after == own.ap_before for own in report.classes.values())
+    assert all(gain.ap_after == gain.ap_before for gain in report.classes.values())
 
 
 def test_copies_do_not_narrow_an_interval():

@@ -329,9 +329,9 @@ def test_what_is_written_reads_back_whatever_the_names(tmp_path_factory, name, i
     assert sorted(
         (sample.size[0], round(sample.truth.xyxy[0, 0]), *sample.truth.labels) for sample in again
     ) == [(32 + n, 10 * n, label) for n in range(count)]
-    for number, own in enumerate((dataset, again)):
-        found = {sample.id: Detections(sample.truth.xyxy, [0.5], label) for sample in own}
-        write_detections(found, root / str(number), own, name)
-        assert ctxdet.evaluate(own, read_detections(root / str(number), own), "voc").ap == {
-            label: 1
-        }
+    for number, original in enumerate((dataset, again)):
+        found = {sample.id: Detections(sample.truth.xyxy, [0.5], label) for sample in original}
+        write_detections(found, root / str(number), original, name)
+        assert ctxdet.evaluate(
+            original, read_detections(root / str(number), original), "voc"
+        ).ap == {label: 1}

@@ -157,17 +157,17 @@ def test_coco_results_by_file_name_and_beside_their_photos(tmp_path):
 
 
 def random_results(image_count, count, seed=0):
-    """A name holds what a cut between JSON entries looks like, and some images have no candidates."""
+    """A name holds JSON's punctuation, and some images have no candidates."""
     random = np.random.default_rng(seed)
     dataset = Dataset(
         [Sample(f"i{n}", None, (128, 128)) for n in range(image_count)], ["cat", "a},{b"]
     )
     found = {}
     for key in dataset.ids:
-        own = random.choice([0, 1, count, 2 * count])
-        xyxy = np.sort(random.integers(0, 128, (own, 2, 2)), axis=1).reshape(-1, 4)
+        length = random.choice([0, 1, count, 2 * count])
+        xyxy = np.sort(random.integers(0, 128, (length, 2, 2)), axis=1).reshape(-1, 4)
         found[key] = Detections(
-            xyxy, random.random(own), random.choice(dataset.classes[: 1 + seed], own)
+            xyxy, random.random(length), random.choice(dataset.classes[: 1 + seed], length)
         )
     return dataset, found
 

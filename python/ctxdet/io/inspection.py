@@ -62,9 +62,9 @@ def _about_detections(dataset: Dataset, detections: ByImage) -> Iterator[str]:
 def _splits(dataset: Dataset) -> dict[str, Dataset]:
     return {
         name: dataset.with_samples(
-            dataset[key] for key in dict.fromkeys(keys) if dataset.has_id(key)
+            dataset[key] for key in dict.fromkeys(ids) if dataset.has_id(key)
         )
-        for name, keys in dataset.origin.splits.items()
+        for name, ids in dataset.origin.splits.items()
     }
 
 

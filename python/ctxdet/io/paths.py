@@ -165,9 +165,9 @@ def find_by_end(stated: str, tree: Tree) -> Path | None:
     files = tree.with_suffix(suffix) if (suffix := suffix_of(stated)) else []
     by_fit = defaultdict(list)
     for name in (*folders, *files):
-        own = _compared(name)
-        depth = min(len(own), len(parts))
-        if depth >= min(named, default=1) and own[-depth:] == parts[-depth:]:
-            by_fit[depth, depth == len(own)].append(name)
+        known = _compared(name)
+        depth = min(len(known), len(parts))
+        if depth >= min(named, default=1) and known[-depth:] == parts[-depth:]:
+            by_fit[depth, depth == len(known)].append(name)
     best = by_fit[max(by_fit)] if by_fit else []
     return tree.root / best[0] if len(best) == 1 else None

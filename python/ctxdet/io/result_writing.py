@@ -173,9 +173,8 @@ class ResultWriter:
                     f"writing {self.path} would overwrite an input; choose another path"
                 )
             if not self._dataset.has_id(key):
-                raise InputError(
-                    f"the dataset has no image {key!r}; its ids are {listing(self._dataset.ids, 3)}"
-                )
+                ids = listing(self._dataset.ids, 3)
+                raise InputError(f"the dataset has no image {key!r}; its ids are {ids}")
             self._rescored |= CONFIDENCE in found.data
             yield key, found
 

@@ -62,10 +62,9 @@ def first_row(path: PathLike) -> list[str]:
     """The fields of the first line with content; none if there is no such line."""
     with opened(path) as file:
         while piece := file.readline(PIECE_BYTES):
-            for line in filter(
-                None, map(_content, piece.decode("utf-8-sig", "replace").splitlines())
-            ):
-                return split_fields(line)
+            for line in piece.decode("utf-8-sig", "replace").splitlines():
+                if content := _content(line):
+                    return split_fields(content)
     return []
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ctxdet._utils.arrays import Bools, Ints
+from ctxdet.data.annotations import Annotations
 from ctxdet.data.dataset import Dataset
 from ctxdet.data.detections import Detections
 from ctxdet.data.groups.layouts import Layouts, moving_frames, still_frames, transformed_copies
@@ -30,12 +31,10 @@ def image_groups(dataset: Dataset, detections: Mapping[str, Detections] | None =
     names = plain_names(paths)
     photos = source_photos(names)
     detections = detections or {}
-    boxes = [
-        sample.truth
-        if len(sample.truth) or sample.id not in detections
-        else _best(detections[sample.id])
-        for sample in dataset
-    ]
+    boxes: list[Annotations | Detections] = []
+    for sample in dataset:
+        stands_in = sample.id in detections and not len(sample.truth)
+        boxes.append(_best(detections[sample.id]) if stands_in else sample.truth)
     layouts = Layouts.of(boxes, [sample.size for sample in dataset])
     images = np.arange(len(dataset))
     by_name = np.array(sorted(np.unique(photos), key=lambda image: frame_order(names[image])))

@@ -54,13 +54,13 @@ def match_classes(
     names = {label: by_id[text] if label in ids else renamed(text) for label, text in texts.items()}
     _check_known([names[label] for label in rows.labels], rows, dataset)
     # A model keeps the file's own names too, since later files may come without them.
-    own = {
+    stated = {
         key: names.get(key) or renamed(name)
         for key, name in rows.class_names.items()
         if key != name
     }
-    if own and not ids:
-        numbering = Numbering("by the file's own names", own, "usual", "map")
+    if stated and not ids:
+        numbering = Numbering("by the file's own names", stated, "usual", "map")
     return names, numbering
 
 

@@ -47,8 +47,10 @@ def possible_readings(keys: Sequence[ImageKey], format: str, dataset: Dataset) -
 def _with_file_names(keys: Sequence[ImageKey], lookup: "_Lookup", dataset: Dataset) -> Reading:
     """Names are surer than ids, which each tool numbers in its own way."""
     names = [key.text for key in keys]
-    own = [stem + photo_suffix(sample) for stem, sample in zip(lookup.stems, dataset, strict=True)]
-    by_name = lookup.by_name(names, own)
+    written = [
+        stem + photo_suffix(sample) for stem, sample in zip(lookup.stems, dataset, strict=True)
+    ]
+    by_name = lookup.by_name(names, written)
     ids_at = defaultdict(set)
     for position, key in zip(by_name.tolist(), keys, strict=True):
         ids_at[position].add(key.id)
@@ -90,7 +92,7 @@ class _Lookup:
         if any("_" in name for name in stated):  # Ultralytics writes a/1 as a_1
             paths = [without_image_suffix(path).split("/") for path in self._paths]
             depths = range(min(map(len, paths), default=0))
-            respelt += [_positions(stated, ("_".join(path[d:]) for path in paths)) for d in depths]
+            respelt += [_positions(stated, ("_".join(path[n:]) for path in paths)) for n in depths]
         for found in respelt:
             is_taken = np.isin(found, positions[positions >= 0])
             positions = _or_else(positions, np.where(is_taken, MISSING, found))

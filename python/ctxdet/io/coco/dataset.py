@@ -209,13 +209,13 @@ def _photos(names: list[str], path: Path, split: str, tree: Tree) -> list[Path |
     here = path.parent.parent if folded(path.parent.name) == "annotations" else path.parent
     homes = dict.fromkeys([path.parent, here, tree.root])
     parents = [folder for home in homes for name in _PHOTO_FOLDERS if (folder := child(home, name))]
-    own = [
+    of_split = [
         parent / name
         for parent in filter(Path.is_dir, parents)
         for name in matching_splits(subfolder_names(parent), split)
     ]
-    found = find_photos(names, [*own, *parents], tree.below(own[0] if own else here))
-    if own or not split_named_in(split):
+    found = find_photos(names, [*of_split, *parents], tree.below(of_split[0] if of_split else here))
+    if of_split or not split_named_in(split):
         return found
     # A split may be cut from another's folder. But if both list one name, it is a namesake.
     folders = {photo.parent.name for photo in set(found) if photo and photo.parent not in parents}

@@ -28,9 +28,9 @@ def annotation_files(source: Path, tree: Tree, split: str | None) -> dict[str, P
     if source.is_file():
         name = _split_of(f"{source.resolve().parent.name}/{source.name}")
         # A file's name may say nothing of its split, but if it names one, it must be this one.
-        own = source.stem.removeprefix("instances_")
-        if split is not None and (source.name.startswith("instances_") or split_named_in(own)):
-            choose_split([own], split, source)
+        stated = source.stem.removeprefix("instances_")
+        if split is not None and (source.name.startswith("instances_") or split_named_in(stated)):
+            choose_split([stated], split, source)
         return {name: source}
     files = files_by_split(tree)
     if split is not None:
@@ -85,8 +85,8 @@ def _rank(path: Path) -> int | None:
 def _split_of(name: str) -> str:
     """From the file's name if that says which; else from its folder's."""
     *folders, stem = name.removesuffix(".json").split("/")
-    own = stem.removeprefix("instances_")
+    stated = stem.removeprefix("instances_")
     folders = [folder for folder in folders if folded(folder) != "annotations"]
-    if split_named_in(own) or not folders:
-        return own
-    return split_folder("/".join(folders)) or (own if own != stem else folders[-1])
+    if split_named_in(stated) or not folders:
+        return stated
+    return split_folder("/".join(folders)) or (stated if stated != stem else folders[-1])

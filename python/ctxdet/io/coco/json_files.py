@@ -85,7 +85,7 @@ class _Reader:
             try:
                 value, end = _parse_value(self._text, self._position)
             except json.JSONDecodeError as error:
-                if self._read_more():  # the value may go on in the next piece
+                if self._read_more():  # it may go on in the next piece; only the end can tell
                     continue
                 self._position = error.pos
                 raise self.error(error.msg) from None

@@ -49,8 +49,8 @@ def text_files(folder: Path) -> list[str]:
 def of_split(files: Mapping[str, str], dataset: Dataset) -> dict[str, str]:
     """Where a folder holds the files of several splits, as the devkit's does, only this one's."""
     marks = {f"_det_{split}_" for split in (dataset.origin.split, _split_mark(dataset))}
-    own = {name: value for name, value in files.items() if any(mark in name for mark in marks)}
-    return own if own and dataset.origin.split else dict(files)
+    marked = {name: label for name, label in files.items() if any(mark in name for mark in marks)}
+    return marked if marked and dataset.origin.split else dict(files)
 
 
 def classes_of(names: Iterable[str], dataset: Dataset) -> dict[str, str]:

@@ -54,9 +54,12 @@ class LabelFiles:
 def _existing_folders(photo_folder: str) -> list[str]:
     """Ultralytics follows a link to the photos first, so their labels may be at either end."""
     ends = dict.fromkeys([photo_folder, os.path.realpath(photo_folder)])
-    twins = [str(_as_spelt(Path(twin))) for end in ends for twin in label_folders(end)[:-1]]
-    twins = list({os.path.realpath(twin): twin for twin in reversed(twins)}.values())[::-1]
-    return [*twins, photo_folder]
+    twins: dict[str, str] = {}
+    for end in ends:
+        for twin in label_folders(end)[:-1]:
+            folder = _as_spelt(Path(twin))
+            twins.setdefault(os.path.realpath(folder), str(folder))
+    return [*twins.values(), photo_folder]
 
 
 def _as_spelt(folder: Path) -> Path:

@@ -56,7 +56,7 @@ class Settings:
         bases = [here, Path.cwd(), *_ultralytics_datasets(), here / "datasets"]
         found = (find_in(self.stated_root, [base]) for base in bases)
         name = name_of(self.stated_root.replace("\\", "/").rstrip("/"))
-        namesakes = (up for up in here.parents if up.name == name)
+        namesakes = (folder for folder in here.parents if folder.name == name)
         return [*filter(None, found), here, *namesakes]
 
     @property
