@@ -1,11 +1,9 @@
 """A result file's detections as flat rows, which wait on disk when they are many."""
 
-import itertools
-from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +14,17 @@ from ctxdet.io.text import id_text
 _RECORD = np.dtype(
     [("row", "i8"), ("image", "i4"), ("label", "i4"), ("xyxy", "f8", 4), ("score", "f8")]
 )
+_ROWS_PER_BATCH = 2**14  # about a megabyte
+
+_Stated = tuple[Hashable, Hashable]
+
+
+class ResultFiles(NamedTuple):
+    """Where detections lie. `texts` has each devkit file's class, or each YOLO file's image."""
+
+    path: Path
+    format: str
+    texts: dict[str, str]
 
 
 class ImageKey(NamedTuple):
@@ -41,41 +50,35 @@ class Rows:
         farthest: the highest coordinate.
     """
 
-    def __init__(self, path: Path, format: str, most_bytes: int = 0) -> None:
+    def __init__(self, source: ResultFiles, most_bytes: int = 0) -> None:
         """Past `most_bytes`, unless that is 0, the rows move to a temporary file."""
-        self.path, self.format = path, format
+        self.path, self.format, self.texts = source
         self.class_names: dict[str, str] = {}
         self.classes: list[str] = []
         self.normalised, self.rescored, self.keypoint_fields = False, False, 0
         self.notes: tuple[str, ...] = ()
-        self._file = SpooledTemporaryFile(most_bytes)  # noqa: SIM115 (closed on exit)
-        self.clear()
-
-    def clear(self) -> None:
-        self.farthest = -np.inf
-        self._starts = [0]
-        self._images: dict[Hashable, int] = defaultdict(itertools.count().__next__)
-        self._labels: dict[Hashable, int] = defaultdict(itertools.count().__next__)
+        self._file = SpooledTemporaryFile(most_bytes)  # noqa: SIM115 (see `close`)
+        self.farthest, self._count = -np.inf, 0
+        self._images: dict[_Stated, int] = {}
+        self._labels: dict[Hashable, int] = {}
 
     def add(
-        self, images: Sequence[Hashable], labels: Sequence[Hashable], xyxy: Floats, scores: Floats
+        self, images: Sequence[_Stated], labels: Sequence[Hashable], xyxy: Floats, scores: Floats
     ) -> None:
-        """Each of `images` is a plain id, or a pair of an id and a file name."""
+        """Each of `images` is a pair of an id and a file name, either of which may be None."""
         records, count = np.empty(len(scores), _RECORD), len(scores)
         records["row"] = np.arange(len(self), len(self) + count)
-        records["image"] = np.fromiter(map(self._images.__getitem__, images), np.int32, count)
-        records["label"] = np.fromiter(map(self._labels.__getitem__, labels), np.int32, count)
+        records["image"] = [self._images.setdefault(image, len(self._images)) for image in images]
+        records["label"] = [self._labels.setdefault(label, len(self._labels)) for label in labels]
         records["xyxy"], records["score"] = xyxy, scores
         self.farthest = xyxy.max(initial=self.farthest)
         self.write(len(self), records)
-        self._starts.append(len(self) + count)
+        self._count += count
 
     @property
     def images(self) -> list[ImageKey]:
         return [
             ImageKey(*(None if part is None else id_text(part) for part in key))
-            if isinstance(key, tuple)
-            else ImageKey(id_text(key), None)
             for key in self._images
         ]
 
@@ -84,9 +87,9 @@ class Rows:
         return list(map(id_text, self._labels))
 
     def batches(self) -> Iterator[tuple[int, Array]]:
-        """Yields (start, records), in the pieces that were added."""
-        for start, end in itertools.pairwise(self._starts):
-            yield start, self.read(start, end)
+        """Yields (start, records)."""
+        for start in range(0, len(self), _ROWS_PER_BATCH):
+            yield start, self.read(start, start + _ROWS_PER_BATCH)
 
     def read(self, start: int, end: int) -> Array:
         self._file.seek(start * _RECORD.itemsize)
@@ -97,10 +100,7 @@ class Rows:
         self._file.write(records.view(np.uint8).data)
 
     def __len__(self) -> int:
-        return self._starts[-1]
+        return self._count
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._file.close()

@@ -1,30 +1,39 @@
 """Reading text files, with errors that name the file and the line."""
 
+import itertools
 import math
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from io import BufferedReader
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ctxdet._utils.arrays import Array, Floats
+from ctxdet._utils.arrays import Floats
 from ctxdet._utils.files import PathLike
 from ctxdet.errors import InputError
 
+Item = TypeVar("Item")
+
 MAX_FILE_BYTES = 2**31
 PIECE_BYTES = 2**20
+FEWEST_FIELDS = 5  # of any row: a class and a box
+NOT_UTF8 = "this is not UTF-8 text; save it as UTF-8"
 
-_SEPARATORS = r'\s,;"\x1a'
+_BATCH_SIZE = 256  # enough to spread NumPy's overhead; more keep the garbage collector busy
+_FIRST_LINES_BYTES = 2**12
+_SEPARATORS = r'\s,;"\x1a'  # the last is DOS's mark of a file's end
+_PADDING = " \t\xa0\x1a,;" + "\r\n\v\f\x1c\x1d\x1e\x85\u2028\u2029"  # and all that ends a line
 
 
 @contextmanager
-def opened(path: PathLike, buffering: int = -1) -> Iterator[BinaryIO]:
+def opened(path: PathLike) -> Iterator[BufferedReader]:
     try:
-        with open(path, "rb", buffering) as file:  # noqa: PTH123 (Path() is slow)
+        with open(path, "rb") as file:  # noqa: PTH123 (Path() is slow)
             if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
                 raise InputError(
                     f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**30} GiB"
@@ -35,17 +44,17 @@ def opened(path: PathLike, buffering: int = -1) -> Iterator[BinaryIO]:
 
 
 def read_bytes(path: PathLike) -> bytes:
-    with opened(path, buffering=0) as file:
+    with opened(path) as file:
         return file.read()
 
 
 def read_text(path: PathLike) -> str:
-    return _decoded(read_bytes(path), path, 1)
+    return "".join(_lines(path))
 
 
-def start_of(path: PathLike, size: int = 2**12) -> str:
+def start_of(path: PathLike, size: int = _FIRST_LINES_BYTES) -> str:
     """The first few lines, to tell what kind of file this is."""
-    with opened(path, buffering=0) as file:
+    with opened(path) as file:
         return file.read(size).decode("utf-8-sig", "replace")
 
 
@@ -53,33 +62,35 @@ def first_row(path: PathLike) -> list[str]:
     """The fields of the first line with content; none if there is no such line."""
     with opened(path) as file:
         while piece := file.readline(PIECE_BYTES):
-            for _, line in content_lines(piece.decode("utf-8-sig", "replace")):
-                return split_fields(line)
+            for line in piece.decode("utf-8-sig", "replace").splitlines():
+                if content := _content(line):
+                    return split_fields(content)
     return []
 
 
-def text_pieces(path: PathLike) -> Iterator[tuple[int, str]]:
-    """Whole lines, about a megabyte at a time, with the number of the first."""
-    number = 1
+def content_lines(path: PathLike) -> Iterator[tuple[int, str]]:
+    """Each line that is neither empty nor a comment, stripped, with its number."""
+    for number, line in enumerate(_lines(path), 1):
+        if content := _content(line):
+            yield number, content
+
+
+def _lines(path: PathLike) -> Iterator[str]:
+    """With their line ends."""
+    count = 0
     with opened(path) as file:
         while piece := file.read(PIECE_BYTES) + file.readline():
-            yield number, _decoded(piece, path, number)
-            number += piece.count(b"\n")
+            try:
+                yield from piece.decode("utf-8-sig").splitlines(keepends=True)
+            except UnicodeDecodeError as error:
+                number = count + error.object.count(b"\n", 0, error.start) + 1
+                raise InputError(f"{path}, line {number}: {NOT_UTF8}") from None
+            count += piece.count(b"\n")
 
 
-def _decoded(content: bytes, path: PathLike, first_line: int) -> str:
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = first_line + error.object.count(b"\n", 0, error.start)
-        raise InputError(f"{path}, line {line}: this is not UTF-8 text; save it as UTF-8") from None
-
-
-def content_lines(text: str, first: int = 1) -> Iterator[tuple[int, str]]:
-    """Each line that is neither empty nor a comment, stripped, with its number."""
-    for number, line in enumerate(text.splitlines(), first):
-        if (line := line.strip(" \t\xa0\x1a,;")) and line[0] != "#":
-            yield number, line
+def _content(line: str) -> str:
+    content = line.strip(_PADDING)
+    return "" if content.startswith("#") else content
 
 
 def split_fields(line: str) -> list[str]:
@@ -92,25 +103,26 @@ def split_fields(line: str) -> list[str]:
     fields = line.split()
     if "," not in line and '"' not in line:
         return fields
-    return [field.strip(' ,"') for field in (fields if len(fields) > 4 else line.split(","))]
+    return [
+        field.strip(' ,"')
+        for field in (fields if len(fields) >= FEWEST_FIELDS else line.split(","))
+    ]
 
 
-def plain_table(text: str, row: np.dtype[Any]) -> Array | None:
-    """The lines as rows of this type, if all are that and only white space parts their fields.
-
-    That is how programs write them, and NumPy reads it many times faster than `split_fields`.
-    """
-    if not text or text.isspace() or any(mark in text for mark in '#,;"\x1a\0'):
-        return None
-    try:
-        return np.loadtxt(text.splitlines(), row, comments=None, ndmin=1)
-    except ValueError:
-        return None
+def batched(items: Iterable[Item]) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    while batch := list(itertools.islice(remaining, _BATCH_SIZE)):
+        yield batch
 
 
 def id_text(value: object) -> str:
     """An id as text, so that 7, 7.0 and "7" agree."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def id_order(key: str) -> str:
+    """A sort key by which 9 comes before 10."""
+    return key.zfill(20)  # the digits of a 64-bit number
 
 
 def check_finite(values: Floats, place: Callable[[int], str]) -> Floats:
@@ -123,16 +135,16 @@ def check_finite(values: Floats, place: Callable[[int], str]) -> Floats:
 
 def numbers(fields: Sequence[Any], place: object) -> list[float]:
     """`fields` as finite numbers."""
-    try:
-        values = list(map(float, fields))
-        if math.isfinite(sum(values)):
-            return values
-    except (TypeError, ValueError, OverflowError):
-        pass
-    if len(fields) > 1:
-        for field in fields:
-            numbers([field], place)
-    raise _not_a_number(fields[0], place)
+    values = []
+    for field in fields:
+        try:
+            value = float(field)
+        except (TypeError, ValueError, OverflowError):
+            value = math.nan
+        if not math.isfinite(value):
+            raise _not_a_number(field, place)
+        values.append(value)
+    return values
 
 
 def _not_a_number(field: object, place: object) -> InputError:
@@ -140,20 +152,19 @@ def _not_a_number(field: object, place: object) -> InputError:
     return InputError(f"{place}: {str(field)[:40]!r} is not a finite number{hint}")
 
 
-def with_new_scores(text: str, scores: Iterator[float], from_end: Iterator[int]) -> str:
-    """`text` with one field of each content line, counted from the line's end, replaced.
-
-    A score of NaN leaves its line alone.
-    """
-    lines = text.splitlines(keepends=True)
-    for number, _ in content_lines(text):
-        line, score, position = lines[number - 1], next(scores), next(from_end)
-        if not math.isnan(score):
-            backwards = _nth_field(position).match(line[::-1])
-            assert backwards, "the line was read before"
-            after, start = backwards.span(1)
-            lines[number - 1] = f"{line[:-start]}{score!r}{line[len(line) - after :]}"
-    return "".join(lines)
+def copy_with_scores(
+    source: str, target: Path, scores: Iterator[float], from_end: Callable[[str], int]
+) -> None:
+    """`from_end` says which field of a line holds its score. NaN leaves a line alone."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with target.open("w", encoding="utf-8", newline="") as file:
+        for line in _lines(source):
+            if (content := _content(line)) and not math.isnan(score := next(scores)):
+                backwards = _nth_field(from_end(content)).match(line[::-1])
+                assert backwards, "the line was read before"
+                start, end = len(line) - backwards.end(1), len(line) - backwards.start(1)
+                line = f"{line[:start]}{score!r}{line[end:]}"
+            file.write(line)
 
 
 @cache

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -14,7 +13,7 @@ from ctxdet._utils.outputs.guard import Inputs, check_apart, check_unshared, che
 from ctxdet._utils.outputs.staging import install, is_stream, staged
 from ctxdet.errors import InputError
 
-_END_BYTES = 2**16
+_END_BYTES = 2**16  # at each end of a file, in which to look for its signature
 
 
 class FileKind(NamedTuple):
@@ -26,14 +25,14 @@ class FileKind(NamedTuple):
     @classmethod
     def signed(cls, name: str, signature: bytes) -> "FileKind":
         """`signature` is a regular expression that matches near the start or end of such a file."""
-        return cls(name, partial(_has_signature, re.compile(signature, re.DOTALL)))
 
+        def describes(path: Path) -> bool:
+            with path.open("rb") as file:
+                start = file.read(_END_BYTES)
+                file.seek(max(len(start), file.seek(0, os.SEEK_END) - _END_BYTES))
+                return re.search(signature, start + file.read(), re.DOTALL) is not None
 
-def _has_signature(signature: re.Pattern[bytes], path: Path) -> bool:
-    with path.open("rb") as file:
-        start = file.read(_END_BYTES)
-        file.seek(max(len(start), file.seek(0, os.SEEK_END) - _END_BYTES))
-        return signature.search(start + file.read()) is not None
+        return cls(name, describes)
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class FileOutput:
         if is_stream(self.path):
             return
         check_writable(self.path, folder=False)
-        check_apart(self.path, self.inputs)
+        check_apart([self.path], self.inputs)
         check_unshared([Path(self.path).parent], self.inputs)
         if (path := Path(self.path)).exists():
             # An empty text file is the labels of an image without objects.

@@ -15,13 +15,13 @@ from ctxdet.data.dataset import Dataset, Origin, Sample
 from ctxdet.data.tables import TruthTable
 from ctxdet.errors import InputError
 from ctxdet.io.coco.files import annotation_files, files_by_split
-from ctxdet.io.coco.json_files import read_json
+from ctxdet.io.coco.json_files import read_lists
 from ctxdet.io.coco.schema import Category, Id, ImageEntry, from_bboxes, id_table
 from ctxdet.io.folders import Tree, child, folded
 from ctxdet.io.paths import find_photos
 from ctxdet.io.repairs import Repairs
-from ctxdet.io.splits import matching_splits, split_named_in
-from ctxdet.io.text import check_finite, id_text, numbers
+from ctxdet.io.splits import matching_splits, split_named_in, subfolder_names
+from ctxdet.io.text import check_finite, id_order, id_text, numbers
 
 _PHOTO_FOLDERS = ("images", "JPEGImages", "data", ".")
 
@@ -35,12 +35,21 @@ class _Object(msgspec.Struct, gc=False):
     iscrowd: Any = 0
     difficult: Any = 0
     ignore: Any = 0
+    segmentation: Any = None
 
-
-class _Document(msgspec.Struct):
-    images: list[ImageEntry]
-    annotations: list[_Object] = []
-    categories: list[Category] = []
+    def __post_init__(self) -> None:
+        """Keeps only the box around a polygon, as polygons are most of a file."""
+        shape, self.segmentation = self.segmentation, None
+        if self.bbox and len(self.bbox) != 4:
+            raise ValueError(f"a bbox has 4 numbers, not {len(self.bbox)}")
+        if self.bbox or not shape:
+            return
+        if not isinstance(shape, list) or not all(isinstance(part, list) for part in shape):
+            raise ValueError("it has no bbox, and its segmentation is no polygon")
+        points = numbers([value for part in shape for value in part], "segmentation")
+        if len(points) > 1:
+            xs, ys = points[::2], points[1::2]
+            self.bbox = (min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys))
 
 
 def read(source: Path, tree: Tree, split: str | None) -> Dataset:
@@ -54,25 +63,24 @@ def read(source: Path, tree: Tree, split: str | None) -> Dataset:
     samples, splits, image_ids = [], dict[str, list[str]](), dict[str, Id]()
     class_names, photos = dict[str, str](), set[object]()
     for name, part in parts.items():
-        own = [sample for sample in part if sample.image is None or sample.image not in photos]
-        if len(own) < len(part):
+        kept = [sample for sample in part if sample.image is None or sample.image not in photos]
+        if len(kept) < len(part):
             repairs.note("files list photos that another lists too; the first counts", files[name])
-        photos.update(sample.image for sample in own)
-        samples += [replace(sample, id=f"{name}/{sample.id}") for sample in own] if clash else own
-        splits[name] = [sample.id for sample in samples[len(samples) - len(own) :]]
+        photos.update(sample.image for sample in kept)
+        samples += [replace(sample, id=f"{name}/{sample.id}") for sample in kept] if clash else kept
+        splits[name] = [sample.id for sample in samples[len(samples) - len(kept) :]]
         image_ids |= {key: key for key in splits[name]} if clash else part.origin.image_ids
         class_names = dict(part.origin.class_names) | class_names
+    is_one_file = len(files) == 1
     origin = Origin(
         "coco",
         tree.root,
-        next(iter(files.values())) if len(files) == 1 else source,
+        next(iter(files.values())) if is_one_file else source,
         split,
         splits,
         class_names=class_names,
         image_ids=image_ids,
-        zero_annotation=next(iter(parts.values())).origin.zero_annotation
-        if len(parts) == 1
-        else None,
+        zero_annotation=parts[next(iter(files))].origin.zero_annotation if is_one_file else None,
         states_videos=any(sample.group is not None for sample in samples),
         notes=repairs.report(source),
     )
@@ -81,27 +89,30 @@ def read(source: Path, tree: Tree, split: str | None) -> Dataset:
 
 
 def _read_file(path: Path, split: str, tree: Tree, repairs: Repairs) -> Dataset:
-    document = read_json(path, _Document)
-    if any(entry.not_exhaustive_category_ids is not None for entry in document.images):
+    lists = read_lists(path, images=ImageEntry, annotations=_Object, categories=Category)
+    if "images" not in lists:
+        raise InputError(f"{path}: this is not a COCO dataset, as it has no list of images")
+    annotations = lists.get("annotations", [])
+    if any(entry.not_exhaustive_category_ids is not None for entry in lists["images"]):
         raise InputError(
             f"{path} is an LVIS file, in which each image is labelled for only some classes; "
             "ctxdet would count true detections of the others as false, so use LVIS's own tools"
         )
     positions: dict[str, int] = {}
-    for position, entry in enumerate(document.images):
+    for position, entry in enumerate(lists["images"]):
         if positions.setdefault(id_text(entry.id), position) != position:
             raise InputError(
                 f"{path}, images entry {position + 1}: the id {entry.id!r} is used twice"
             )
-    entries = _with_boxes(document.annotations, path, repairs)
-    objects = [document.annotations[entry] for entry in entries]
-    owners = {key: id_text(key) for key in dict.fromkeys([one.image_id for one in objects])}
-    if unlisted := [key for key in owners.values() if key not in positions]:
+    entries = _with_boxes(annotations, path, repairs)
+    objects = [annotations[entry] for entry in entries]
+    owners = [id_text(entry.image_id) for entry in objects]
+    if unlisted := [key for key in dict.fromkeys(owners) if key not in positions]:
         raise InputError(
             f"{path}: annotations name images that are not listed: {listing(unlisted)}"
         )
-    images = np.array([positions[owners[one.image_id]] for one in objects], dtype=np.intp)
-    names = _class_names(document.categories, objects, path)
+    images = np.array([positions[key] for key in owners], dtype=np.intp)
+    names = _class_names(lists.get("categories", []), objects, path)
     if len(set(names.values())) < len(names):
         repairs.note(
             "files repeat a class's name; those are one class, unlike in pycocotools", path
@@ -112,50 +123,37 @@ def _read_file(path: Path, split: str, tree: Tree, repairs: Repairs) -> Dataset:
 
     truths = _truths(objects, images, len(positions), names, repairs, annotation_place).by_image()
 
-    file_names = [str(entry.file_name or "") for entry in document.images]
+    file_names = [str(entry.file_name or "") for entry in lists["images"]]
     photos, samples = _photos(file_names, path, split, tree), list[Sample]()
     for key, entry, name, photo, truth in zip(
-        positions, document.images, file_names, photos, truths, strict=True
+        positions, lists["images"], file_names, photos, truths, strict=True
     ):
         place = f"{path}, images entry {len(samples) + 1}"
         stated_size = numbers([entry.width or 0, entry.height or 0], place)
         size = repairs.size(photo, stated_size, place)
-        if tuple(stated_size) != size:
-            truth.xyxy = repairs.upright(truth.xyxy, photo, stated_size, size, place)
+        truth.xyxy = repairs.upright(truth.xyxy, photo, stated_size, size, place)
         video = entry.seq_id if entry.video_id is None else entry.video_id
         samples.append(Sample(key, photo, size, truth, video, name or None))
 
-    zero = next((row for row, one in enumerate(objects) if one.id == 0), None)
-    origin = Origin(
-        class_names=names,
-        image_ids={key: entry.id for key, entry in zip(positions, document.images, strict=True)},
-        zero_annotation=None
-        if zero is None
-        else (samples[images[zero]].id, int((images[:zero] == images[zero]).sum())),
-    )
+    image_ids = {key: entry.id for key, entry in zip(positions, lists["images"], strict=True)}
+    ids, zero = [entry.id for entry in objects], None
+    if 0 in ids:
+        row = ids.index(0)
+        zero = (owners[row], owners[:row].count(owners[row]))
+    origin = Origin(class_names=names, image_ids=image_ids, zero_annotation=zero)
     return Dataset(samples, dict.fromkeys(names.values()), origin=origin)
 
 
 def _with_boxes(objects: list[_Object], path: Path, repairs: Repairs) -> list[int]:
-    """The positions of the objects that have a box, or a polygon to put one around."""
-    if all(one.bbox and len(one.bbox) == 4 for one in objects):
-        return list(range(len(objects)))
-    kept, whole_entries = [], read_json(path)["annotations"]
-    for position, (one, entry) in enumerate(zip(objects, whole_entries, strict=True)):
-        place, shape = f"{path}, annotations entry {position + 1}", entry.get("segmentation")
-        if one.bbox and len(one.bbox) != 4:
-            raise InputError(f"{place}: a bbox has 4 numbers, not {len(one.bbox)}")
-        if not one.bbox and shape:
-            if not isinstance(shape, list) or not all(isinstance(part, list) for part in shape):
-                raise InputError(f"{place}: it has no bbox, and its segmentation is no polygon")
-            if len(points := numbers([value for part in shape for value in part], place)) > 1:
-                xs, ys = points[::2], points[1::2]
-                one.bbox = (min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys))
-        if one.bbox:
+    """The positions of the objects that have a box."""
+    kept = []
+    for position, entry in enumerate(objects):
+        if entry.bbox:
             kept.append(position)
         else:
+            place = f"{path}, annotations entry {position + 1}"
             repairs.note("annotations have no box, and were skipped", place)
-    if not kept:
+    if objects and not kept:
         raise InputError(f"{path}: none of its annotations has a bbox")
     return kept
 
@@ -163,11 +161,12 @@ def _with_boxes(objects: list[_Object], path: Path, repairs: Repairs) -> list[in
 def _class_names(categories: list[Category], objects: list[_Object], path: Path) -> dict[str, str]:
     """By id, in order. Roboflow's unused category 0, the parent of the others, is no class."""
     names = id_table(categories, "name", path)
-    is_parent = any(one.supercategory == names.get("0", ()) for one in categories if one.id != 0)
-    repeats = list(names.values()).count(names.get("0", "")) > 1
-    if (is_parent or repeats) and not any(one.category_id in (0, "0") for one in objects):
+    parents = [entry.supercategory for entry in categories if entry.id != 0]
+    others = [name for key, name in names.items() if key != "0"]
+    is_used = any(entry.category_id in (0, "0") for entry in objects)
+    if "0" in names and names["0"] in (*parents, *others) and not is_used:
         del names["0"]
-    return dict(sorted(names.items(), key=lambda item: item[0].zfill(20)))
+    return dict(sorted(names.items(), key=lambda item: id_order(item[0])))
 
 
 def _truths(
@@ -178,33 +177,28 @@ def _truths(
     repairs: Repairs,
     place: Callable[[int], str],
 ) -> TruthTable:
-    categories = [one.category_id for one in objects]
-    labels = {key: names.get(id_text(key), "") for key in dict.fromkeys(categories)}
-    if unknown := [key for key, label in labels.items() if not label]:
+    labels = [names.get(id_text(entry.category_id), "") for entry in objects]
+    if not all(labels):
+        row = labels.index("")
         raise InputError(
-            f"{place(categories.index(unknown[0]))}: "
-            f"category_id {unknown[0]!r} is not among the categories"
+            f"{place(row)}: category_id {objects[row].category_id!r} is not among the categories"
         )
-    xyxy = from_bboxes([one.bbox or () for one in objects], repairs, place)
+    xyxy = from_bboxes([entry.bbox or () for entry in objects], repairs, place)
     difficult, ignore, crowd = (
-        np.array([getattr(one, flag) in (1, "1") for one in objects], dtype=bool)
+        np.array([getattr(entry, flag) in (1, "1") for entry in objects], dtype=bool)
         for flag in ("difficult", "ignore", "iscrowd")
     )
     for row in np.flatnonzero((difficult | ignore) & ~crowd).tolist():
         repairs.note(
             "objects marked ignore or difficult count, as they do in pycocotools", place(row)
         )
-    stated = np.array([one.area not in (None, "") for one in objects], dtype=bool)
-    area = (
-        numbers([one.area or 0 for one in objects], f"{place(0)} or later, an area")
-        if objects
-        else []
-    )
+    stated = np.array([entry.area not in (None, "") for entry in objects], dtype=bool)
+    area = [numbers([entry.area or 0], place(row))[0] for row, entry in enumerate(objects)]
     with np.errstate(over="ignore"):
         known_area = check_finite(np.where(stated, area, areas(xyxy)), place)
-    classes = tuple(dict.fromkeys(labels.values()))
-    positions = {key: classes.index(name) for key, name in labels.items()}
-    label = np.array([positions[key] for key in categories], dtype=np.intp)
+    classes = tuple(dict.fromkeys(labels))
+    positions = {name: position for position, name in enumerate(classes)}
+    label = np.array([positions[name] for name in labels], dtype=np.intp)
     # ctxdet writes a difficult object as a crowd that is also marked difficult.
     difficult, crowd = crowd & difficult, crowd & ~difficult
     return TruthTable(classes, image_count, images, label, xyxy, difficult, crowd, known_area)
@@ -215,19 +209,20 @@ def _photos(names: list[str], path: Path, split: str, tree: Tree) -> list[Path |
     here = path.parent.parent if folded(path.parent.name) == "annotations" else path.parent
     homes = dict.fromkeys([path.parent, here, tree.root])
     parents = [folder for home in homes for name in _PHOTO_FOLDERS if (folder := child(home, name))]
-    own = [
+    of_split = [
         parent / name
         for parent in filter(Path.is_dir, parents)
-        for name in matching_splits([one.name for one in parent.glob("*/") if one.is_dir()], split)
+        for name in matching_splits(subfolder_names(parent), split)
     ]
-    found = find_photos(names, [*own, *parents], tree.below(own[0] if own else here))
-    if own or not split_named_in(split):
+    found = find_photos(names, [*of_split, *parents], tree.below(of_split[0] if of_split else here))
+    if of_split or not split_named_in(split):
         return found
     # A split may be cut from another's folder. But if both list one name, it is a namesake.
     folders = {photo.parent.name for photo in set(found) if photo and photo.parent not in parents}
     for name, file in files_by_split(tree).items() if any(map(split_named_in, folders)) else ():
         if file != path and (theirs := set(matching_splits(folders, name))):
-            listed = {str(entry.file_name) for entry in read_json(file, _Document).images}
+            entries = read_lists(file, images=ImageEntry).get("images", [])
+            listed = {str(entry.file_name) for entry in entries}
             found = [
                 None
                 if photo and photo.parent.name in theirs and stated in listed and "/" not in stated

@@ -1,9 +1,11 @@
 """Which JSON files are a COCO dataset's, and which split each is."""
 
 from pathlib import Path
+from typing import Any
 
-from ctxdet.errors import InputError
-from ctxdet.io.coco.json_files import read_json
+import msgspec
+
+from ctxdet.io.coco.json_files import read_lists
 from ctxdet.io.folders import Tree, folded, stem_of
 from ctxdet.io.splits import choose_split, matching_splits, split_folder, split_named_in
 from ctxdet.io.text import read_bytes, start_of
@@ -11,6 +13,10 @@ from ctxdet.io.text import read_bytes, start_of
 _OTHER_TASKS = ("captions", "person_keypoints", "panoptic", "stuff", "image_info")
 _TRUE_BOXES, _SCORED_BOXES, _IMAGES_ALONE = range(3)
 _DEEPEST = 3  # folders, as in export/train/annotations
+
+
+class _Object(msgspec.Struct, gc=False):
+    score: Any = msgspec.UNSET
 
 
 def find(tree: Tree) -> Path | None:
@@ -22,9 +28,9 @@ def annotation_files(source: Path, tree: Tree, split: str | None) -> dict[str, P
     if source.is_file():
         name = _split_of(f"{source.resolve().parent.name}/{source.name}")
         # A file's name may say nothing of its split, but if it names one, it must be this one.
-        own = source.stem.removeprefix("instances_")
-        if split is not None and (source.name.startswith("instances_") or split_named_in(own)):
-            choose_split([own], split, source)
+        stated = source.stem.removeprefix("instances_")
+        if split is not None and (source.name.startswith("instances_") or split_named_in(stated)):
+            choose_split([stated], split, source)
         return {name: source}
     files = files_by_split(tree)
     if split is not None:
@@ -71,18 +77,16 @@ def _rank(path: Path) -> int | None:
         return _IMAGES_ALONE
     if b'"score"' not in content:
         return _TRUE_BOXES
-    objects = read_json(path).get("annotations")
-    if not isinstance(objects, list):
-        raise InputError(f"{path}: expected a list of annotations")
-    is_scored = all(isinstance(entry, dict) and "score" in entry for entry in objects)
+    objects = read_lists(path, annotations=_Object).get("annotations", [])
+    is_scored = all(entry.score is not msgspec.UNSET for entry in objects)
     return _SCORED_BOXES if is_scored else _TRUE_BOXES
 
 
 def _split_of(name: str) -> str:
     """From the file's name if that says which; else from its folder's."""
     *folders, stem = name.removesuffix(".json").split("/")
-    own = stem.removeprefix("instances_")
+    stated = stem.removeprefix("instances_")
     folders = [folder for folder in folders if folded(folder) != "annotations"]
-    if split_named_in(own) or not folders:
-        return own
-    return split_folder("/".join(folders)) or (own if own != stem else folders[-1])
+    if split_named_in(stated) or not folders:
+        return stated
+    return split_folder("/".join(folders)) or (stated if stated != stem else folders[-1])
