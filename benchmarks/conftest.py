@@ -24,7 +24,7 @@ _results: dict[str, dict[str, tuple[float, float]]] = defaultdict(dict)
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "kernels: worth timing at each vector level")
+    config.addinivalue_line("markers", "simd: worth timing at each vector level")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -50,7 +50,7 @@ def on_disk(inputs: Inputs, tmp_path_factory: pytest.TempPathFactory) -> Path:
             ctxdet.write_dataset(inputs.split("val"), root / name, name)
     for name in ("voc", "coco", "yolo"):
         val = inputs.split("val") if name == "voc" else ctxdet.read_dataset(root / name, "val")
-        found = {one.id: inputs.candidates("val")[one.image.stem] for one in val}
+        found = {sample.id: inputs.candidates("val")[sample.image.stem] for sample in val}
         ctxdet.write_detections(found, root / f"{name}-found", val, name)
     (root / "bare").mkdir()
     shutil.copy(root / "coco" / "annotations" / "instances_val.json", root / "bare" / "truth.json")
@@ -88,7 +88,7 @@ def _memory(field: str, reset_peak: bool = False) -> float:
 @pytest.hookimpl(trylast=True)
 def pytest_terminal_summary(terminalreporter: Any) -> None:
     write = terminalreporter.write_line
-    write(f"\nOne thread unless stated, {_core.simd_level()} kernels, {os.cpu_count()} cores\n")
+    write(f"\nOne thread unless stated, {_core.simd_level()} loops, {os.cpu_count()} cores\n")
     write("| Work | ctxdet | Peak memory | Peer | Its time | Ratio |\n|---|--:|--:|---|--:|--:|")
     for group, contenders in _results.items():
         ours, memory = contenders.pop("ctxdet", (float("nan"), 0))

@@ -21,7 +21,8 @@ def main() -> None:
     warnings.simplefilter("ignore", ctxdet.errors.DataWarning)  # few images miss some classes
     train, val = (ctxdet.read_dataset(arguments.voc, split) for split in ("train", "val"))
     taught, given = (
-        ctxdet.read_detections(arguments.detections / one.origin.split, one) for one in (train, val)
+        ctxdet.read_detections(arguments.detections / split.origin.split, split)
+        for split in (train, val)
     )
     before = ctxdet.evaluate(val, given, classes=given.classes).mean_ap
 
@@ -32,7 +33,7 @@ def main() -> None:
         ).mean_ap
         return (
             after - before,
-            sum(not one.kept_because for one in model.report_.classes.values()),
+            sum(not report.kept_because for report in model.report_.classes.values()),
             model.needs_pixels,
         )
 
@@ -57,7 +58,8 @@ def main() -> None:
     for count in (25, 100, 500):
         show(count, [trial(train[order[:count]]) for order in orders])
     shuffled = (
-        replace(one, image=train[other].image) for one, other in zip(train, orders[0], strict=True)
+        replace(sample, image=train[other].image)
+        for sample, other in zip(train, orders[0], strict=True)
     )
     show(f"{len(train):,}, shuffled", [trial(train.with_samples(shuffled))])
 

@@ -43,8 +43,8 @@ class Inputs:
     @cached_property
     def photos(self) -> list[Array]:
         """The first twelve 500x375 photos of val."""
-        samples = [one for one in self.split("val") if one.size == (500, 375)][:12]
-        return [to_rgb(load_image(one.require_image())) for one in samples]
+        samples = [sample for sample in self.split("val") if sample.size == (500, 375)][:12]
+        return [to_rgb(load_image(sample.require_image())) for sample in samples]
 
     def photo(self, size: str) -> Array:
         return resize(self.photos[0], SIZES[size])
@@ -81,16 +81,16 @@ class Inputs:
     ) -> tuple[ctxdet.Dataset, dict[str, ctxdet.Detections]]:
         """With all 20 classes as one, or with each dealt out to several, image by image."""
         samples, found = [], {}
-        for number, one in enumerate(self.split(split)):
-            truth, own = one.truth, self.candidates(split)[one.id]
+        for number, sample in enumerate(self.split(split)):
+            truth, own = sample.truth, self.candidates(split)[sample.id]
             names = [
                 "object" if classes == 1 else np.char.add(labels, str(number % (classes // 20)))
                 for labels in (truth.labels, own.labels)
             ]
             samples.append(
-                replace(one, truth=ctxdet.Annotations(truth.xyxy, names[0], truth.difficult))
+                replace(sample, truth=ctxdet.Annotations(truth.xyxy, names[0], truth.difficult))
             )
-            found[one.id] = ctxdet.Detections(own.xyxy, own.scores, names[1])
+            found[sample.id] = ctxdet.Detections(own.xyxy, own.scores, names[1])
         return ctxdet.Dataset(samples), found
 
     def _box_rescorer(self, classes: int) -> ctxdet.Rescorer:

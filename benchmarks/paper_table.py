@@ -30,7 +30,7 @@ def main() -> None:
 
     def rescored(model):
         found = model.fit(train, candidates).rescore_all(val, candidates)
-        return {key: one[[label in model.classes_ for label in one.labels]] for key, one in found}
+        return {key: own[[label in model.classes_ for label in own.labels]] for key, own in found}
 
     def mmc(**settings):
         groups = {
@@ -47,7 +47,7 @@ def main() -> None:
     print_row("11-point AP", *classes, "mean", "gain over HOG", header=True)
     score("HOG", candidates)
     samples = [*train, *val]
-    regions = dict(zip((one.id for one in samples), map_tasks(segment, samples), strict=True))
+    regions = dict(zip((sample.id for sample in samples), map_tasks(segment, samples), strict=True))
     score(
         "TAS",
         merged(val, map_tasks(lambda name: tas(train, val, regions, candidates, name), classes)),

@@ -30,7 +30,8 @@ def main() -> None:
     arguments = parser.parse_args()
     train, val = (ctxdet.read_dataset(arguments.voc, split) for split in ("train", "val"))
     taught, given = (
-        ctxdet.read_detections(arguments.detections / one.origin.split, one) for one in (train, val)
+        ctxdet.read_detections(arguments.detections / split.origin.split, split)
+        for split in (train, val)
     )
     classes = given.classes
     detector = ctxdet.evaluate(val, given, "voc", classes)
@@ -45,7 +46,9 @@ def main() -> None:
             given,
             max(
                 settings,
-                key=lambda one: ctxdet.evaluate(train, apply(taught, one), "voc", classes).mean_ap,
+                key=lambda setting: (
+                    ctxdet.evaluate(train, apply(taught, setting), "voc", classes).mean_ap
+                ),
             ),
         )
 
@@ -55,10 +58,14 @@ def main() -> None:
 
         for name, curve in ctxdet.evaluate(train, taught, "voc", classes).curves.items():
             model = LogisticRegression(C=100).fit(odds(curve.scores), curve.hits)
-            own = {key: one[one.labels == name] for key, one in given.items() if name in one.labels}
+            own = {
+                key: found[found.labels == name]
+                for key, found in given.items()
+                if name in found.labels
+            }
             yield {
-                key: one.with_scores(model.predict_proba(odds(one.scores))[:, 1])
-                for key, one in own.items()
+                key: found.with_scores(model.predict_proba(odds(found.scores))[:, 1])
+                for key, found in own.items()
             }
 
     def rescored(*preset, **settings):

@@ -1,4 +1,4 @@
-"""The speed tables: everything at the widest vector level, and then the kernels at AVX2.
+"""The speed tables: everything at the widest vector level, and then the hot loops at AVX2.
 
 Arguments go to pytest: --voc, --detections and --ess name the data, and -k chooses rows.
 """
@@ -17,7 +17,7 @@ def main() -> int:
     status = subprocess.call(command)
     if _core.simd_level() == "avx512":
         held = {"CTXDET_SIMD": "avx2", "OPENBLAS_CORETYPE": "Haswell", "FAISS_OPT_LEVEL": "avx2"}
-        narrower = subprocess.call([*command, "-m", "kernels"], env=os.environ | held)
+        narrower = subprocess.call([*command, "-m", "simd"], env=os.environ | held)
         status = status or (narrower != 5 and narrower)  # 5: no row was chosen
     return int(status)
 

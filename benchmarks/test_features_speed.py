@@ -7,7 +7,7 @@ from ctxdet.detectors.hog.scan import HogPyramid, Template
 from ctxdet.features import dense_sift
 from inputs import SIZES, random_boxes
 
-pytestmark = pytest.mark.kernels
+pytestmark = pytest.mark.simd
 
 
 def grey_of(pixels):

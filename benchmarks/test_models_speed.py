@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::ctxdet.errors.DataWarning")
 @pytest.mark.parametrize("who", ["ctxdet", "dlib"])
 def test_hog_fit_on_40_photos_and_detect_on_200(race, inputs, who):
     train, val = inputs.split("train"), inputs.split("val")[:200]
-    few = train[[i for i, one in enumerate(train) if "car" in one.truth.labels][:40]]
+    few = train[[i for i, sample in enumerate(train) if "car" in sample.truth.labels][:40]]
 
     def ours():
         return dict(ctxdet.HogDetector(["car"]).fit(few).detect_all(val))

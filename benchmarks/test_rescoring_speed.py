@@ -34,7 +34,7 @@ def people(inputs, count):
     return described, np.log(found.scores[rows]), matches.outcomes()[rows] == TRUE
 
 
-@pytest.mark.kernels
+@pytest.mark.simd
 @pytest.mark.parametrize("who", ["ctxdet", "scikit-learn", "VLFeat"])
 def test_chi2_distances_of_500x500x3400(race, inputs, who):
     x, y = np.split(people(inputs, 2000)[0][:1000], 2)
@@ -81,7 +81,7 @@ def candidates(count, size, classes):
     )
 
 
-@pytest.mark.kernels
+@pytest.mark.simd
 @pytest.mark.parametrize("who", ["ctxdet", "VLFeat's dense SIFT alone"])
 @pytest.mark.parametrize("size", ["500x375", "1080p", "24 MP"])
 def test_rescoring_50_candidates(race, inputs, size, who):
@@ -92,7 +92,7 @@ def test_rescoring_50_candidates(race, inputs, size, who):
     assert len(race(lambda: model.rescore(pixels, found) if who == "ctxdet" else vlfeat(grey)))
 
 
-@pytest.mark.kernels
+@pytest.mark.simd
 @pytest.mark.parametrize("who", ["ctxdet"])
 @pytest.mark.parametrize("count", [1, 500, 5000])
 def test_rescoring_candidates_with_every_cue(race, inputs, count, who):
@@ -101,7 +101,7 @@ def test_rescoring_candidates_with_every_cue(race, inputs, count, who):
     assert len(race(lambda: model.rescore(inputs.photos[0], found))) == count
 
 
-@pytest.mark.kernels
+@pytest.mark.simd
 @pytest.mark.parametrize("who", ["ctxdet"])
 @pytest.mark.parametrize("classes", ["1 class", "80 classes"])
 @pytest.mark.parametrize("count", [1, 50, 5000])

@@ -17,7 +17,7 @@ RING = {
 SHAPES = {"64x64": (64, 64), "500x375": (375, 500), "1080p": (1080, 1920)}
 
 
-@pytest.mark.kernels
+@pytest.mark.simd
 @pytest.mark.parametrize("who", PLAIN)
 @pytest.mark.parametrize("maps", ["per pixel", "dense", "grid"])
 def test_best_box_on_learned_maps(race, inputs, maps, who):
@@ -38,7 +38,7 @@ def test_best_box_with_ring_on_learned_maps(race, inputs, maps, who):
     assert scores == pytest.approx([best_box(*pair).score for pair in problems], rel=1e-2)
 
 
-@pytest.mark.kernels
+@pytest.mark.simd
 @pytest.mark.parametrize("who", ["ctxdet", "dlib"])
 @pytest.mark.parametrize("size", SHAPES)
 @pytest.mark.parametrize("kind", ["one spot", "heat", "points", "noise"])
@@ -50,7 +50,7 @@ def test_best_box(race, kind, size, who):
     assert scores == pytest.approx([best_box(inside).score for inside in problems])
 
 
-@pytest.mark.kernels
+@pytest.mark.simd
 @pytest.mark.parametrize("who", ["ctxdet", "dlib"])
 def test_best_box_on_a_24_MP_heat_map(race, who):
     inside = np.kron(synthetic_map("heat", (1000, 1500)), np.ones((4, 4)))

@@ -62,7 +62,7 @@ def on_disk(tmp_path_factory, train, val):
         for split, part in (("train", train), ("val", val)):
             ctxdet.write_dataset(part.dataset, root / name, name, split)
             written = ctxdet.read_dataset(root / name, split)
-            detections = {one.id: part.detections[one.image.stem] for one in written}
+            detections = {sample.id: part.detections[sample.image.stem] for sample in written}
             ctxdet.write_detections(detections, root / f"{name}-{split}", written, name)
     return root
 

@@ -140,9 +140,11 @@ def test_a_damaged_array_header_is_noticed(tmp_path, good, bad):
         ctxdet.load(tmp_path / "model")
 
 
-@given(st.sampled_from(["1-hog", "3-hog"]), st.data())
-def test_a_damaged_file_never_loads_as_another_model(tmp_path_factory, name, data):
-    good = (RELEASED / f"{name}.ctxdet").read_bytes()
+@given(st.booleans(), st.data())
+def test_a_damaged_file_never_loads_as_another_model(tmp_path_factory, is_old, data):
+    expected = tmp_path_factory.getbasetemp() / "good.ctxdet"
+    ctxdet.load(RELEASED / "1-hog.ctxdet").save(expected)
+    good = (RELEASED / "1-hog.ctxdet" if is_old else expected).read_bytes()
     position = data.draw(
         st.integers(0, 900)
         | st.integers(0, len(good) - 1)
@@ -157,7 +159,6 @@ def test_a_damaged_file_never_loads_as_another_model(tmp_path_factory, name, dat
     except InputError:
         return
     model.save(path)
-    ctxdet.load(RELEASED / f"{name}.ctxdet").save(expected := path.with_suffix(".good"))
     assert path.read_bytes() == expected.read_bytes()
 
 

@@ -41,7 +41,9 @@ def _fitted(
     rows = rows[outcomes[rows] != IGNORED]
     rest = np.random.default_rng(0).permutation(rows[_MOST_CANDIDATES:])
     rows = np.append(rows[:_MOST_CANDIDATES], rest[:weak])
-    described = np.vstack([describe(one, own[one.id]) for one in train if len(own[one.id])])[rows]
+    described = np.vstack(
+        [describe(sample, own[sample.id]) for sample in train if len(own[sample.id])]
+    )[rows]
     against, true = kernel(described), outcomes[rows] == TRUE
     gram, folds = (
         against(described),
@@ -58,14 +60,15 @@ def _fitted(
     ]
     best = np.argmax([average_precision_score(true, margins) for margins in held_out])
     svm, platt = svms[best].fit(gram, true), LogisticRegression().fit(held_out[best][:, None], true)
-    tested = [one for one in test if len(own[one.id])]
+    tested = [sample for sample in test if len(own[sample.id])]
     margins = svm.decision_function(
-        against(np.vstack([describe(one, own[one.id]) for one in tested]))
+        against(np.vstack([describe(sample, own[sample.id]) for sample in tested]))
     )
     parts = np.split(
-        platt.predict_proba(margins[:, None])[:, 1], np.cumsum([len(own[one.id]) for one in tested])
+        platt.predict_proba(margins[:, None])[:, 1],
+        np.cumsum([len(own[sample.id]) for sample in tested]),
     )
-    return {one.id: (own[one.id], part) for one, part in zip(tested, parts, strict=False)}
+    return {sample.id: (own[sample.id], part) for sample, part in zip(tested, parts, strict=False)}
 
 
 def hog_plus_svm(

@@ -17,7 +17,7 @@ _MOST = 20
 
 def dlib_hog(train: Dataset, test: Dataset, label: str, cost: float) -> dict[str, Detections]:
     """One window of the class's median shape. As in ctxdet's, small objects get enlarged images."""
-    truths = np.vstack([one.truth.xyxy[one.truth.labels == label] for one in train])
+    truths = np.vstack([sample.truth.xyxy[sample.truth.labels == label] for sample in train])
     aspect = np.median((truths[:, 2] - truths[:, 0]) / (truths[:, 3] - truths[:, 1]))
     width, height = (round(np.sqrt(_WINDOW_AREA * ratio)) for ratio in (aspect, 1 / aspect))
     wanted = np.clip(np.sqrt(_WINDOW_AREA / np.percentile(areas(truths), 10)), 1, 2)
@@ -30,13 +30,16 @@ def dlib_hog(train: Dataset, test: Dataset, label: str, cost: float) -> dict[str
     images, zooms = zip(*map(enlarged, train), strict=True)
     rows = [
         (index, *np.round(zoom * box), ignored)
-        for index, (one, zoom) in enumerate(zip(train, zooms, strict=True))
+        for index, (sample, zoom) in enumerate(zip(train, zooms, strict=True))
         for box, name, ignored in zip(
-            one.truth.xyxy, one.truth.labels, one.truth.ignored, strict=True
+            sample.truth.xyxy, sample.truth.labels, sample.truth.ignored, strict=True
         )
         if name == label
     ]
-    shapes, boxes = np.array([one.shape[:2] for one in images], np.int32), np.array(rows, np.int32)
+    shapes, boxes = (
+        np.array([pixels.shape[:2] for pixels in images], np.int32),
+        np.array(rows, np.int32),
+    )
     pointers = (c_void_p * len(images))(*map(address, images))
     detector = compiled().dlib_train_hog(
         pointers,

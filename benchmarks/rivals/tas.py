@@ -205,8 +205,10 @@ def tas(
             break
         best = better
     graph = _Graph(test, regions, detections, label)
-    scores = np.split(best[2].posterior(graph), np.cumsum([len(one) for one in graph.own.values()]))
+    scores = np.split(
+        best[2].posterior(graph), np.cumsum([len(found) for found in graph.own.values()])
+    )
     return {
-        key: one.with_scores(own)
-        for (key, one), own in zip(graph.own.items(), scores, strict=False)
+        key: found.with_scores(own)
+        for (key, found), own in zip(graph.own.items(), scores, strict=False)
     }

@@ -151,16 +151,21 @@ def test_a_mistake_is_one_line(run, tmp_path, hog, rescorer, line, message):
 def test_the_report_is_self_contained_and_names_stay_text(tmp_path, val):
     name = '<script>$\\x{"é'
     samples = [
-        ctxdet.Sample(f"<b>{one.id}", one.image, one.size, ctxdet.Annotations(one.truth.xyxy, name))
-        for one in val.dataset
+        ctxdet.Sample(
+            f"<b>{sample.id}",
+            sample.image,
+            sample.size,
+            ctxdet.Annotations(sample.truth.xyxy, name),
+        )
+        for sample in val.dataset
     ]
     dataset = ctxdet.Dataset(samples)
     before, after = (
         ctxdet.evaluate(
             dataset,
             {
-                f"<b>{key}": ctxdet.Detections(one.xyxy, change(one.scores), name)
-                for key, one in val.detections.items()
+                f"<b>{key}": ctxdet.Detections(found.xyxy, change(found.scores), name)
+                for key, found in val.detections.items()
             },
         )
         for change in (np.sqrt, lambda scores: scores * np.cos(np.arange(len(scores))) ** 2)
@@ -189,7 +194,9 @@ def test_the_demo_shows_a_gain_for_both_models(run, tmp_path):
 def test_inspect_says_what_was_found_and_how_detections_line_up(run, train, val):
     out, err = run("inspect D/yolo --detections D/yolo-val")
     rows = {line.split()[0]: line.split()[1:] for line in reversed(out.splitlines()) if line}
-    cars = sum(list(one.truth.labels).count("car") for part in (train, val) for one in part.dataset)
+    cars = sum(
+        list(sample.truth.labels).count("car") for part in (train, val) for sample in part.dataset
+    )
     assert (rows["train"][0], rows["val"][0], rows["car"][:2]) == ("100", "40", ["1", str(cars)])
     assert f"Read {sum(map(len, val.detections.values())):,} detections on 40 images (YOLO" in out
     assert "give the other commands --split val" in out

@@ -124,7 +124,7 @@ def test_own_extractors_and_ready_maps_give_the_same_model(train, val, tmp_path)
     dataset, settings = train.dataset[:50], {"cost": 1.2, "theta": 0.7}
     own = Localizer(features=patch_colours, **settings).fit(dataset)
     ready = Localizer(**settings).fit(
-        dataset, feature_maps={one.id: patch_colours(one.image) for one in dataset}
+        dataset, feature_maps={sample.id: patch_colours(sample.image) for sample in dataset}
     )
     image = val.dataset[0].image
     assert ready.detect(FeatureMap(patch_colours(image), val.dataset[0].size)) == own.detect(image)
@@ -142,7 +142,7 @@ def test_own_extractors_and_ready_maps_give_the_same_model(train, val, tmp_path)
 
 @pytest.mark.parametrize("model", ["localizer", "hog"])
 def test_boxes_of_a_large_photo_are_in_its_own_pixels(request, val, model):
-    sample = next(one for one in val.dataset if len(one.truth))
+    sample = next(sample for sample in val.dataset if len(sample.truth))
     detector = request.getfixturevalue(model)
     small, large = (detector.detect(sample.image.repeat(n, 0).repeat(n, 1)) for n in (2, 8))
     assert iou(4 * small.xyxy[:1], large.xyxy).max() > 0.7
@@ -157,7 +157,7 @@ def test_tiny_and_blank_images(request, model, shape):
 
 @pytest.mark.parametrize("model", [Localizer, ctxdet.HogDetector])
 def test_one_image_is_enough_to_fit_and_none_is_not(train, model):
-    sample = next(one for one in train.dataset if len(one.truth) == 1)
+    sample = next(sample for sample in train.dataset if len(sample.truth) == 1)
     found = model().fit(Dataset([sample])).detect(sample.image)
     assert iou(found.xyxy[:1], sample.truth.xyxy).item() > 0.5
     with pytest.raises(InputError, match="no labelled objects"):

@@ -194,7 +194,7 @@ def test_hog_cells_see_an_edge_and_the_scan_is_a_correlation():
     template = Template(np.random.default_rng(0).normal(size=(4, 3, 32)).astype("f"), 0.5, 1)
     hits = pyramid.scan(template, -np.inf, 10**6)
     assert len(hits.margins) == sum(
-        (one.shape[0] - 3) * (one.shape[1] - 2) for one in pyramid.levels
+        (level.shape[0] - 3) * (level.shape[1] - 2) for level in pyramid.levels
     )
     expected = pyramid.windows(hits.places, (4, 3)) @ template.weights.ravel() + 0.5
     np.testing.assert_allclose(hits.margins, expected, atol=1e-4)

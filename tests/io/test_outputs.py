@@ -31,12 +31,11 @@ def found_in(ids, label="cat"):
 
 
 @pytest.fixture
-def writers(hog, localizer, val):
+def writers(hog, val):
     evaluation = ctxdet.evaluate(val.dataset[:3], val.detections)
     figure = ctxdet.report.plot_calibration({"AP": evaluation})
     return {
         "model": hog.save,
-        "export": localizer.export,
         "results": lambda path: write_detections(found_in("a"), path, pictures("a"), "coco"),
         "plot": lambda path: ctxdet.report.save_figure(figure, path),
         "report": lambda path: ctxdet.report.write_report(path, val.dataset[:3], evaluation),

@@ -33,7 +33,7 @@ def with_scores(part, change):
     return replace(
         part,
         detections={
-            key: one.with_scores(change(one.scores)) for key, one in part.detections.items()
+            key: found.with_scores(change(found.scores)) for key, found in part.detections.items()
         },
     )
 
@@ -74,10 +74,10 @@ def test_context_raises_ap_and_leaves_the_boxes(request, val, model):
     np.testing.assert_allclose(
         model.rescore(sample.image, given[::-1]).scores[::-1], better.scores, atol=1e-4
     )
-    for one in model.report_.classes.values():
-        assert one.ap_after > one.ap_before
-        assert one.risk_after < one.risk_before
-        assert one.max_recall > 0.95
+    for report in model.report_.classes.values():
+        assert report.ap_after > report.ap_before
+        assert report.risk_after < report.risk_before
+        assert report.max_recall > 0.95
 
 
 def test_scores_are_probabilities_and_the_threshold_keeps_its_promise(rescorer, val):
@@ -112,8 +112,8 @@ def test_the_confidence_function_can_be_read_and_switched_off(train, val, preset
         )
         return np.concatenate(
             [
-                one.data["context_confidence"]
-                for _, one in model.rescore_all(val.dataset, val.detections)
+                found.data["context_confidence"]
+                for _, found in model.rescore_all(val.dataset, val.detections)
             ]
         )
 
@@ -126,7 +126,8 @@ def test_the_confidence_function_can_be_read_and_switched_off(train, val, preset
 def test_shuffled_images_add_nothing(train):
     others = scenes.generate(len(train.dataset), seed=7).dataset
     shuffled = train.dataset.with_samples(
-        replace(one, image=other.image) for one, other in zip(train.dataset, others, strict=True)
+        replace(sample, image=other.image)
+        for sample, other in zip(train.dataset, others, strict=True)
     )
     model = Rescorer().fit(shuffled, train.detections)
     assert not model.needs_pixels
@@ -196,8 +197,11 @@ def test_one_sided_unknown_and_missing_candidates(train, preset):
     box = [(1, 1, 9, 9)]
     dataset = Dataset(
         (
-            replace(one, truth=Annotations([*one.truth.xyxy, *box], [*one.truth.labels, "sure"]))
-            for one in train.dataset[:30]
+            replace(
+                sample,
+                truth=Annotations([*sample.truth.xyxy, *box], [*sample.truth.labels, "sure"]),
+            )
+            for sample in train.dataset[:30]
         ),
         ["boat", "car", "sure", "never"],
     )
@@ -219,31 +223,33 @@ def test_one_sided_unknown_and_missing_candidates(train, preset):
 
 
 def test_unfit_candidates_get_advice(train):
-    cut = {key: one[one.scores > 0.6] for key, one in train.detections.items()}
+    cut = {key: found[found.scores > 0.6] for key, found in train.detections.items()}
     with pytest.warns(DataWarning, match="cut at a high threshold"):
         Rescorer(cues=BOX_CUES).fit(train.dataset, cut)
     memorised = {
-        one.id: Detections.concatenate(
+        sample.id: Detections.concatenate(
             [
-                Detections(one.truth.xyxy, 0 * one.truth.area + 0.99, one.truth.labels),
+                Detections(sample.truth.xyxy, 0 * sample.truth.area + 0.99, sample.truth.labels),
                 Detections([(0, 0, 5, 5)], [0.02], "car"),
             ]
         )
-        for one in train.dataset
+        for sample in train.dataset
     }
     with pytest.warns(DataWarning, match="its own training set"):
         Rescorer(cues=BOX_CUES).fit(train.dataset, memorised)
 
 
 def test_ready_feature_maps_stand_in_for_images(train, val):
-    maps = {one.id: patch_colours(one.image) for part in (train, val) for one in part.dataset}
-    blind = train.dataset.with_samples(replace(one, image=None) for one in train.dataset)
+    maps = {
+        sample.id: patch_colours(sample.image) for part in (train, val) for sample in part.dataset
+    }
+    blind = train.dataset.with_samples(replace(sample, image=None) for sample in train.dataset)
     model = Rescorer().fit(blind, train.detections, feature_maps=maps)
     sample = val.dataset[0]
-    one = model.rescore(FeatureMap(maps[sample.id], sample.size), val.detections[sample.id])
+    alone = model.rescore(FeatureMap(maps[sample.id], sample.size), val.detections[sample.id])
     np.testing.assert_allclose(
         dict(model.rescore_all(val.dataset, val.detections, maps))[sample.id].scores,
-        one.scores,
+        alone.scores,
         atol=1e-4,
     )
     with pytest.raises(InputError, match="needs the image"):
@@ -253,11 +259,11 @@ def test_ready_feature_maps_stand_in_for_images(train, val):
 def marked(part, strength, seed):
     """Noise, with each class's objects marked in a channel of its own."""
     random, maps = np.random.default_rng(seed), {}
-    for one in part.dataset:
-        maps[one.id] = FeatureMap(random.normal(size=(24, 32, 16)), one.size)
-        cells = maps[one.id].cells(one.truth.xyxy)
-        for (x0, y0, x1, y1), label in zip(cells, one.truth.labels, strict=True):
-            maps[one.id].values[y0:y1, x0:x1, int(label == "car")] += strength
+    for sample in part.dataset:
+        maps[sample.id] = FeatureMap(random.normal(size=(24, 32, 16)), sample.size)
+        cells = maps[sample.id].cells(sample.truth.xyxy)
+        for (x0, y0, x1, y1), label in zip(cells, sample.truth.labels, strict=True):
+            maps[sample.id].values[y0:y1, x0:x1, int(label == "car")] += strength
     return maps
 
 

@@ -188,7 +188,7 @@ def test_min_score_ends_the_list():
     heat = np.full((40, 40), -1.0)
     heat[2:4, 2:4], heat[30, 30] = 5, 3
     found = best_boxes(heat, 10, max_iou=0, min_score=0)
-    assert [one.box for one in found] == [(2, 2, 4, 4), (30, 30, 31, 31)]
+    assert [own.box for own in found] == [(2, 2, 4, 4), (30, 30, 31, 31)]
     assert iou(found[0].box, found[1].box) == 0
 
 

@@ -94,4 +94,4 @@ def test_killing_a_worker_midway_changes_nothing(client, localizer, train):
             if len(found) == 10:
                 os.kill(victim, signal.SIGKILL)
     assert found == dict(localizer.detect_all(train.dataset))
-    assert np.all([len(one) for one in found.values()])
+    assert np.all([len(boxes) for boxes in found.values()])

@@ -91,7 +91,7 @@ def rescore(
         open_dataset(dataset_path, split, needs_labels=False, results=[detections_path])
     )
     writer = ResultWriter(output, dataset, format_name, detections_path, model.classes_)
-    with streamed_detections(detections_path, dataset, class_map) as detections:
+    with streamed_detections(writer.source or detections_path, dataset, class_map) as detections:
         rescored = model.rescore_all(dataset, detections, check=check)
         with _drawing(rescored, model, dataset, writer, **rest) as results:
             _say(what_was_read(dataset, detections.description), output)

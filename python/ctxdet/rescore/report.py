@@ -76,31 +76,38 @@ class FitReport:
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        classes = {name: ClassReport(**own) for name, own in record["classes"].items()}
+        classes = {name: ClassReport(**figures) for name, figures in record["classes"].items()}
         point = OperatingPoint(**record["operating_point"])
         return cls(classes, record["cue_weights"], record["settings"], point, record["advice"])
 
     def warn(self) -> None:
         for advice in self.advice:
             warnings.warn(advice, DataWarning, stacklevel=4)
-        if not all(own.converged for own in self.classes.values()):
+        if not all(figures.converged for figures in self.classes.values()):
             message = "some fits did not converge; see summary()"
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def __str__(self) -> str:
-        scored = [own for own in self.classes.values() if own.objects]
+        scored = [figures for figures in self.classes.values() if figures.objects]
         rows = [
             [
                 name,
-                f"{own.candidates:,}",
-                *(f"{100 * value:.1f}" for value in (own.max_recall, own.ap_before, own.ap_after)),
-                f"{own.risk_before:.3f} > {own.risk_after:.3f}",
-                f"keeps the detector's order: {own.kept_because}" if own.kept_because else "",
+                f"{figures.candidates:,}",
+                *(
+                    f"{100 * value:.1f}"
+                    for value in (figures.max_recall, figures.ap_before, figures.ap_after)
+                ),
+                f"{figures.risk_before:.3f} > {figures.risk_after:.3f}",
+                f"keeps the detector's order: {figures.kept_because}"
+                if figures.kept_because
+                else "",
             ]
-            for name, own in self.classes.items()
+            for name, figures in self.classes.items()
         ]
         means = np.mean(
-            [(own.max_recall, own.ap_before, own.ap_after) for own in scored] or [(0, 0, 0)], axis=0
+            [(figures.max_recall, figures.ap_before, figures.ap_after) for figures in scored]
+            or [(0, 0, 0)],
+            axis=0,
         )
         rows.append(["mean", "", *(f"{100 * value:.1f}" for value in means), "", ""])
         header = ["class", "candidates", "max recall", "AP before", "AP after", "context risk", ""]
@@ -113,7 +120,7 @@ class FitReport:
             f"Recommended threshold {point.threshold:.2f}: expect precision {point.precision:.0%} "
             f"and recall {point.recall:.0%}",
         ]
-        if unconverged := [name for name, own in self.classes.items() if not own.converged]:
+        if unconverged := [name for name, figures in self.classes.items() if not figures.converged]:
             lines.append(f"Not converged: {', '.join(unconverged)}")
         return "\n".join(lines)
 

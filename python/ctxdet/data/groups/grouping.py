@@ -52,7 +52,7 @@ def image_groups(dataset: Dataset, detections: Mapping[str, Detections] | None =
     guessed = guessed[:, ~has_group[guessed].all(axis=0)]
     first_of_group = np.unique(stated, return_index=True)[1][stated]
     links = np.hstack([guessed, [images, first_of_group]])
-    graph = coo_array((np.ones(links.shape[1]), tuple(links)), shape=(len(dataset),) * 2)
+    graph = coo_array((np.ones(links.shape[1]), tuple(links)), shape=(len(dataset), len(dataset)))
     groups = connected_components(graph, directed=False)[1]
     # Stated groups are cut only as a last resort: they may be whole views that never change.
     stated_count = len(np.unique(stated[has_group]))
