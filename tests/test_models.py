@@ -102,6 +102,14 @@ def test_a_model_file_is_plain_safetensors_with_named_arrays(rescorer, tmp_path)
     assert (description["version"], description["model"]) == (3, "rescorer")
 
 
+@pytest.mark.parametrize(
+    "state", [{0: 1.0}, {"St. Bernard": np.ones(2)}, [np.ones(2)], np.array(["a"]), {1, 2}]
+)
+def test_what_would_not_come_back_the_same_is_not_saved(state, tmp_path):
+    with pytest.raises(InputError, match=r"cannot save cues\.0\.learned"):
+        write_record({"cues": [{"learned": state}]}, tmp_path / "model")
+
+
 def test_settings_of_any_sequence_type_are_saved(train, tmp_path):
     settings = {"classes": np.array(["car"]), "cues": ("size",), "seed": np.int64(1)}
     ctxdet.Rescorer(**settings).fit(train.dataset, train.detections).save(tmp_path / "model")

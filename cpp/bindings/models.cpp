@@ -33,6 +33,10 @@ py::tuple columns_of(const std::vector<Detection>& found) {
 }  // namespace
 
 void bind_models(py::module_& module) {
+  module.attr("PROPOSAL_COUNT") = kProposalCount;
+  module.attr("FINAL_IOU") = kFinalIou;
+  module.attr("VOTING_IOU") = kVotingIou;
+
   py::class_<ScoreHead>(module, "ScoreHead")
       .def(py::init(&from_record<ScoreHead>))
       .def("__call__", [](const ScoreHead& head, const NamedArrays& arrays,

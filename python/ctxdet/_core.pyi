@@ -15,6 +15,9 @@ _Layout = tuple[_Array, float, float, int]
 COLOUR_WORDS: int
 MAX_MAP_CELLS: int
 MAX_MAP_SIDE: int
+PROPOSAL_COUNT: int
+FINAL_IOU: float
+VOTING_IOU: float
 
 def simd_level() -> str: ...
 def simd_levels() -> list[str]: ...

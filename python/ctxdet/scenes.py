@@ -42,7 +42,8 @@ def generate(count: int, seed: int = 0) -> Scenes:
         boxes.append([box for box, _, real in things if real])
         labels.append([label for _, label, real in things if real])
         detections[f"{seed}-{index}"] = _detect(things, random)
-    return Scenes(Dataset.from_arrays(images, boxes, labels, ids=list(detections)), detections)
+    samples = Dataset.from_arrays(images, boxes, labels, ids=list(detections))
+    return Scenes(Dataset(samples, sorted(CLASSES)), detections)
 
 
 _Thing = tuple[Floats, str, bool]  # a box, its class, and whether it is real

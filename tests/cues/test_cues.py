@@ -203,7 +203,7 @@ def test_a_new_cue_learns_is_saved_and_needs_no_scale(train, val, monkeypatch, t
     with pytest.raises(InputError, match="cue 'footing' must be finite"):
         fitted()
     monkeypatch.delitem(CUES, "footing")
-    with pytest.raises(InputError, match="cue 'footing', which this release lacks"):
+    with pytest.raises(InputError, match="cue 'footing', which this program lacks"):
         ctxdet.load(tmp_path / "model")
 
 

@@ -12,6 +12,10 @@
 
 namespace ctxdet {
 
+inline constexpr int kProposalCount = 4;   // what a proposer is asked for, for each class
+inline constexpr double kFinalIou = 0.3;   // the most between two final boxes of a class
+inline constexpr double kVotingIou = 0.5;  // above which boxes are near twins, and are averaged
+
 struct Detection {
   RealBox box;  // in pixels
   double score;

@@ -57,22 +57,30 @@ ScoreHead::Scores ScoreHead::operator()(const CueRows& rows, std::span<const int
   require(priors.size() == count, "each candidate needs a label and a prior");
   Scores scores{std::vector<double>(count), std::vector<double>(count), {}};
   std::vector<float> storage;
-  // Sets the confidence of the candidates that the term covers, and adds it to their `values`.
-  const auto apply = [&](const CueTerm& entry, std::vector<double>& values, double confidence) {
+  const auto input_of = [&](const CueTerm& entry) -> std::optional<Grid<const float>> {
     const auto covered = [&](int label) { return entry.term.covers(label); };
-    if (std::ranges::none_of(labels, covered)) return;
-    const auto input = side_by_side(rows, entry.cues, count, storage);
-    if (!input) return;
+    if (std::ranges::none_of(labels, covered)) return {};
+    return side_by_side(rows, entry.cues, count, storage);
+  };
+  const auto set_confidences = [&](const Term& term, double confidence) {
     for (std::size_t i = 0; i < count; ++i) {
-      if (covered(labels[i])) scores.confidences[i] = confidence;
+      if (term.covers(labels[i])) scores.confidences[i] = confidence;
     }
-    entry.term.add(*input, labels, values.data(), threads);
   };
   // A candidate's confidence is 0 without context, else 1, unless a function of its own gives it.
   for (const CueTerm& entry : terms_) {
-    apply(entry, scores.parts.try_emplace(entry.cues[0], count).first->second, 1);
+    std::vector<double>& part = scores.parts.try_emplace(entry.cues[0], count).first->second;
+    if (const auto input = input_of(entry)) {
+      entry.term.add(*input, labels, part.data(), threads);
+      set_confidences(entry.term, 1);
+    }
   }
-  for (const CueTerm& entry : confidences_) apply(entry, scores.confidences, 0);
+  for (const CueTerm& entry : confidences_) {
+    if (const auto input = input_of(entry)) {
+      set_confidences(entry.term, 0);
+      entry.term.add(*input, labels, scores.confidences.data(), threads);
+    }
+  }
 
   for (std::size_t i = 0; i < count; ++i) {
     if (labels[i] < 0 || labels[i] >= std::ssize(slopes_)) continue;

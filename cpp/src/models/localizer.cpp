@@ -23,8 +23,7 @@ Record search_record(const Record& model) {
 }
 
 // The survivors of one class, with their log-odds turned into probabilities.
-std::vector<Detection> suppressed(std::span<const Detection> candidates,
-                                  const Suppression& settings) {
+std::vector<Detection> suppressed(std::span<const Detection> candidates) {
   std::vector<RealBox> boxes;
   std::vector<double> scores;
   for (const Detection& candidate : candidates) {
@@ -32,7 +31,8 @@ std::vector<Detection> suppressed(std::span<const Detection> candidates,
     scores.push_back(candidate.score);
   }
   std::vector<Detection> kept;
-  for (const auto& [row, box] : suppress(boxes, scores, settings)) {
+  for (const auto& [row, box] :
+       suppress(boxes, scores, {.max_iou = kFinalIou, .voting_iou = kVotingIou})) {
     kept.push_back({box, 1 / (1 + std::exp(-scores[row])), candidates[row].label});
   }
   return kept;
@@ -43,19 +43,13 @@ std::vector<Detection> suppressed(std::span<const Detection> candidates,
 struct Localizer::Parts {
   ExactSearch search;
   std::vector<std::string> classes;
-  int proposal_count;
   std::optional<SecondStage> second_stage;
-  Suppression suppression;
   std::optional<Codebook> codebook;
   WordLayout words;
   int max_side = 0;
 
   explicit Parts(const Record& model)
-      : search(search_record(model)),
-        classes(model.values<std::string>("classes")),
-        proposal_count(model.value<int>("proposal_count")),
-        suppression{.max_iou = model.value<double>("max_iou"),
-                    .voting_iou = model.value<double>("voting_iou")} {
+      : search(search_record(model)), classes(model.values<std::string>("classes")) {
     require(std::ssize(classes) == search.class_count(), kDamaged);
     if (model.has("second_stage")) second_stage.emplace(model.part("second_stage"));
     if (!model.has("extractor")) return;
@@ -102,13 +96,13 @@ std::vector<Detection> Localizer::detect(Image image) const {
 std::vector<Detection> Localizer::detect(const FeatureMap& map, double width, double height) const {
   std::vector<int> labels(classes().size());
   std::iota(labels.begin(), labels.end(), 0);
-  auto found = parts_->search.propose(map, width, height, labels, parts_->proposal_count);
+  auto found = parts_->search.propose(map, width, height, labels, kProposalCount);
   if (parts_->second_stage) {
     const auto candidates = parts_->second_stage->apply(map, width, height, std::move(found));
     found.clear();
     for (const int label : labels) {
       const auto own = std::ranges::equal_range(candidates, label, {}, &Detection::label);
-      std::ranges::copy(suppressed(own, parts_->suppression), std::back_inserter(found));
+      std::ranges::copy(suppressed(own), std::back_inserter(found));
     }
   }
   std::ranges::stable_sort(found, std::greater{}, &Detection::score);

@@ -31,8 +31,8 @@ void for_each_map(const Score& score, Use use) {
 void check(const Score& score, const Limits& limits, const Effort& effort) {
   const auto extent = extent_of(score.inside);
   double cells = 0;
-  for_each_map(score, [&](const Cells& cells) {
-    require(extent_of(*cells.map) == extent, "the maps differ in shape");
+  for_each_map(score, [&](const Cells& given) {
+    require(extent_of(*given.map) == extent, "the maps differ in shape");
     cells += double(extent[kX]) * extent[kY];
   });
   require(extent[kX] > 0 && extent[kY] > 0, "the map is empty");

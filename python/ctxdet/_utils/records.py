@@ -8,6 +8,7 @@ rest is JSON in the header. `docs/formats.md` has the schema, and the core reads
 import json
 import zlib
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -31,12 +32,17 @@ _DESCRIPTION, _CHECKSUM = "ctxdet", "checksum"
 
 
 class Part:
-    """A cue or proposer. Its record is its `name`, and its attributes that start with a letter."""
+    """A cue or proposer. Its record is its `name` and its attributes."""
 
     name: ClassVar[str]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if not key.startswith("_")}
+        """Without cached properties, which may hold the core's objects."""
+        return {
+            key: value
+            for key, value in vars(self).items()
+            if not isinstance(getattr(type(self), key, None), cached_property)
+        }
 
     def to_record(self) -> Record:
         return {"name": self.name, **self.__getstate__()}
@@ -53,7 +59,10 @@ _Part = TypeVar("_Part", bound=Part)
 
 def part_from_record(record: Record, types: Mapping[str, type[_Part]], kind: str) -> _Part:
     if record["name"] not in types:
-        raise InputError(f"it uses the {kind} {record['name']!r}, which this release lacks")
+        raise InputError(
+            f"it uses the {kind} {record['name']!r}, which this program lacks; upgrade ctxdet, "
+            f"or add your own {kind} to {kind.upper()}S first"
+        )
     return types[record["name"]].from_record(record)
 
 
@@ -61,23 +70,27 @@ def flattened(record: Record) -> tuple[str, dict[str, Array]]:
     """The record without its arrays, as JSON; and the arrays by their paths."""
     arrays: dict[str, Array] = {}
 
-    def without_arrays(node: Any, path: str) -> Any:
+    def without_arrays(node: Any, *path: str) -> Any:
         if isinstance(node, list | tuple):
-            return [without_arrays(item, f"{path}{index}.") for index, item in enumerate(node)]
-        if not isinstance(node, dict):
-            return node.item() if isinstance(node, np.generic) else node
-        kept = {}
-        for key, value in node.items():
-            if isinstance(value, np.ndarray):
-                arrays[path + key] = np.asarray(value, order="C")
-            else:
-                kept[key] = without_arrays(value, f"{path}{key}.")
-        return kept
+            return [without_arrays(item, *path, str(index)) for index, item in enumerate(node)]
+        if isinstance(node, dict) and all(isinstance(key, str) for key in node):
+            kept = {}
+            for key, value in node.items():
+                is_numbers = isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
+                if is_numbers and "." not in "".join((*path, key)):
+                    arrays[".".join((*path, key))] = np.asarray(value, order="C")
+                else:
+                    kept[key] = without_arrays(value, *path, key)
+            return kept
+        node = node.item() if isinstance(node, np.generic) else node
+        if node is None or isinstance(node, str | int | float):
+            return node
+        raise InputError(
+            f"cannot save {'.'.join(path)}: a model holds JSON values, whose keys are strings, and "
+            "arrays of numbers under plain names"
+        )
 
-    try:
-        return json.dumps(without_arrays(record, "")), arrays
-    except TypeError as error:
-        raise InputError(f"a model holds only arrays and JSON values: {error}") from None
+    return json.dumps(without_arrays(record)), arrays
 
 
 def write_record(record: Record, path: PathLike) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ctxdet._utils.arrays import Array, Bools, Floats, Ints
 from ctxdet.data.tables import Columns
+from ctxdet.errors import InputError
 from ctxdet.features import FeatureMap
 
 
@@ -44,7 +45,8 @@ class Candidates(Columns):
 
     @property
     def feature_map(self) -> FeatureMap:
-        assert self.features is not None, "a cue that reads the feature map must not accept None"
+        if self.features is None:
+            raise InputError("a cue that reads the feature map must give False for accepts(None)")
         return self.features
 
     @cached_property

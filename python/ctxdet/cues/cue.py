@@ -59,7 +59,8 @@ class ScaledCue(Cue):
         """A row for each candidate."""
 
     def fit(self, images: Sequence[TrainingImage]) -> Self:
-        rows = np.vstack([self.measure(image.candidates) for image in images])
+        parts = ((self.measure(image.candidates), len(image.true)) for image in images)
+        rows = np.vstack([_repeated(_checked(self, part, count), count) for part, count in parts])
         self.scales = learn_scales(
             finite_array(rows, f"the rows of the cue {self.name!r}"),
             np.concatenate([image.true for image in images]),
@@ -77,15 +78,15 @@ class SupervisedCue(ScaledCue):
 
     @abstractmethod
     def learn(self, images: Sequence[TrainingImage]) -> None:
-        """Sets the attributes that `measure` uses. There may be no images."""
+        """Sets the attributes that `measure` uses."""
 
     def fit(self, images: Sequence[TrainingImage]) -> Self:
         self.learn(images)
         return super().fit(images)
 
     def without_fold(self, images: Sequence[TrainingImage], fold: int) -> Self:
-        blind = copy.deepcopy(self)
-        blind.learn([image for image in images if image.fold != fold])
+        blind, others = copy.deepcopy(self), [image for image in images if image.fold != fold]
+        blind.learn(others or images)  # with one fold alone, no gain can be shown anyway
         return blind
 
 
@@ -137,14 +138,21 @@ def describe(cues: Iterable[Cue], candidates: Candidates) -> CueRows:
     described = {}
     for cue in cues:
         if cue.accepts(candidates.features):
-            described[cue.name] = rows = np.asarray(cue.transform(candidates), dtype=np.float32)
-            if rows.ndim != 2 or len(rows) not in (1, len(candidates)):
-                raise InputError(
-                    f"the cue {cue.name!r} gave shape {rows.shape} for {len(candidates)} candidates"
-                )
+            described[cue.name] = _checked(cue, cue.transform(candidates), len(candidates))
     return described
+
+
+def _checked(cue: Cue, given: Floats, count: int) -> Floats:
+    rows = np.asarray(given, dtype=np.float32)
+    if rows.ndim != 2 or len(rows) not in (1, count):
+        raise InputError(f"the cue {cue.name!r} must give ({count}, columns), not {rows.shape}")
+    return rows
+
+
+def _repeated(rows: Floats, count: int) -> Floats:
+    return np.broadcast_to(rows, (count, rows.shape[1]))
 
 
 def for_each_candidate(described: CueRows, count: int) -> CueRows:
     """With a row that stands for all repeated, as a view."""
-    return {cue: np.broadcast_to(rows, (count, rows.shape[1])) for cue, rows in described.items()}
+    return {cue: _repeated(rows, count) for cue, rows in described.items()}

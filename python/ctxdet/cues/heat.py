@@ -30,7 +30,7 @@ class Heat(SupervisedCue):
         return bool(features and not features.vocabulary and features.dimension <= MAX_DIMENSION)
 
     def learn(self, images: Sequence[TrainingImage]) -> None:
-        self.probe = fit_probe(images) if images else np.zeros_like(self.probe)
+        self.probe = fit_probe(images)
 
     def measure(self, candidates: Candidates) -> Floats:
         heat = heat_maps(self.probe, candidates.feature_map)

@@ -23,7 +23,10 @@ class Proposer(Part, ABC):
 
     @abstractmethod
     def propose(self, features: FeatureMap, classes: Sequence[str], count: int) -> Detections:
-        """Boxes of these classes, in the image's pixels. A higher `count` asks for more."""
+        """Boxes of these classes, in the image's pixels. A higher `count` asks for more.
+
+        Scores are margins around 0, since the second stage adds them to its own log-odds.
+        """
 
     def summary(self) -> str:
         return f"Boxes are proposed by {self.name!r}."

@@ -1,12 +1,7 @@
 """Loading a model file of any version."""
 
-import zipfile
-import zlib
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
-
-from safetensors import SafetensorError
 
 from ctxdet._utils.files import PathLike
 from ctxdet._utils.records import read_record
@@ -20,18 +15,6 @@ MAX_MODEL_BYTES = 4 * 2**30
 
 _KINDS = {model.kind: model for model in (HogDetector, Localizer, Rescorer)}
 _ZIP_START = b"PK\x03\x04"
-_DAMAGE = (
-    *(SafetensorError, zipfile.BadZipFile, zlib.error, TokenError, EOFError, OSError),
-    *(
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        MemoryError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-    ),
-)
 
 
 def load(path: PathLike, *, features: ExtractorFunction | None = None) -> Any:
@@ -52,7 +35,7 @@ def load(path: PathLike, *, features: ExtractorFunction | None = None) -> Any:
         raise InputError(f"{path}: cannot load the model: {error}") from None
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"{path}: cannot load the model: {error.strerror}") from None
-    except _DAMAGE as error:
+    except Exception as error:  # zip, NumPy and safetensors each have their own kinds
         raise InputError(f"{path} is not a ctxdet model, or is damaged: {error}") from error
     if features is not None:
         if isinstance(model, HogDetector):

@@ -44,7 +44,7 @@ class Explanation:
         ranked = sorted(self.contributions.items(), key=lambda item: -abs(item[1]))
         return (
             f"{self.label}: {self.before:.3f} from the detector, "
-            f"{self.without_context:.3f} calibrated, {self.after:.3f} in context\n"
+            f"{self.without_context:.3g} in average context, {self.after:.3g} in this one\n"
         ) + table(["cue", "log-odds"], [[cue, f"{value:+.2f}"] for cue, value in ranked])
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+import ctxdet._core as _core
 from ctxdet._utils.arrays import Floats
 from ctxdet._utils.parallel import map_tasks, stop_if_abandoned
 from ctxdet.cues import Candidates, Cue, TrainingImage
@@ -34,7 +35,6 @@ from ctxdet.rescore.score_head import ScoreHead
 from ctxdet.rescore.stage import SecondStage, as_candidates
 
 CUE_TYPES: Mapping[str, type[Cue]] = {cue.name: cue for cue in (Window, Edges, Shape, WholeImage)}
-PROPOSAL_COUNT = 4  # what the proposer is asked for, for each class
 
 # Each block's part of the margin is a few units. Shape has nine columns, each of unit variance.
 _SCORE_VARIANCES = {"window": 2.9, "edges": 2.9, "image": 0.5, "shape": 0.08, BIAS: FREE}
@@ -122,7 +122,7 @@ class LinearFitter:
             if room[present] <= 0 or (image.mirrored and not present):
                 continue
             stop_if_abandoned()
-            found = self.propose(image.features, [name], PROPOSAL_COUNT if present else 1)
+            found = self.propose(image.features, [name], _core.PROPOSAL_COUNT if present else 1)
             if present:
                 jittered = _jittered(objects.xyxy[~objects.ignored], image.features, random)
                 copies = Detections(jittered, np.zeros(len(jittered)), name)

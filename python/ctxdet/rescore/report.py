@@ -97,7 +97,7 @@ class FitReport:
                     f"{100 * value:.1f}"
                     for value in (figures.max_recall, figures.ap_before, figures.ap_after)
                 ),
-                f"{figures.risk_before:.3f} > {figures.risk_after:.3f}",
+                f"{figures.risk_before:.3f} to {figures.risk_after:.3f}",
                 f"keeps the detector's order: {figures.kept_because}"
                 if figures.kept_because
                 else "",

@@ -21,16 +21,16 @@ from ctxdet.features.extractor import ExtractorFunction
 from ctxdet.features.saving import extractor_from_record, extractor_record
 from ctxdet.features.source import FeatureMaps, FeatureSource, map_features
 from ctxdet.learn.model import Model, fitting
-from ctxdet.rescore.checks.class_ids import has_bare_ids, with_class_names
+from ctxdet.rescore.checks.class_ids import with_class_names
 from ctxdet.rescore.checks.profile import Profile
 from ctxdet.rescore.checks.summary import BatchSummary, require_detections
 from ctxdet.rescore.default.recipe import DefaultRecipe
 from ctxdet.rescore.describing import TrainingData
 from ctxdet.rescore.explanation import Explanation, explain
-from ctxdet.rescore.fitting import fit_stage
 from ctxdet.rescore.paper.recipe import PaperRecipe
 from ctxdet.rescore.report import FitReport
 from ctxdet.rescore.stage import SecondStage, probabilities
+from ctxdet.rescore.training import fit_stage
 
 Picture = ImageSource | FeatureMap | tuple[int, int] | None
 
@@ -113,19 +113,20 @@ class Rescorer(Model):
         data = TrainingData.of(dataset, detections, recipe.prior_form, self.seed)
         classes = [name for name in dataset.select_classes(self.classes) if name in data.classes]
         if not classes:
-            raise InputError("there are no candidates of the dataset's classes to learn from")
+            raise InputError("there are no candidates of these classes to learn from")
 
         source = None
-        has_pixels = feature_maps is not None or any(s.image is not None for s in dataset)
+        has_pixels = feature_maps is not None or any(sample.image is not None for sample in dataset)
         reads_pixels = [not cue.accepts(None) for cue in cues]
         if any(reads_pixels) and (has_pixels or all(reads_pixels) or self.cues is not None):
             source = FeatureSource.fitted(
                 self.features, recipe.sift, dataset, feature_maps, self.cache, self.seed
             )
         training = data.described(cues, source, classes, recipe.max_candidates)
-        for name in set(() if self.cues is None else self.cues) - {c.name for c in training.cues}:
+        used = [cue.name for cue in training.cues]
+        if self.cues is not None and (unused := sorted(set(self.cues) - set(used))):
             raise InputError(
-                f"the cue {name!r} cannot read these features; DINOv2's vectors suit every cue"
+                f"the cue {unused[0]!r} cannot read these features; DINOv2's suit every cue"
             )
         ds = _DS if self.d is None else (self.d,)
         self.second_stage_, self.report_ = fit_stage(data, training, recipe, ds)
@@ -151,7 +152,8 @@ class Rescorer(Model):
 
     @property
     def cues_(self) -> tuple[str, ...]:
-        """Those that the fit kept."""
+        """Those that the model uses."""
+        self._require_fit()
         return tuple(cue.name for cue in self.second_stage_.cues)
 
     def rescore(self, image: Picture, detections: Detections, *, check: bool = True) -> Detections:
@@ -169,10 +171,6 @@ class Rescorer(Model):
         self._require_fit()
         if not len(require_detections(detections)):
             return _with_nothing_to_rescore(detections)
-        if has_bare_ids(detections) and self.conventions_:
-            return _with_scores_of(
-                self.rescore(image, self._named(detections), check=check), detections
-            )
         size, features = self._size_and_features(image)
         self._check([(size, detections)], check)
         return self._rescore(features, (size, detections))
@@ -197,12 +195,6 @@ class Rescorer(Model):
         check_ids(dataset, detections)
         require_sizes(dataset)
         nothing = Detections.empty()
-        given = map(require_detections, detections.values())
-        if self.conventions_ and has_bare_ids(next(given, nothing)):
-            named = {key: self._named(found) for key, found in detections.items()}
-            for key, found in self.rescore_all(dataset, named, feature_maps, check=check):
-                yield key, _with_scores_of(found, detections.get(key, nothing))
-            return
         images = ((sample.size, detections.get(sample.id, nothing)) for sample in dataset)
         counts = self._check(images, check).counts
         filled = list(itertools.compress(dataset, counts))
@@ -235,12 +227,11 @@ class Rescorer(Model):
     ) -> Explanation:
         """Splits the change in one of the image's detections among the cues."""
         self._require_fit()
+        detections = self._with_class_names(detections)
         if (label := str(detections.labels[index])) not in self.classes_:
             raise InputError(f"the model does not rescore the class {label!r}")
         size, features = self._size_and_features(image)
-        if check:
-            summary = BatchSummary(self.second_stage_.classes, [(size, detections)])
-            self.profile_.check(summary, self.second_stage_.prior)
+        self._check([(size, detections)], check)
         return explain(self.second_stage_, detections, index, size, features)
 
     def to_record(self) -> Record:
@@ -270,9 +261,8 @@ class Rescorer(Model):
         model.report_ = FitReport.from_record(record["report"])
         return model
 
-    def _named(self, found: Detections) -> Detections:
-        assert self.conventions_ is not None
-        return with_class_names(found, self.conventions_, self.classes_)
+    def _with_class_names(self, found: Detections) -> Detections:
+        return with_class_names(require_detections(found), self.conventions_, self.classes_)
 
     def _size_and_features(self, image: Picture) -> tuple[tuple[int, int], FeatureMap | None]:
         if image is None or (isinstance(image, tuple) and self.needs_pixels):
@@ -291,23 +281,21 @@ class Rescorer(Model):
         self, features: FeatureMap | None, job: tuple[tuple[int, int], Detections]
     ) -> Detections:
         size, given = job
-        _, log_odds, confidences = self.second_stage_.apply(given, size, features)
-        is_known = _core.label_positions(given.labels, self.classes_) >= 0
+        named = self._with_class_names(given)
+        _, log_odds, confidences = self.second_stage_.apply(named, size, features)
+        is_known = _core.label_positions(named.labels, self.classes_) >= 0
         scores = np.where(is_known, probabilities(log_odds), given.scores)
         return given.with_scores(scores, **{CONFIDENCE: confidences})
 
     def _check(
         self, images: Iterable[tuple[tuple[int, int], Detections]], refuse: bool
     ) -> BatchSummary:
-        summary = BatchSummary(self.second_stage_.classes, images)
+        named = ((size, self._with_class_names(found)) for size, found in images)
+        summary = BatchSummary(self.second_stage_.classes, named)
         if refuse:
             self.profile_.check(summary, self.second_stage_.prior)
         summary.warn_of_other_classes(self.classes_)
         return summary
-
-
-def _with_scores_of(rescored: Detections, given: Detections) -> Detections:
-    return given.with_scores(rescored.scores, **rescored.data)
 
 
 def _with_nothing_to_rescore(empty: Detections) -> Detections:

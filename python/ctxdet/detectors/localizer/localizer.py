@@ -7,6 +7,7 @@ from typing import Literal, Self
 
 from scipy.special import expit
 
+import ctxdet._core as _core
 from ctxdet._utils.arrays import ranking
 from ctxdet._utils.files import PathLike
 from ctxdet._utils.records import Record, part_from_record
@@ -25,14 +26,13 @@ from ctxdet.features.extractor import ExtractorFunction
 from ctxdet.features.saving import extractor_from_record, extractor_record
 from ctxdet.features.source import FeatureMaps, FeatureSource, map_features
 from ctxdet.learn.model import Model, fitting
-from ctxdet.rescore.linear import CUE_TYPES, PROPOSAL_COUNT, LinearFitter
+from ctxdet.rescore.linear import CUE_TYPES, LinearFitter
 from ctxdet.rescore.stage import SecondStage
 
 # Those that a model file can name.
 PROPOSERS: dict[str, type[Proposer]] = {ExactSearch.name: ExactSearch}
 
 _SIFT = SiftWords(words=2000)
-_MAX_IOU, _VOTING_IOU = 0.3, 0.5  # between final boxes; and of near twins, which are averaged
 
 
 class Localizer(Model):
@@ -88,9 +88,10 @@ class Localizer(Model):
     @fitting
     def fit(self, dataset: Dataset, *, feature_maps: FeatureMaps | None = None) -> Self:
         """`feature_maps`, by image id, are used in place of running an extractor."""
-        proposer = copy.deepcopy(self.proposer) or ExactSearch(
+        search = ExactSearch(
             self.kernel_weights, self.theta, self.cost, self.pyramid, bool(self.refine), self.seed
         )
+        proposer = copy.deepcopy(self.proposer) or search
         classes = dataset.learnable_classes(self.classes)
         source = FeatureSource.fitted(
             self.features, _SIFT, dataset, feature_maps, self.cache, self.seed
@@ -172,9 +173,6 @@ class Localizer(Model):
             "extractor": extractor_record(self.extractor_),
             "proposer": self.proposer_.to_record(),
             "second_stage": self.second_stage_.to_record() if self.second_stage_ else None,
-            "proposal_count": PROPOSAL_COUNT,
-            "max_iou": _MAX_IOU,
-            "voting_iou": _VOTING_IOU,
         }
 
     @classmethod
@@ -183,6 +181,8 @@ class Localizer(Model):
         model.extractor_ = extractor_from_record(record["extractor"])
         model.proposer_ = part_from_record(record["proposer"], PROPOSERS, "proposer")
         model.second_stage_ = SecondStage.from_record(stage, CUE_TYPES) if stage else None
+        if not isinstance(model.proposer_, ExactSearch):
+            model.proposer = model.proposer_  # so that fitting again keeps it
         return model
 
     @property
@@ -193,11 +193,17 @@ class Localizer(Model):
 
     def _detect(self, features: FeatureMap, _: object = None) -> Detections:
         features = features.in_single_precision()
-        found = self.proposer_.propose(features, self.classes_, PROPOSAL_COUNT)
+        found = self.proposer_.propose(features, self.classes_, _core.PROPOSAL_COUNT)
+        if others := set(found.labels.tolist()) - set(self.classes_):
+            raise InputError(
+                f"the proposer gave the class {min(others)!r}, which was not asked for"
+            )
         xyxy, scores, labels = found.xyxy, found.scores, found.labels
         if self.second_stage_ is not None and len(found):
             xyxy, log_odds, _ = self.second_stage_.apply(found, features.image_size, features)
-            kept, xyxy = suppress_by_class(xyxy, log_odds, labels, _MAX_IOU, _VOTING_IOU)
+            kept, xyxy = suppress_by_class(
+                xyxy, log_odds, labels, _core.FINAL_IOU, _core.VOTING_IOU
+            )
             scores, labels = expit(log_odds[kept]), labels[kept]
         order = ranking(scores)
         return Detections(xyxy[order], scores[order], labels[order])

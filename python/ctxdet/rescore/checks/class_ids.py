@@ -7,15 +7,11 @@ from ctxdet.data.detections import Detections
 from ctxdet.errors import InputError
 
 
-def has_bare_ids(found: Detections) -> bool:
-    return found.conventions is not None and found.conventions.ids_from == "nowhere"
-
-
 def with_class_names(
-    found: Detections, trained: Conventions, classes: Collection[str]
+    found: Detections, trained: Conventions | None, classes: Collection[str]
 ) -> Detections:
     """`classes` are the model's, which may be digits themselves."""
-    if found.conventions is None or not has_bare_ids(found):
+    if trained is None or found.conventions is None or found.conventions.ids_from != "nowhere":
         return found
     names, ids = trained.class_names_in(found.conventions.format), found.labels.tolist()
     if unknown := [key for key in ids if key not in names and key not in classes]:

@@ -59,7 +59,7 @@ class BatchSummary:
         self.rescored = False
         self.sample: list[tuple[tuple[int, int], Detections]] = []
         for size, found in images:
-            self._add(size, require_detections(found))
+            self._add(size, found)
 
     def warn_of_other_classes(self, rescored: Sequence[str]) -> None:
         if raw := sorted(self.labels.keys() - set(rescored)):

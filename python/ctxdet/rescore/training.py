@@ -29,9 +29,9 @@ def fit_stage(
 
     curves = {name: examples.curve(fits[name].held_out) for name, examples in classes.items()}
     rescored = [name for name in classes if not fits[name].kept_because]
-    kept = [name for name in classes if fits[name].kept_because]
+    unchanged = [name for name in classes if fits[name].kept_because]
     platts: dict[str, Platt] = {}
-    for names, variances in ((rescored, recipe.calibration), (kept, UNLIKE_MARGINS)):
+    for names, variances in ((rescored, recipe.calibration), (unchanged, UNLIKE_MARGINS)):
         own_curves = [curves[name] for name in names]
         platts |= zip(names, fit_platt_by_class(own_curves, variances), strict=True)
 
