@@ -379,3 +379,59 @@ def test_what_ctxdet_notes_of_a_file_stays_out_of_other_libraries(on_disk):
     found = read_detections(on_disk / "voc-val", read_dataset(on_disk / "voc", "val"))["1-0"]
     assert found.conventions.format == "voc"
     assert adapters.to_supervision(found, ["boat", "car"]).metadata == {}
+
+
+def moved(found, xyxy):
+    return Detections(xyxy, found.scores, found.labels, found.data, found.metadata)
+
+
+def test_ultralytics_takes_boxes_that_moved_onto_each_other(result):
+    found = adapters.from_ultralytics(result)
+    swapped = moved(found, found.xyxy[::-1] + 0.01)[[3, 2, 0]]
+    back = adapters.to_ultralytics(swapped, result)
+    assert rows_of(back) == [3, 2, 0]
+    np.testing.assert_allclose(back.boxes.xyxy.tolist(), swapped.xyxy, rtol=1e-6)
+    result.masks = result.keypoints = None
+    tracked = moved(adapters.from_ultralytics(result), found.xyxy[::-1])
+    assert adapters.to_ultralytics(tracked, result).boxes.id.tolist() == [10, 11, 12, 13]
+
+
+@pytest.mark.parametrize(
+    ("xywhr", "scale", "expected"),
+    [
+        ((20, 20, 10, 4, 0.5), (2, 2), (43, 41, 20, 8, 0.5)),
+        ((20, 20, 10, 4, np.pi / 2), (2, 1), (43, 21, 10, 8, np.pi / 2)),
+        ((20, 20, 2**0.5, 0, np.pi / 4), (4, 3), (83, 61, 5, 0, np.arctan2(3, 4))),
+        ((20, 20, 0, 2**0.5, np.pi / 4), (4, 3), (83, 61, 0, 5, np.arctan2(4, 3))),
+    ],
+)
+def test_an_oriented_box_follows_the_box_around_it(ultralytics, xywhr, scale, expected):
+    rows = np.array([[*xywhr, 7, 0.5, 2], [40, 30, 8, 6, 0.3, 8, 0.25, 0]])
+    given = ultralytics.engine.results.Results(
+        np.zeros((48, 64, 3), np.uint8), "a.jpg", dict(enumerate(NAMES)), obb=rows
+    )
+    found = adapters.from_ultralytics(given)
+    xyxy = [found.xyxy[0] * np.tile(scale, 2) + (3, 1, 3, 1), found.xyxy[1]]
+    still, changed = adapters.to_ultralytics(moved(found, xyxy)[::-1], given).obb.data.tolist()
+    assert changed == pytest.approx([*expected, 7, 0.5, 2])
+    assert still == rows[1].tolist()
+
+
+@pytest.mark.parametrize("compact", [False, True])
+def test_supervision_moves_corners_with_a_box_and_leaves_its_mask(compact):
+    given = full_supervision(compact)
+    found = adapters.from_supervision(given)
+    back = adapters.to_supervision(moved(found, found.xyxy * 2 + 1)[::-1])
+    assert back.xyxy.tolist() == (given.xyxy[::-1] * 2 + 1).tolist()
+    assert back.data["xyxyxyxy"].tolist() == (given.data["xyxyxyxy"][::-1] * 2 + 1).tolist()
+    assert np.array_equal(back.mask, np.asarray(given.mask)[::-1])
+    assert (back.tracker_id.tolist(), back.data.keys()) == ([9, 8], given.data.keys())
+
+
+def test_tensor_dictionaries_take_moved_boxes():
+    torch = pytest.importorskip("torch")
+    columns = {"boxes": BOXES, "scores": SCORES, "labels": IDS, "keypoints": [[[2, 3]], [[6, 7]]]}
+    given = {key: torch.tensor(values) for key, values in columns.items()}
+    found = adapters.from_torchvision(given)
+    back = adapters.to_torchvision(moved(found, found.xyxy + 0.5))
+    torch.testing.assert_close(back, given | {"boxes": given["boxes"] + 0.5})

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ctxdet._utils.arrays import Array, Ints, as_array
+from ctxdet._utils.arrays import Array, Floats, Ints, as_array
 from ctxdet.data.detections import CONFIDENCE, CONVENTIONS, SOURCE, Detections
 from ctxdet.errors import InputError
 
@@ -19,10 +19,13 @@ _CLASS_ID = "class_id"
 _TRACKER_ID = "tracker_id"
 _SUPERVISION_NAME = "class_name"
 _TRANSFORMERS_NAME = "text_labels"
+_SUPERVISION_CORNERS = "xyxyxyxy"  # of an oriented box
+_SUPERVISION_BOX = "supervision_box"  # the upright box that came with those corners
 
 # What an Ultralytics result holds for each box. These stay in the result, on its device.
 _ULTRALYTICS_PARTS = ("masks", "keypoints", "obb", "feats")
 _ULTRALYTICS_ROW = "ultralytics_row"  # a box's row in its result, then its corners and class there
+_NOT_PASSED_ON = (_CLASS_ID, _ULTRALYTICS_ROW, _SUPERVISION_BOX)
 
 
 def from_supervision(detections: Any, names: Names | None = None) -> Detections:
@@ -42,6 +45,8 @@ def from_supervision(detections: Any, names: Names | None = None) -> Detections:
         data["mask"] = mask
     elif mask is not None:  # a CompactMask, which would unpack to a whole image for each box
         data["mask"] = _objects([mask[row : row + 1] for row in range(len(mask))])
+    if np.shape(data.get(_SUPERVISION_CORNERS, ()))[1:] == (4, 2):
+        data[_SUPERVISION_BOX] = detections.xyxy.astype(float)
 
     if not len(detections):
         return Detections([], [], [], data, detections.metadata)
@@ -63,8 +68,13 @@ def to_supervision(detections: Detections, names: Names | None = None) -> Any:
     data = {
         name: values.tolist() if values.dtype == object else values
         for name, values in detections.data.items()
-        if name not in (_CLASS_ID, _ULTRALYTICS_ROW)
+        if name not in _NOT_PASSED_ON
     }
+    if _SUPERVISION_CORNERS in data and _SUPERVISION_BOX in detections.data:
+        corners, old = data[_SUPERVISION_CORNERS], detections.data[_SUPERVISION_BOX]
+        scale, shift = _stretch(old, detections.xyxy)
+        moved = corners * scale[:, None] + shift[:, None]
+        data[_SUPERVISION_CORNERS] = moved.astype(corners.dtype)
     as_list = isinstance(data.get(_SUPERVISION_NAME), list)
     data[_SUPERVISION_NAME] = detections.labels.tolist() if as_list else detections.labels
     if isinstance(mask := data.pop("mask", None), list):
@@ -121,7 +131,7 @@ def to_torchvision(detections: Detections, names: Names | None = None) -> dict[s
         # torch takes no negative strides, and the copy leaves the detections their own arrays.
         key: torch.from_numpy(values.copy()) if values.dtype.kind in "biuf" else values.tolist()
         for key, values in columns.items()
-        if values.dtype.kind in "biufO" and key not in (_CLASS_ID, _ULTRALYTICS_ROW)
+        if values.dtype.kind in "biufO" and key not in _NOT_PASSED_ON
     }
 
 
@@ -148,7 +158,10 @@ def from_ultralytics(result: Any) -> Detections:
 
 
 def to_ultralytics(detections: Detections, like: Any) -> Any:
-    """A copy of the result `like` with these boxes, each with its own mask, keypoints and angle."""
+    """A copy of the result `like` with these boxes, each with its own mask and keypoints.
+
+    An oriented box is shifted and stretched as the upright box around it was.
+    """
     given, result = _ultralytics_boxes(like), copy.copy(like)
     ids = _ids(detections, like.names)
     parts, tracker_ids = _ultralytics_parts(like), detections.data.get(_TRACKER_ID)
@@ -164,7 +177,10 @@ def to_ultralytics(detections: Detections, like: Any) -> Any:
             "pass the result that they came from, or set its masks and keypoints to None"
         )
     oriented = given is not like.boxes
-    geometry = as_array(result.obb.xywhr, "xywhr") if oriented else detections.xyxy
+    geometry = detections.xyxy
+    if oriented:
+        xywhr, old = (as_array(getattr(given, name), name)[rows] for name in ("xywhr", "xyxy"))
+        geometry = _moved_xywhr(xywhr.astype(float), old.astype(float), detections.xyxy)
     tracks = [] if tracker_ids is None else [tracker_ids]
     table = np.column_stack([geometry, *tracks, detections.scores, ids])
     if not isinstance(given.data, np.ndarray):
@@ -217,6 +233,27 @@ def _ultralytics_rows(detections: Detections, ids: Ints, boxes: Any) -> Ints | N
             return None
         found.append(equal.pop(0) if len(equal) > 1 else equal[0])
     return np.array(found, dtype=np.intp)
+
+
+def _stretch(old: Floats, new: Floats) -> tuple[Floats, Floats]:
+    """The scale and then the shift, in x and y, that take each old box to its new one."""
+    old_sides, new_sides = old[:, 2:] - old[:, :2], new[:, 2:] - new[:, :2]
+    scale = np.divide(new_sides, old_sides, out=np.ones(old_sides.shape), where=old_sides > 0)
+    return scale, new[:, :2] - old[:, :2] * scale
+
+
+def _moved_xywhr(xywhr: Floats, old: Floats, new: Floats) -> Floats:
+    """An uneven stretch skews a rectangle, so the longer side, which shows most, sets the angle."""
+    scale, shift = _stretch(old, new)
+    (scale_x, scale_y), (width, height, angle) = scale.T, xywhr[:, 2:].T
+    cos, sin = np.cos(angle), np.sin(angle)
+    # Each side's direction, as a complex number: its size stretches the side, its angle turns it.
+    along = (scale_x * cos + 1j * scale_y * sin) / (cos + 1j * sin)
+    across = (scale_y * cos + 1j * scale_x * sin) / (cos + 1j * sin)
+    turn = np.angle(np.where(width >= height, along, across))
+    centres = xywhr[:, :2] * scale + shift
+    moved = np.column_stack([centres, width * abs(along), height * abs(across), angle + turn])
+    return np.where((old == new).all(axis=1, keepdims=True), xywhr, moved)
 
 
 def _objects(items: list[Any]) -> Array:

@@ -177,6 +177,12 @@ def rewrite(results, path, dataset, streamed):
     writer.rewrite(results, streamed.rows, streamed.alignment.positions)
 
 
+def halved(found):
+    """Every score, and the boxes of about half of the rows."""
+    xyxy = np.where(found.scores[:, None] < 0.5, found.xyxy // 2, found.xyxy)
+    return Detections(xyxy, found.scores / 2, found.labels, found.data)
+
+
 def assert_same(found, expected):
     assert list(found) == list(expected)
     for key, detections in found.items():
@@ -200,13 +206,9 @@ def test_files_of_many_pieces_and_blocks_stream_whole(tmp_path, monkeypatch, nam
     write_detections(found, tmp_path / "in", dataset, name)
     assert_same(read_detections(tmp_path / "in", dataset), found)
     with results.streamed_detections(tmp_path / "in", dataset, {}) as streamed:
-        halved = (
-            (key, streamed[key].with_scores(streamed[key].scores / 2)) for key in dataset.ids[::-1]
-        )
-        rewrite(halved, tmp_path / "out", dataset, streamed)
-    expected = {
-        key: detections.with_scores(detections.scores / 2) for key, detections in found.items()
-    }
+        revised = ((key, halved(streamed[key])) for key in dataset.ids[::-1])
+        rewrite(revised, tmp_path / "out", dataset, streamed)
+    expected = {key: halved(detections) for key, detections in found.items()}
     assert_same(read_detections(tmp_path / "out", dataset), expected)
 
 
@@ -240,7 +242,8 @@ def test_streaming_memory_does_not_follow_the_candidates(tmp_path, monkeypatch, 
         write_detections(found, tmp_path / f"in{count}", dataset, name)
         tracemalloc.start()
         with results.streamed_detections(tmp_path / f"in{count}", dataset, {}) as streamed:
-            rewrite(streamed.items(), tmp_path / f"out{count}", dataset, streamed)
+            revised = ((key, halved(detections)) for key, detections in streamed.items())
+            rewrite(revised, tmp_path / f"out{count}", dataset, streamed)
         peaks.append((tracemalloc.get_traced_memory()[1], len(streamed.rows)))
         tracemalloc.stop()
     added_bytes, added_rows = np.subtract(peaks[2], peaks[1])

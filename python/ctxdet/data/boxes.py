@@ -66,6 +66,13 @@ def iou(first: Floats, second: Floats) -> Floats:
     return np.divide(shared, union, out=np.zeros(shared.shape), where=union > 0)
 
 
+def paired_iou(first: Floats, second: Floats) -> Floats:
+    """Of each box with its partner in the same row. One of the two must have an area."""
+    sides = np.minimum(first[:, 2:], second[:, 2:]) - np.maximum(first[:, :2], second[:, :2])
+    shared = np.maximum(sides, 0).prod(axis=1)
+    return shared / (areas(first) + areas(second) - shared)
+
+
 def clip(boxes: Floats, size: tuple[int, int]) -> Floats:
     """`boxes` cut to an image of (width, height)."""
     return np.clip(boxes, 0, (*size, *size))

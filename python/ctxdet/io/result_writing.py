@@ -1,7 +1,9 @@
-"""Writing detections in any format, anew or as a copy of their source with new scores."""
+"""Writing detections in any format, anew or as a copy of their source with new scores and boxes."""
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,17 +16,17 @@ from ctxdet.data.dataset import Dataset
 from ctxdet.data.detections import CONFIDENCE, SOURCE, Detections
 from ctxdet.errors import DataWarning, InputError
 from ctxdet.io.alignment.images import match_images
-from ctxdet.io.by_image import ROW
 from ctxdet.io.coco import results as coco
 from ctxdet.io.coco import signature
 from ctxdet.io.layouts import checked_format
 from ctxdet.io.photos import dataset_inputs, file_stems
 from ctxdet.io.results import find_results, read_rows
+from ctxdet.io.revisions import Revisions
 from ctxdet.io.rows import ResultFiles, Rows
-from ctxdet.io.text import copy_with_scores, read_text, split_fields, write_text
+from ctxdet.io.text import Revision, copy_revised, read_text, write_text
 from ctxdet.io.voc import results as devkit
 from ctxdet.io.yolo import results as yolo
-from ctxdet.io.yolo.rows import confidence_from_end
+from ctxdet.io.yolo.rows import revise_prediction
 
 Results = Iterable[tuple[str, Detections]]
 
@@ -45,7 +47,7 @@ def write_detections(
     Args:
         format: by default "coco" for a .json path, else that of `like`, else "voc".
         like: the file or folder that these detections were read from. In its own format, the
-            output is a copy of it in which only the scores differ.
+            output is a copy of it in which only the scores, and any boxes that moved, differ.
         classes: classes that get a devkit file even if nothing was found.
     """
     classes = classes or getattr(detections, "classes", None) or ()
@@ -106,16 +108,17 @@ class ResultWriter:
 
     def rewrite(self, results: Results, rows: Rows, positions: Ints | None = None) -> None:
         """`positions` are those of `rows.images` in the dataset, if they are at hand."""
-        scores = _new_scores(self._checked(results), rows)
-        if unchanged := int(np.isnan(scores).sum()):
-            _check_none_missing(scores, rows, self._dataset, positions)
-        if isinstance(self._output, FileOutput):
-            with self._output.open() as file:
-                coco.rewrite(rows.path, scores, file)
-                signature.sign(file, self._rescored)
-        else:
-            with self._output.open(lambda: self._rescored) as folder:
-                self._copy_texts(rows, map(float, scores), folder)
+        with closing(Revisions(rows)) as revisions:
+            revisions.add(self._checked(results), self._dataset)
+            if unchanged := int(np.isnan(revisions.scores).sum()):
+                _check_none_missing(revisions.scores, rows, self._dataset, positions)
+            if isinstance(self._output, FileOutput):
+                with self._output.open() as file:
+                    coco.rewrite(rows.path, iter(revisions), file)
+                    signature.sign(file, self._rescored)
+            else:
+                with self._output.open(lambda: self._rescored) as folder:
+                    self._copy_texts(rows, iter(revisions), folder)
         if unchanged:
             warnings.warn(
                 f"{self.path} also holds {unchanged:,} rows of images that are not in the "
@@ -124,15 +127,12 @@ class ResultWriter:
                 stacklevel=3,
             )
 
-    def _copy_texts(self, rows: Rows, scores: Iterator[float], folder: Path) -> None:
-        def from_end(line: str) -> int:
-            if self.format == "voc":
-                return devkit.SCORE_FROM_END
-            return confidence_from_end(split_fields(line), rows.keypoint_fields, rows.path)
-
+    def _copy_texts(self, rows: Rows, revisions: Iterator[Revision], folder: Path) -> None:
+        revise_yolo = partial(revise_prediction, keypoints=rows.keypoint_fields, place=rows.path)
+        revise = devkit.revise if self.format == "voc" else revise_yolo
         for file, name in self._copied.items():
             if file in rows.texts:
-                copy_with_scores(file, folder / name, scores, from_end)
+                copy_revised(file, folder / name, revisions, revise)
             else:  # a list of class names
                 write_text(folder / name, read_text(file))
 
@@ -184,17 +184,6 @@ def _inputs(source: ResultFiles, dataset: Dataset) -> list[Path]:
     if source.format == "voc":
         return list(map(Path, source.texts))
     return [yolo.result_folder(source.path, dataset)]
-
-
-def _new_scores(results: Results, rows: Rows) -> Floats:
-    """One for each row of the file; NaN where there is none."""
-    scores = np.full(len(rows), np.nan)
-    for key, found in results:
-        if len(found):
-            if ROW not in found.data or found.data[ROW].max() >= len(scores):
-                raise InputError(f"the detections for {key!r} were not read from {rows.path}")
-            scores[found.data[ROW]] = found.scores
-    return scores
 
 
 def _check_none_missing(

@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from io import BufferedReader
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,6 +17,8 @@ from ctxdet._utils.files import PathLike
 from ctxdet.errors import InputError
 
 Item = TypeVar("Item")
+# A row's new score, or NaN to leave the row alone; and its box, as `Rows` holds it, if that moved.
+Revision = tuple[float, Sequence[float] | None]
 
 MAX_FILE_BYTES = 2**31
 PIECE_BYTES = 2**20
@@ -26,7 +27,7 @@ NOT_UTF8 = "this is not UTF-8 text; save it as UTF-8"
 
 _BATCH_SIZE = 256  # enough to spread NumPy's overhead; more keep the garbage collector busy
 _FIRST_LINES_BYTES = 2**12
-_SEPARATORS = r'\s,;"\x1a'  # the last is DOS's mark of a file's end
+_FIELD = re.compile(r'([^\s,;"\x1a]+)')  # the last separator is DOS's mark of a file's end
 _PADDING = " \t\xa0\x1a,;" + "\r\n\v\f\x1c\x1d\x1e\x85\u2028\u2029"  # and all that ends a line
 
 
@@ -152,25 +153,21 @@ def _not_a_number(field: object, place: object) -> InputError:
     return InputError(f"{place}: {str(field)[:40]!r} is not a finite number{hint}")
 
 
-def copy_with_scores(
-    source: str, target: Path, scores: Iterator[float], from_end: Callable[[str], int]
+def copy_revised(
+    source: str,
+    target: Path,
+    revisions: Iterator[Revision],
+    revise: Callable[[list[str], Revision], list[str]],
 ) -> None:
-    """`from_end` says which field of a line holds its score. NaN leaves a line alone."""
+    """`revise` gives a row's new fields. All that lies between them is kept."""
     target.parent.mkdir(parents=True, exist_ok=True)
     with target.open("w", encoding="utf-8", newline="") as file:
         for line in _lines(source):
-            if (content := _content(line)) and not math.isnan(score := next(scores)):
-                backwards = _nth_field(from_end(content)).match(line[::-1])
-                assert backwards, "the line was read before"
-                start, end = len(line) - backwards.end(1), len(line) - backwards.start(1)
-                line = f"{line[:start]}{score!r}{line[end:]}"
+            if _content(line) and not math.isnan((revision := next(revisions))[0]):
+                parts = _FIELD.split(line)
+                parts[1::2] = revise(parts[1::2], revision)
+                line = "".join(parts)
             file.write(line)
-
-
-@cache
-def _nth_field(n: int) -> re.Pattern[str]:
-    field, gap = f"[^{_SEPARATORS}]++", f"[{_SEPARATORS}]*+"
-    return re.compile(f"{gap}{(field + gap) * (n - 1)}({field})")
 
 
 def write_text(path: Path, text: str) -> None:

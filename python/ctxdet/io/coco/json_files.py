@@ -5,8 +5,7 @@ Values are parsed by the standard library, since streaming parsers refuse the Na
 
 import io
 import json
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -16,7 +15,6 @@ from ctxdet.errors import InputError
 from ctxdet.io.text import NOT_UTF8, PIECE_BYTES, opened
 
 _parse_value = json.JSONDecoder().raw_decode
-_CONTENT = re.compile(r"[^ \t\r\n]")
 _NUMBER_TAIL = len("e+")  # the most that is left over where a piece ends within a number
 
 
@@ -73,11 +71,12 @@ class _Reader:
 
     def peek(self) -> str:
         """Moves to the next character that is not white space. It is "" at the file's end."""
-        while not (found := _CONTENT.search(self._text, self._position)):
-            if not self._read_more():
-                return ""
-        self._position = found.start()
-        return found[0]
+        while (mark := self._text[self._position : self._position + 1]) in " \t\r\n":
+            if mark:
+                self._position += 1
+            elif not self._read_more():
+                break
+        return mark
 
     def value(self) -> Any:
         self.peek()
@@ -99,16 +98,11 @@ class _Reader:
 
     def keys(self) -> Iterator[str]:
         """Of an object. The caller reads each one's value."""
-        for _ in self._items("{", "}"):
-            if self.peek() != '"':
-                raise self.error("Expecting a name in double quotes")
-            key = self.value()
-            self._take(":")
-            yield key
+        return self._items("{", "}", self._key)
 
     def entries(self) -> Iterator[Any]:
         """Of a list."""
-        return (self.value() for _ in self._items("[", "]"))
+        return self._items("[", "]", self.value)
 
     def error(self, problem: str) -> InputError:
         line, column = self._place()
@@ -116,12 +110,18 @@ class _Reader:
             f"{self._path}: this is not valid JSON: {problem}: line {line} column {column}"
         )
 
-    def _items(self, opening: str, closing: str) -> Iterator[None]:
-        """Stops before each item of a list or object, for the caller to read it."""
+    def _key(self) -> str:
+        if self.peek() != '"':
+            raise self.error("Expecting a name in double quotes")
+        key = self.value()
+        self._take(":")
+        return key
+
+    def _items(self, opening: str, closing: str, read: Callable[[], Any]) -> Iterator[Any]:
         self._take(opening)
         mark = self._take(closing) if self.peek() == closing else ","
         while mark == ",":
-            yield
+            yield read()
             mark = self._take(",", closing)
 
     def _take(self, *marks: str) -> str:

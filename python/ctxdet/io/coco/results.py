@@ -9,7 +9,6 @@ from typing import Any, BinaryIO
 import msgspec
 import numpy as np
 
-from ctxdet._utils.arrays import Floats
 from ctxdet.data.dataset import Dataset
 from ctxdet.data.detections import Detections
 from ctxdet.errors import InputError
@@ -20,9 +19,10 @@ from ctxdet.io.coco.signature import is_rescored
 from ctxdet.io.photos import file_stems, photo_suffix
 from ctxdet.io.repairs import Repairs
 from ctxdet.io.rows import Rows
-from ctxdet.io.text import batched, check_finite, id_text
+from ctxdet.io.text import Revision, batched, check_finite, id_text
 
 _RESULT_KEYS = (None, "annotations")  # in a bare list, and in a dataset
+_SIDE_ROUNDING = 0.05  # pixels; an area is often taken before the box is rounded to tenths
 
 
 class _Result(msgspec.Struct, gc=False):
@@ -46,10 +46,8 @@ def read(rows: Rows, dataset: Dataset) -> None:
         return f"{path}, results entry {len(rows) + index + 1}"
 
     for entries in batched(_results(path)):
-        images = [
-            (entry.image_id, entry.file_name or file_names.get(id_text(entry.image_id)))
-            for entry in entries
-        ]
+        names = {key: file_names.get(id_text(key)) for key in {entry.image_id for entry in entries}}
+        images = [(entry.image_id, entry.file_name or names[entry.image_id]) for entry in entries]
         labels = [_label(entry, rows.class_names) for entry in entries]
         scores = check_finite(np.array([entry.score for entry in entries]), place)
         boxes = schema.from_bboxes([entry.bbox for entry in entries], repairs, place)
@@ -86,9 +84,7 @@ def write(results: Iterable[tuple[str, Detections]], file: BinaryIO, dataset: Da
     file.write(b"[]" if separator == "[" else b"\n]")
 
 
-def rewrite(source: Path, scores: Floats, file: BinaryIO) -> None:
-    """A score of NaN leaves its entry alone."""
-    remaining = map(float, scores)
+def rewrite(source: Path, revisions: Iterator[Revision], file: BinaryIO) -> None:
     for number, (key, value) in enumerate(members(source)):
         if key is not None:
             file.write((b"," if number else b"{") + _encoded(key) + b":")
@@ -97,13 +93,35 @@ def rewrite(source: Path, scores: Floats, file: BinaryIO) -> None:
             continue
         file.write(b"[")
         for index, entries in enumerate(batched(value)):
-            for entry in entries if key in _RESULT_KEYS else ():
-                if not math.isnan(score := next(remaining)):
-                    entry["score"] = score
+            if key in _RESULT_KEYS:
+                _revise(entries, revisions)
             file.write((b",\n" if index else b"") + _encoded(entries)[1:-1])
         file.write(b"]")
     if key is not None:
         file.write(b"}")
+
+
+def _revise(entries: list[dict[str, Any]], revisions: Iterator[Revision]) -> None:
+    moved, boxes = [], []
+    for entry, (score, box) in zip(entries, revisions, strict=False):
+        if not math.isnan(score):
+            entry["score"] = score
+        if box:
+            moved.append(entry)
+            boxes.append(box)
+    for entry, bbox in zip(moved, schema.to_bboxes(np.reshape(boxes, (-1, 4))), strict=True):
+        if "area" in entry and _has_box_area(entry):
+            entry["area"] = round(bbox[2] * bbox[3], schema.DECIMALS)
+        entry["bbox"] = bbox
+
+
+def _has_box_area(entry: dict[str, Any]) -> bool:
+    """As opposed to its mask's. The area may have been cut to a whole number."""
+    width, height = (abs(float(side)) for side in entry["bbox"][2:])
+    try:
+        return abs(float(entry["area"]) - width * height) < 1 + _SIDE_ROUNDING * (width + height)
+    except (TypeError, ValueError, OverflowError):  # reading never looked at it
+        return False
 
 
 def _encoded(value: Any) -> bytes:

@@ -16,7 +16,7 @@ from ctxdet.io.text import check_finite, id_text
 
 Id = int | float | str | None  # tools that go by names leave ids null
 
-_DECIMALS = 6  # of a pixel, which hides the error of subtracting the edges
+DECIMALS = 6  # of a pixel, which hides the error of subtracting the edges
 _ROUNDABLE = 1e300  # NumPy's rounding overflows on more
 _ID_DIGITS = 15  # that survive a reader which holds numbers as doubles
 
@@ -61,7 +61,7 @@ def from_bboxes(
 
 def to_bboxes(xyxy: Floats) -> list[list[float]]:
     sized = to_xywh(xyxy)
-    return (sized.round(_DECIMALS) if (np.abs(sized) < _ROUNDABLE).all() else sized).tolist()
+    return (sized.round(DECIMALS) if (np.abs(sized) < _ROUNDABLE).all() else sized).tolist()
 
 
 def image_ids(dataset: Dataset) -> dict[str, Any]:

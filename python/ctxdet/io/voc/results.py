@@ -16,9 +16,9 @@ from ctxdet.data.detections import Detections
 from ctxdet.errors import InputError
 from ctxdet.io.folders import folded, suffix_of, without_suffix
 from ctxdet.io.photos import file_stems
-from ctxdet.io.repairs import Repairs
+from ctxdet.io.repairs import Box, Repairs
 from ctxdet.io.rows import Rows
-from ctxdet.io.text import batched, content_lines, first_row, numbers, split_fields
+from ctxdet.io.text import Revision, batched, content_lines, first_row, numbers, split_fields
 from ctxdet.io.yolo.rows import is_row
 
 SCORE_FROM_END = 5  # the box follows it
@@ -117,14 +117,24 @@ def write(
         lines = defaultdict(list)
         for key, found in batch:
             image_id = written_id(key)
-            for label, score, (x0, y0, x1, y1) in zip(
+            for label, score, box in zip(
                 found.labels.tolist(), found.scores.tolist(), found.xyxy.tolist(), strict=True
             ):
-                box = f"{x0 + 1:.8g} {y0 + 1:.8g} {x1:.8g} {y1:.8g}"
-                lines[label].append(f"{image_id} {score!r} {box}\n")
+                lines[label].append(f"{image_id} {score!r} {_box_text(box)}\n")
         for label in lines:
             with (folder / file_name(label, dataset)).open("a", encoding="utf-8") as file:
                 file.writelines(lines[label])
+
+
+def revise(fields: list[str], revision: Revision) -> list[str]:
+    score, box = revision
+    corners = _box_text(box).split() if box else fields[-4:]
+    return [*fields[:-SCORE_FROM_END], repr(score), *corners]
+
+
+def _box_text(box: Box) -> str:
+    x0, y0, x1, y1 = box
+    return f"{x0 + 1:.8g} {y0 + 1:.8g} {x1:.8g} {y1:.8g}"
 
 
 def _parse(file: str, known_ids: set[str]) -> Iterator[tuple[str, list[float]]]:

@@ -12,7 +12,7 @@ import numpy as np
 from ctxdet._utils.arrays import Floats
 from ctxdet.errors import InputError
 from ctxdet.io.repairs import Box
-from ctxdet.io.text import FEWEST_FIELDS, numbers
+from ctxdet.io.text import FEWEST_FIELDS, Revision, numbers
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _WHOLE = re.compile(r"[-+]?\d+(\.0*)?")
@@ -53,22 +53,42 @@ def label_shape(fields: list[str], keypoints: int, place: str) -> tuple[int, Box
 
 def prediction(fields: list[str], keypoints: int, place: str) -> tuple[int, Box, float]:
     """A prediction's class id, the box around its shape, and its confidence."""
-    end = len(fields) - confidence_from_end(fields, keypoints, place)
-    label, box = _parse_shape(fields[: 5 if end == 5 + keypoints else end], place)
-    return label, box, numbers([fields[end]], place)[0]
+    shape_end, confidence = _layout(fields, keypoints, place)
+    label, box = _parse_shape(fields[:shape_end], place)
+    return label, box, numbers([fields[confidence]], place)[0]
 
 
-def confidence_from_end(fields: list[str], keypoints: int, place: object) -> int:
-    """1 where the confidence ends the row, 2 where a track id follows it."""
+def revise_prediction(
+    fields: list[str], revision: Revision, keypoints: int, place: object
+) -> list[str]:
+    score, box = revision
+    shape_end, confidence = _layout(fields, keypoints, place)
+    fields[confidence] = repr(score)
+    if box:
+        x0, y0, x1, y1 = box
+        shape = [(x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0]
+        if shape_end > FEWEST_FIELDS:  # a polygon has no box but the one around its points
+            shape = list(map(float, fields[1:shape_end]))
+            for axis in (0, 1):
+                old = shape[axis::2]
+                shape[axis::2] = np.interp(old, (min(old), max(old)), box[axis::2]).tolist()
+        fields[1:shape_end] = [f"{value:.8g}" for value in shape]
+    return fields
+
+
+def _layout(fields: list[str], keypoints: int, place: object) -> tuple[int, int]:
+    """Where a prediction's box or polygon ends, and which field is its confidence."""
     count = len(fields) - (keypoints if len(fields) >= 5 + keypoints else 0)
     if count >= 6 and count % 2 == 0 and not (fields[-1].isdecimal() and float(fields[-1]) > 1):
-        return 1
-    if count >= 7 and count % 2 == 1 and numbers(fields[-1:], place)[0].is_integer():
-        return 2
-    raise InputError(
-        f"{place}: expected a class, a box and a confidence, not these {len(fields)} fields; "
-        "save predictions with save_conf=True"
-    )
+        confidence = len(fields) - 1
+    elif count >= 7 and count % 2 == 1 and numbers(fields[-1:], place)[0].is_integer():
+        confidence = len(fields) - 2  # a track id follows it
+    else:
+        raise InputError(
+            f"{place}: expected a class, a box and a confidence, not these {len(fields)} fields; "
+            "save predictions with save_conf=True"
+        )
+    return 5 if confidence == 5 + keypoints else confidence, confidence
 
 
 def _parse_shape(fields: list[str], place: str) -> tuple[int, Box]:
