@@ -112,6 +112,11 @@ BINDINGS = {
         *[arrays(5)] * 3,
         st.tuples(reals, reals),
     ),
+    "geometry_features": (_core.geometry_features, boxes, real_pairs),
+    "size_features": (_core.size_features, arrays(5, 4), arrays(5), real_pairs),
+    "agreement_features": (_core.agreement_features, arrays(5, 4), *[arrays(5)] * 3),
+    "edge_votes": (_core.edge_votes, arrays(5, 4), *[arrays(5)] * 3),
+    "forest_sums": (_core.forest_sums, *[arrays(2, 31)] * 2, arrays(2, 63), arrays(None, 5)),
     "class_features": (_core.class_features, arrays(5, 4), *[arrays(5)] * 3, integers),
     "relation_features": (_core.relation_features, arrays(5, 4), *[arrays(5)] * 3, integers),
     "logistic_loss": (_core.logistic_loss, arrays(5, 19), *[arrays(5)] * 3, arrays(19), integers),
@@ -129,7 +134,7 @@ BINDINGS = {
     ),
     "box_head": (
         box_head,
-        *(arrays(2, 4, 3), arrays(2, 4), arrays(5, 3), arrays(5), real_pairs, arrays(5, 4)),
+        *(arrays(2, 4, 3), arrays(2, 4), arrays(5, 3), arrays(5), arrays(1, 2), arrays(5, 4)),
     ),
     "suppress": (_core.suppress, arrays(5, 4), arrays(5), reals, integers, reals),
     "match_boxes": (

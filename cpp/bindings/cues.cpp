@@ -1,3 +1,4 @@
+#include "ctxdet/geometry.h"
 #include "ctxdet/overlap.h"
 #include "ctxdet/regions.h"
 #include "held_map.h"
@@ -5,13 +6,40 @@
 namespace ctxdet::bindings {
 
 void bind_cues(py::module_& module) {
-  module.def("overlap_features", [](const Array<double>& xyxy, const Array<int>& labels,
-                                    const Array<double>& scores, const Array<double>& logits,
-                                    std::array<double, 2> size) {
-    const Candidates all{boxes_of(xyxy), span_of(labels), span_of(scores), span_of(logits)};
-    return computed<float>({xyxy.shape(0), kOverlapFeatures},
-                           [&](float* out) { overlap_features(all, size[0], size[1], out); });
+  using Size = std::array<double, 2>;
+  module.def("geometry_features", [](const Array<double>& xyxy, Size size) {
+    const auto boxes = boxes_of(xyxy);
+    return computed<float>({xyxy.shape(0), kGeometryFeatures},
+                           [&](float* out) { geometry_features(boxes, size[0], size[1], out); });
   });
+  module.def("size_features",
+             [](const Array<double>& xyxy, const Array<double>& logits, Size size) {
+               const auto boxes = boxes_of(xyxy);
+               const auto values = span_of(logits);
+               return computed<float>({xyxy.shape(0), kSizeFeatures}, [&](float* out) {
+                 size_features(boxes, values, size[0], size[1], out);
+               });
+             });
+
+  module.def(
+      "overlap_features", [](const Array<double>& xyxy, const Array<int>& labels,
+                             const Array<double>& scores, const Array<double>& logits, Size size) {
+        const Candidates all{boxes_of(xyxy), span_of(labels), span_of(scores), span_of(logits)};
+        return computed<float>({xyxy.shape(0), kOverlapFeatures},
+                               [&](float* out) { overlap_features(all, size[0], size[1], out); });
+      });
+
+  const auto by_candidate = [](auto* features, std::vector<py::ssize_t> row_shape) {
+    return [=](const Array<double>& xyxy, const Array<int>& labels, const Array<double>& scores,
+               const Array<double>& logits) {
+      const Candidates all{boxes_of(xyxy), span_of(labels), span_of(scores), span_of(logits)};
+      std::vector<py::ssize_t> shape{xyxy.shape(0)};
+      std::ranges::copy(row_shape, std::back_inserter(shape));
+      return computed<float>(shape, [&](float* out) { features(all, out); });
+    };
+  };
+  module.def("agreement_features", by_candidate(agreement_features, {kAgreementFeatures}));
+  module.def("edge_votes", by_candidate(edge_votes, {4, kVoteKinds}));
 
   const auto by_class = [](auto* features, int kinds) {
     return [=](const Array<double>& xyxy, const Array<int>& labels, const Array<double>& scores,

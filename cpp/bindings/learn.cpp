@@ -1,10 +1,20 @@
 #include "arrays.h"
 #include "ctxdet/chi2.h"
 #include "ctxdet/logistic.h"
+#include "learn/forest.h"
+#include "simd/forest.h"
 
 namespace ctxdet::bindings {
 
 void bind_learn(py::module_& module) {
+  module.attr("TREE_DEPTH") = kTreeDepth;
+  module.def("forest_sums", [](const Array<float>& columns, const Array<float>& thresholds,
+                               const Array<float>& values, const Array<float>& rows) {
+    const Forest forest(grid_of(columns), grid_of(thresholds), grid_of(values));
+    const auto grid = grid_of(rows);
+    return computed<double>({grid.rows}, [&](double* out) { forest.evaluate(grid, out); });
+  });
+
   module.def("logistic_loss", [](const Array<float>& features, const Array<double>& targets,
                                  const Array<double>& counts, const Array<double>& offsets,
                                  const Array<float>& weights, int threads) {

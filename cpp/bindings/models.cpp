@@ -53,14 +53,15 @@ void bind_models(py::module_& module) {
   py::class_<BoxHead>(module, "BoxHead")
       .def(py::init(&from_record<BoxHead>))
       .def("__call__", [](const BoxHead& head, const NamedArrays& arrays, const Array<int>& labels,
-                          Size size, const Array<double>& xyxy) {
+                          const Array<double>& sizes, const Array<double>& xyxy) {
         const CueRows rows = views_of(arrays, 2, 2);
         const auto classes = span_of(labels);
         const auto boxes = boxes_of(xyxy);
+        const auto by_box = grid_of(sizes);
         return computed<double>({xyxy.shape(0), 4}, [&](double* out) {
           const std::span moved(reinterpret_cast<RealBox*>(out), boxes.size());
           std::ranges::copy(boxes, moved.begin());
-          head(rows, classes, size[0], size[1], moved);
+          head(rows, classes, by_box, moved);
         });
       });
 

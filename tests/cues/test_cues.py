@@ -96,14 +96,98 @@ def relations_row(candidates, i):
     return row.ravel()
 
 
+def geometry_row(candidates, i):
+    x0, y0, x1, y1 = shares = candidates.xyxy[i] / np.tile(candidates.size, 2)
+    width, height = max(x1 - x0, 0.004), max(y1 - y0, 0.004)
+    ratios = [width * height, width * 320 / (height * 300), height / max(y1, 0.05)]
+    return [x0 + x1, y0 + y1, y1, *np.log(ratios), *(np.minimum(shares, 1 - shares) < 0.01)]
+
+
+def size_row(candidates, i):
+    box = candidates.xyxy[i]
+    gaps = np.minimum(box, np.tile(candidates.size, 2) - box) / 320
+    sides = np.maximum((box[2:] - box[:2]) / 320, 0.002)
+    return [*np.log(sides), candidates.logits[i], *np.exp(-np.minimum(gaps, 0.1) / 0.006)]
+
+
+def neighbours(candidates, i):
+    """Their IoUs, with 0 for those that do not count, and which are of the box's class."""
+    ious = np.array([iou(candidates.xyxy[i], box) for box in candidates.xyxy])
+    ious[i] = 0
+    return np.where(ious > 0.3, ious, 0), candidates.labels == candidates.labels[i]
+
+
+def voted_offsets(candidates, i, weights, own_weight):
+    box = candidates.xyxy[i]
+    if not weights.sum():
+        return np.zeros(4)
+    mean = (weights @ candidates.xyxy + own_weight * box) / (weights.sum() + own_weight)
+    return (mean - box) * (-1, -1, 1, 1) / np.tile(np.maximum(box[2:] - box[:2], 1), 2)
+
+
+def agreement_row(candidates, i):
+    (ious, same), scores, logits = neighbours(candidates, i), candidates.scores, candidates.logits
+    support, others = ious * scores * ~same, ~same & (ious > 0.7)
+    rival, peers = support.argmax(), same & (ious > 0.5)
+    offsets = voted_offsets(candidates, i, peers * scores, scores[i])
+    sums = [
+        scores @ others,
+        sum(others),
+        scores @ (same & (ious > 0.7)),
+        scores @ peers,
+        sum(peers),
+    ]
+    return [
+        logits[i],
+        ious[rival] if support.any() else 0,
+        np.clip(logits[rival] - logits[i], -4, 4) if support.any() else -4,
+        scores[i] / (scores[i] + scores @ others) if scores @ others else 1,
+        *np.sqrt([*sums, sum((ious > 0) & (scores > 0.3))]),
+        scores[~same].max(initial=0),
+        np.sqrt(scores.sum()),
+        np.abs(offsets).sum(),
+        offsets.sum(),
+    ]
+
+
+def test_edge_votes_are_weighted_means_of_the_neighbours():
+    for candidates in map(random_candidates, range(30)):
+        scores, votes = candidates.scores, _core.edge_votes(*candidates.columns)
+        for i in range(len(candidates)):
+            ious, same = neighbours(candidates, i)
+            close, own_close = ious**6 * np.sqrt(scores), 0.3 * np.sqrt(scores[i])
+            kinds = [
+                (same * (ious > 0.5) * scores, scores[i]),
+                (same * (ious > 0.7) * scores, scores[i]),
+                (~same * (ious > 0.7) * scores, scores[i]),
+                (same * close, own_close),
+                (~same * close, own_close),
+                (same * (ious > 0.5) * ious**2, 1),
+                (~same * (ious > 0.5) * ious**2, 1),
+                (same * (ious > 0) * (ious <= 0.5) * scores, scores[i]),
+            ]
+            expected = [voted_offsets(candidates, i, *kind) for kind in kinds]
+            np.testing.assert_allclose(votes[i].T, expected, atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("cue", "oracle"),
-    [("overlap", overlap_row), ("classes", classes_row), ("relations", relations_row)],
+    [
+        ("overlap", overlap_row),
+        ("classes", classes_row),
+        ("relations", relations_row),
+        ("agreement", agreement_row),
+        ("geometry", geometry_row),
+        ("size", size_row),
+    ],
 )
-def test_pair_cues_match_their_definitions(cue, oracle):
+def test_box_cues_match_their_definitions(cue, oracle):
     for candidates in map(random_candidates, range(60)):
         expected = [oracle(candidates, i) for i in range(len(candidates.xyxy))]
-        measure = getattr(CUES[cue](), "measure", CUES[cue]().transform)
+        fitted = CUES[cue]().fit(
+            [TrainingImage(candidates, candidates.scores > 0.5, None, None, 0)]
+        )
+        measure = getattr(fitted, "measure", fitted.transform)
         np.testing.assert_allclose(measure(candidates), expected, atol=1e-5)
 
 

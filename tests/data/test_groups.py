@@ -27,7 +27,7 @@ def named(names, groups=None):
 
 
 def augmented(photos, copies, seed, name):
-    """Context says nothing here, so whatever a fit finds has leaked from a copy."""
+    """Context says next to nothing here, so a clear gain has leaked from a copy."""
     random, samples, detections = np.random.default_rng(seed), [], {}
     for photo in range(photos):
         boxes, labels = random_boxes(random, 10), random.choice(["cup", "pen", "key"], 10)
@@ -92,8 +92,13 @@ def test_unrelated_images_stay_apart(objects):
 
 @pytest.mark.parametrize("name", ["{photo}_jpg.rf.{hash}", "{hash}"])
 def test_copies_do_not_flatter_a_fit(name):
-    report = Rescorer().fit(*augmented(50, 4, 0, name)).report_
-    assert all(gain.ap_after == gain.ap_before for gain in report.classes.values())
+    dataset, detections = augmented(50, 4, 0, name)
+    found, apart = (
+        Rescorer().fit(dataset, detections, groups=groups).report_.gain.ap50
+        for groups in (None, {key: key for key in dataset.ids})
+    )
+    assert found.low <= 0 < apart.low
+    assert found.value < apart.value / 3
 
 
 def test_copies_do_not_narrow_an_interval():

@@ -1,3 +1,4 @@
+import lightgbm
 import numpy as np
 import pytest
 from hypothesis import given
@@ -12,6 +13,7 @@ from ctxdet import _core
 from ctxdet.errors import ConvergenceWarning
 from ctxdet.learn.calibration import fit_platt
 from ctxdet.learn.design import Design
+from ctxdet.learn.forest import Forest
 from ctxdet.learn.kernels import Nystrom
 from ctxdet.learn.linear import fit_logistic
 from ctxdet.learn.mkl import updated_weights
@@ -166,6 +168,22 @@ def test_a_design_in_blocks_fits_as_its_matrix_does():
     expected = fit_logistic(features, true, np.array([3.0] * 29 + [0.1])).weights
     assert [*weights["a"], *weights["b"]] == expected.tolist()
     np.testing.assert_allclose(design.margins(weights, "ab"), features @ expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("count", [1, 17, 3000])
+def test_the_core_evaluates_lightgbms_trees_and_splits_them_among_the_columns(count, monkeypatch):
+    random, boosters, train = np.random.default_rng(0), [], lightgbm.train
+    monkeypatch.setattr(
+        lightgbm, "train", lambda *given: boosters.append(train(*given)) or boosters[0]
+    )
+    rows, fresh = np.round(256 * random.normal(size=(2, 3000, 6))).astype("f") / 256
+    targets = expit(3 * rows[:, 0] * rows[:, 1] + rows[:, 2])
+    forest = Forest.grown(rows, targets, np.ones(3000), np.zeros(3000))
+    sums = forest(fresh[:count]).ravel()
+    assert np.ptp(sums - boosters[0].predict(fresh[:count], raw_score=True)) < 1e-4
+    parts = forest.contributions(fresh[:count])
+    np.testing.assert_allclose(parts.sum(axis=1), sums, atol=1e-4)
+    assert np.abs(parts[:, :3]).sum() > 3 * np.abs(parts[:, 3:]).sum()
 
 
 def test_platt_scaling_finds_the_log_odds_and_never_turns_the_order():

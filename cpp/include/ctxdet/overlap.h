@@ -32,4 +32,20 @@ void class_features(const Candidates& candidates, std::size_t class_count, float
 // exp(-(squared distance between centres) / (sum of areas) - log(ratio of sides)^2).
 void relation_features(const Candidates& candidates, std::size_t class_count, float* features);
 
+inline constexpr int kAgreementFeatures = 14;
+
+// Writes kAgreementFeatures numbers for each candidate, on how much score lies on the same spot in
+// its own class and in others, and on how far its class's boxes there differ from it.
+void agreement_features(const Candidates& candidates, float* features);
+
+inline constexpr int kVoteKinds = 8;
+
+// Writes 4 x kVoteKinds numbers for each candidate: how far each edge of a weighted mean of itself
+// and its neighbours lies outside its own, in its sides. The neighbours and their weights are:
+//   0, 1, 7  its class above IoU 0.5, above 0.7, and from 0.3 to 0.5, by score
+//   2        other classes above 0.7, by score
+//   3, 4     its class and others above 0.3, by IoU^6 sqrt(score)
+//   5, 6     its class and others above 0.5, by IoU^2
+void edge_votes(const Candidates& candidates, float* offsets);
+
 }  // namespace ctxdet

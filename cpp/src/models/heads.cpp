@@ -13,7 +13,8 @@ constexpr int kEdges = 4;
 // Of the box's side, for each edge. Beyond these lies another box, and at 0.5 edges could cross.
 constexpr double kMaxGrowth = 0.7, kMaxShrinkage = 0.45;
 
-const float* row_of(Grid<const float> rows, std::size_t candidate, std::size_t count) {
+template <class T>
+const T* row_of(Grid<const T> rows, std::size_t candidate, std::size_t count) {
   require(rows.rows == 1 || std::size_t(rows.rows) == count, "each candidate needs a row");
   return rows.row(rows.rows == 1 ? 0 : int(candidate));
 }
@@ -42,8 +43,10 @@ ScoreHead::ScoreHead(const Record& record)
   const auto read = [&](const char* key) {
     std::vector<CueTerm> terms;
     for (const Record& term : record.parts(key)) {
-      terms.push_back({term.values<std::string>("cues"), Term(term, int(slopes_.size()))});
-      require(!terms.back().cues.empty(), kDamaged);
+      const auto cues = term.values<std::string>("cues");
+      require(!cues.empty(), kDamaged);
+      const bool is_forest = term.value<std::string>("kernel") == "trees";
+      terms.push_back({cues, is_forest ? "trees" : cues[0], Term(term, int(slopes_.size()))});
     }
     return terms;
   };
@@ -69,7 +72,7 @@ ScoreHead::Scores ScoreHead::operator()(const CueRows& rows, std::span<const int
   };
   // A candidate's confidence is 0 without context, else 1, unless a function of its own gives it.
   for (const CueTerm& entry : terms_) {
-    std::vector<double>& part = scores.parts.try_emplace(entry.cues[0], count).first->second;
+    std::vector<double>& part = scores.parts.try_emplace(entry.part, count).first->second;
     if (const auto input = input_of(entry)) {
       entry.term.add(*input, labels, part.data(), threads);
       set_confidences(entry.term, 1);
@@ -103,17 +106,18 @@ BoxHead::BoxHead(const Record& record) : record_(record), biases_(record.array("
   }
 }
 
-void BoxHead::operator()(const CueRows& rows, std::span<const int> labels, double width,
-                         double height, std::span<RealBox> boxes) const {
+void BoxHead::operator()(const CueRows& rows, std::span<const int> labels, Grid<const double> sizes,
+                         std::span<RealBox> boxes) const {
   static_assert(kEdges == kRowsAtOnce);
-  require(labels.size() == boxes.size() && width >= 0 && height >= 0,
-          "each box needs a label, and the image a size");
+  require(labels.size() == boxes.size() && sizes.columns == 2,
+          "each box needs a label, and its image a width and a height");
   for (std::size_t i = 0; i < boxes.size(); ++i) {
     if (labels[i] < 0 || labels[i] >= biases_.rows) continue;
     std::array<double, kEdges> offsets;
     std::copy_n(biases_.row(labels[i]), kEdges, offsets.begin());
     for (const auto& [cue, weights] : weights_) {
-      require(rows.contains(cue) && rows.at(cue).columns == weights.channels,
+      if (!rows.contains(cue)) continue;
+      require(rows.at(cue).columns == weights.channels,
               "the model was fitted on features of another dimension");
       const float* by_edge[kEdges];
       for (int edge = 0; edge < kEdges; ++edge) by_edge[edge] = weights.at(labels[i], edge);
@@ -122,14 +126,15 @@ void BoxHead::operator()(const CueRows& rows, std::span<const int> labels, doubl
       loops().row_products->dots(by_edge, row, weights.channels, dots);
       for (int edge = 0; edge < kEdges; ++edge) offsets[edge] += dots[edge];
     }
-    const auto growth = [](double side, double outwards) {
-      return side * std::clamp(outwards, -kMaxShrinkage, kMaxGrowth);
-    };
     const auto [x0, y0, x1, y1] = boxes[i];
-    boxes[i] = {std::clamp(x0 - growth(x1 - x0, -offsets[0]), 0.0, width),
-                std::clamp(y0 - growth(y1 - y0, -offsets[1]), 0.0, height),
-                std::clamp(x1 + growth(x1 - x0, offsets[2]), 0.0, width),
-                std::clamp(y1 + growth(y1 - y0, offsets[3]), 0.0, height)};
+    const double* size = row_of(sizes, i, boxes.size());
+    const auto grown = [](double edge, double border, double side, double outwards) {
+      const double moved = edge + side * std::clamp(outwards, -kMaxShrinkage, kMaxGrowth);
+      return edge <= border ? std::min(moved, border) : moved;
+    };
+    // Mirrored, the left and top edges also grow upwards. Subtracting from 0 avoids -0.
+    boxes[i] = {0 - grown(-x0, 0, x1 - x0, -offsets[0]), 0 - grown(-y0, 0, y1 - y0, -offsets[1]),
+                grown(x1, size[0], x1 - x0, offsets[2]), grown(y1, size[1], y1 - y0, offsets[3])};
   }
 }
 

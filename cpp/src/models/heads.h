@@ -26,6 +26,7 @@ class ScoreHead {
  private:
   struct CueTerm {
     std::vector<std::string> cues;  // it reads their rows side by side
+    std::string part;               // of the margin: its cue, or "trees"
     Term term;
   };
 
@@ -37,8 +38,9 @@ class BoxHead {
  public:
   explicit BoxHead(const Record& record);
 
-  // Moves the boxes, within an image of this size.
-  void operator()(const CueRows& rows, std::span<const int> labels, double width, double height,
+  // Moves the boxes. `sizes` has the (width, height) of each one's image, or of all. An edge within
+  // the image stays there. Terms whose cues are missing are left out.
+  void operator()(const CueRows& rows, std::span<const int> labels, Grid<const double> sizes,
                   std::span<RealBox> boxes) const;
 
  private:

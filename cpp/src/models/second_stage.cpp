@@ -65,7 +65,8 @@ std::vector<Detection> SecondStage::apply(const FeatureMap& map, double width, d
     labels.push_back(label);
   }
   std::vector<std::vector<float>> storage;
-  box_head_(describe(map, width, height, boxes, storage), labels, width, height, boxes);
+  const double size[] = {width, height};
+  box_head_(describe(map, width, height, boxes, storage), labels, {size, 1, 2}, boxes);
   const auto scores = score_head_(describe(map, width, height, boxes, storage), labels, priors);
   for (std::size_t i = 0; i < boxes.size(); ++i) {
     candidates[i] = {boxes[i], scores.margins[i], labels[i]};

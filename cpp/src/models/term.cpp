@@ -31,6 +31,11 @@ Term::Term(const Record& record, int class_count)
   }
   require(coefficients_.channels == 1, kDamaged);
   if (kernel_ == "linear") return;
+  if (kernel_ == "trees") {
+    require(coefficients_.columns == 1, kDamaged);
+    forest_.emplace(record.array("columns"), record.array("thresholds"), record.array("values"));
+    return;
+  }
   landmarks_ = record.array("landmarks");
   width_ = float(record.value<double>("width"));
   require(landmarks_.rows == coefficients_.columns && landmarks_.channels == 1 && width_ > 1e-9 &&
@@ -75,11 +80,14 @@ void Term::add(Grid<const float> rows, std::span<const int> labels, double* valu
 
 std::vector<double> Term::sums(Grid<const float> rows, std::span<const int> functions,
                                int threads) const {
-  require(rows.columns == (kernel_ == "linear" ? coefficients_ : landmarks_).columns,
+  require(forest_ || rows.columns == (kernel_ == "linear" ? coefficients_ : landmarks_).columns,
           "the model was fitted on features of another dimension");
   std::vector<double> results(rows.rows);
   if (gaussian_) {
     gaussian_->evaluate(rows, functions, results.data());
+  } else if (forest_) {
+    forest_->evaluate(rows, results.data());
+    for (int i = 0; i < rows.rows; ++i) results[i] *= *coefficients_.row(functions[i]);
   } else if (kernel_ == "chi2") {
     std::vector<float> values(std::size_t(rows.rows) * landmarks_.rows);
     chi2_distances(rows, landmarks_, values.data(), threads);

@@ -2,13 +2,15 @@
 //
 //   f(row) = sum over landmarks j of coefficients[j] * kernel(row, landmark j) + constant
 //
-// The linear kernel needs no landmarks: its coefficients weigh the row itself.
+// The linear kernel needs no landmarks: its coefficients weigh the row itself. In place of a kernel
+// there can be "trees", whose sum has one coefficient.
 #pragma once
 
 #include <optional>
 #include <span>
 
 #include "ctxdet/gaussian.h"
+#include "learn/forest.h"
 #include "models/record.h"
 
 namespace ctxdet {
@@ -35,6 +37,7 @@ class Term {
   std::vector<double> constants_;
   std::vector<int> function_of_class_;
   std::optional<GaussianSums> gaussian_;
+  std::optional<Forest> forest_;
 };
 
 }  // namespace ctxdet

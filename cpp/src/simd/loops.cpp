@@ -4,6 +4,7 @@ namespace ctxdet::CTXDET_LEVEL {
 
 extern const AssignLoops assign;
 extern const Chi2Loops chi2;
+extern const ForestLoops forest;
 extern const GaussianLoops gaussian;
 extern const GradientLoops gradients;
 extern const PairLoops pairs;
@@ -12,7 +13,7 @@ extern const RowLoops row_products;
 extern const SearchLoops search;
 extern const TileLoops tiles;
 
-extern const Loops table{&assign, &chi2,         &gaussian, &gradients, &pairs,
-                         &polar,  &row_products, &search,   &tiles};
+extern const Loops table{&assign, &chi2,  &forest,       &gaussian, &gradients,
+                         &pairs,  &polar, &row_products, &search,   &tiles};
 
 }  // namespace ctxdet::CTXDET_LEVEL

@@ -3,6 +3,7 @@
 
 #include "simd/assign.h"
 #include "simd/chi2.h"
+#include "simd/forest.h"
 #include "simd/gaussian.h"
 #include "simd/gradients.h"
 #include "simd/pairs.h"
@@ -16,6 +17,7 @@ namespace ctxdet {
 struct Loops {
   const AssignLoops* assign;
   const Chi2Loops* chi2;
+  const ForestLoops* forest;
   const GaussianLoops* gaussian;
   const GradientLoops* gradients;
   const PairLoops* pairs;

@@ -63,6 +63,7 @@ def detect(
 @_model
 @options.dataset
 @options.detections()
+@click.option("--move-boxes", is_flag=True, help="Move the boxes' edges too.")
 @click.option(
     "--check/--no-check",
     default=True,
@@ -75,6 +76,7 @@ def rescore(
     split: str | None,
     detections_path: Path,
     class_map: dict[str, str],
+    move_boxes: bool,
     check: bool,
     format_name: str | None,
     output: Path,
@@ -92,25 +94,29 @@ def rescore(
     )
     writer = ResultWriter(output, dataset, format_name, detections_path, model.classes_)
     with streamed_detections(writer.source or detections_path, dataset, class_map) as detections:
-        rescored = model.rescore_all(dataset, detections, check=check)
+        rescored = model.rescore_all(dataset, detections, move_boxes=move_boxes, check=check)
         with _drawing(rescored, model, dataset, writer, **rest) as results:
             _say(what_was_read(dataset, detections.description), output)
             if writer.copies:
                 writer.rewrite(results, detections.rows, detections.alignment.positions)
             else:
                 writer.write(results)
-        holds = _what_it_holds(detections, model.classes_, writer.copies)
+        holds = _what_it_holds(detections, model.classes_, writer.copies, move_boxes)
     _say(
         f"Wrote {writer.format} detections for {len(dataset):,} image(s) to {output}: {holds}",
         output,
     )
 
 
-def _what_it_holds(detections: "ByImage", classes: tuple[str, ...], is_copy: bool) -> str:
+def _what_it_holds(
+    detections: "ByImage", classes: tuple[str, ...], is_copy: bool, moved: bool
+) -> str:
     from ctxdet._utils.text import listing
 
     raw = {name: count for name, count in detections.class_counts.items() if name not in classes}
     parts = [f"{detections.counts.sum() - sum(raw.values()):,} rows with new scores"]
+    if moved:
+        parts[0] += " and moved boxes"
     if raw:
         parts.append(f"{sum(raw.values()):,} with raw scores, of the classes {listing(list(raw))}")
     if outside := len(detections.rows) - detections.counts.sum():

@@ -62,17 +62,27 @@ class Curve:
 
         It is NaN where a draw holds no object.
         """
-        hits = np.flatnonzero(self.hits)
-        seen = np.cumsum(draws[:, self.image[: hits.max(initial=-1) + 1]], axis=1)[:, hits]
-        gained = draws[:, self.image[hits]]
-        found, objects = np.cumsum(gained, axis=1), draws @ self.objects
-        envelope = np.maximum.accumulate((found / np.maximum(seen, 1))[:, ::-1], axis=1)[:, ::-1]
+        return resampled_aps(self.image, self.hits[None], self.objects, draws, metric)[0]
+
+
+def resampled_aps(
+    image: Ints, hits: Bools, objects: Ints, draws: Ints, metric: str = "voc"
+) -> Floats:
+    """As `Curve.resampled`, for several rows of `hits` on one ranking, such as by IoU."""
+    last = np.flatnonzero(hits.any(axis=0)).max(initial=-1)
+    images, image = np.unique(image[: last + 1], return_inverse=True)
+    weights = np.ascontiguousarray(draws[:, images].T, dtype=np.int32)[image]  # [rank, draw]
+    seen, shown = np.cumsum(weights, axis=0, dtype=np.int32), np.flatnonzero(objects)
+    counts, areas = draws[:, shown] @ objects[shown], []
+    for ranks in map(np.flatnonzero, hits):
+        found = np.cumsum(gained := weights[ranks], axis=0)
+        envelope = np.maximum.accumulate((found / np.maximum(seen[ranks], 1))[::-1], axis=0)[::-1]
         if metric == "voc07":  # in integers, so that a recall of exactly i/10 reaches step i
-            steps = (envelope * (10 * found >= i * objects[:, None]) for i in range(11))
-            areas = sum(step.max(axis=1, initial=0) for step in steps) / 11
+            steps = (np.where(10 * found >= i * counts, envelope, 0) for i in range(11))
+            areas.append(sum(step.max(axis=0, initial=0) for step in steps) / 11)
         else:
-            areas = (envelope * gained).sum(axis=1) / np.maximum(objects, 1)
-        return np.where(objects > 0, areas, np.nan)
+            areas.append((envelope * gained).sum(axis=0) / np.maximum(counts, 1))
+    return np.where(counts > 0, areas, np.nan)
 
 
 def bootstrap_draws(groups: Ints, count: int, seed: int) -> Ints:

@@ -43,7 +43,7 @@ class FeatureSource:
     extractor: Extractor | None
     cache: PathLike | None = None
     maps: FeatureMaps | None = None
-    extracted: Mapping[str, FeatureMap] = field(default_factory=dict)
+    extracted: dict[str, FeatureMap] = field(default_factory=dict)
 
     @classmethod
     def fitted(

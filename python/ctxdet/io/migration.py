@@ -101,6 +101,8 @@ def _rescorer(old: Record) -> Record:
         record |= describer["projections"].get(name, {})
         if name == "heat":
             record["probe"] = describer["probe"]["weights"]
+        if name in ("classes", "relations"):
+            record["slots"] = np.arange(len(describer["classes"]) + 1)
         if name == "polar":
             record |= {key: describer[key] for key in ("directions", "radii")}
         if describer["paper_polar"]:
@@ -109,6 +111,7 @@ def _rescorer(old: Record) -> Record:
 
     stage = {key: describer[key] for key in ("classes", "prior", "dimension")}
     stage |= {"cues": list(map(cue, old["cues_"])), "score_head": head, "box_head": None}
+    stage["scores_moved_boxes"] = False
     return {
         "model": "rescorer",
         "recipe": "paper" if describer["paper_polar"] else "default",
@@ -172,4 +175,5 @@ def _refinement(refiners: list[Record], basis: KernelBasis, classes: list[str]) 
         "cues": cues,
         "score_head": ScoreHead.of(models).record,
         "box_head": BoxHead.of(edge_models).record,
+        "scores_moved_boxes": True,
     }

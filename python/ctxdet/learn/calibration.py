@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import expit
 
 from ctxdet._utils.arrays import Bools, Floats
-from ctxdet.evaluation.precision import Curve
 from ctxdet.learn.linear import fit_logistic
 
 _LEAST_SLOPE = 0.02  # a positive slope keeps the order
@@ -25,7 +24,7 @@ class Platt(NamedTuple):
 
 def fit_platt(
     margins: Floats,
-    hits: Bools,
+    hits: Bools | Floats,
     expected: Platt = Platt(0, 0),  # noqa: B008 (it is a tuple)
     variances: Platt = Platt(_LOOSE, _LOOSE),  # noqa: B008
 ) -> Platt:
@@ -39,12 +38,15 @@ def fit_platt(
     return Platt(float(slope), float(intercept))
 
 
-def fit_platt_by_class(curves: Sequence[Curve], variances: Platt) -> list[Platt]:
+def fit_platt_by_class(
+    margins: Sequence[Floats], hits: Sequence[Bools | Floats], variances: Platt
+) -> list[Platt]:
     """Each class's is pulled towards that of all. `variances` are for margins of unit spread."""
-    if not curves:
+    if not margins:
         return []
-    margins = np.concatenate([curve.scores for curve in curves])
-    spread = float(margins.std()) if len(margins) and np.ptp(margins) else 1.0
-    pooled = fit_platt(margins / spread, np.concatenate([curve.hits for curve in curves]))
-    scaled = (fit_platt(curve.scores / spread, curve.hits, pooled, variances) for curve in curves)
+    every = np.concatenate(margins)
+    spread = float(every.std()) if len(every) and np.ptp(every) else 1.0
+    pooled = fit_platt(every / spread, np.concatenate(hits, dtype=float))
+    pairs = zip(margins, hits, strict=True)
+    scaled = (fit_platt(own / spread, outcomes, pooled, variances) for own, outcomes in pairs)
     return [Platt(slope / spread, intercept) for slope, intercept in scaled]

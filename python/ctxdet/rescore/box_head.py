@@ -1,9 +1,11 @@
 """Moving boxes: each edge's offset, in box sides, is linear in the cues' rows."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.linear_model import Ridge
 
 import ctxdet._core as _core
@@ -20,6 +22,10 @@ class EdgeModel(NamedTuple):
 
     weights: Mapping[str, Floats]
     biases: Floats
+
+    def times(self, factor: float) -> "EdgeModel":
+        weights = {cue: factor * own for cue, own in self.weights.items()}
+        return EdgeModel(weights, factor * self.biases)
 
 
 def edge_offsets(boxes: Floats, targets: Floats) -> Floats:
@@ -55,9 +61,13 @@ class BoxHead:
         biases = np.array([model.biases for model in models], np.float32)
         return cls({"terms": terms, "biases": biases})
 
-    def __call__(self, rows: CueRows, labels: Ints, size: tuple[int, int], xyxy: Floats) -> Floats:
-        """The moved boxes, within the image."""
-        return self._move(rows, labels, size, xyxy)
+    @cached_property
+    def cues(self) -> set[str]:
+        return {term["cue"] for term in self.record["terms"]}
+
+    def __call__(self, rows: CueRows, labels: Ints, sizes: ArrayLike, xyxy: Floats) -> Floats:
+        """The moved boxes. `sizes` is their image's (width, height), or a row for each's."""
+        return self._move(rows, labels, np.atleast_2d(sizes), xyxy)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.record,)

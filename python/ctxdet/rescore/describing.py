@@ -1,16 +1,18 @@
 """From a dataset's candidates to a training set: draw them, fit the cues, and describe them."""
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
 import ctxdet._core as _core
-from ctxdet._utils.arrays import Bools, Ints, finite_array
+from ctxdet._utils.arrays import Bools, Floats, Ints, finite_array
 from ctxdet.cues import Cue, TrainingImage
 from ctxdet.cues.cue import CueRows, describe, for_each_candidate
+from ctxdet.cues.votes import Votes
 from ctxdet.data.dataset import Dataset, require_sizes
 from ctxdet.data.detections import Detections
 from ctxdet.data.groups import image_groups
@@ -74,32 +76,54 @@ class TrainingData:
         return ((sample.size, self.detections.get(sample.id, nothing)) for sample in self.dataset)
 
     def described(
-        self, cues: Sequence[Cue], source: FeatureSource | None, names: Sequence[str], most: int
+        self,
+        cues: Sequence[Cue],
+        source: FeatureSource | None,
+        names: Sequence[str],
+        max_candidates: int,
+        max_images: int | None = None,
     ) -> TrainingSet:
-        """For the classes `names`. One with over `most` candidates gets those of some images."""
+        """For the classes `names`. One with too many candidates gets those of some images."""
         table = self.matches.detections
         labels = [table.classes.index(name) for name in names]
-        drawn = _drawn_images(table, labels, most, self.seed)
-        rows = np.flatnonzero(drawn[table.label, table.image] & ~self.matches.ignored)
+        with_candidates = np.unique(table.image[np.isin(table.label, labels)])
+        order = np.random.default_rng(self.seed).permutation(table.image_count)
+        usable = order[np.isin(order, with_candidates)]
+        if max_images is not None and len(usable) > max_images:
+            order = usable = usable[:max_images]
+        is_used = _used_images(table, labels, order, max_candidates)
+        rows = np.flatnonzero(is_used[table.label, table.image] & ~self.matches.ignored)
         # Each class's rows lie together, so that its part of each cue's is a view and not a copy.
         rows = rows[np.argsort(table.label[rows], kind="stable")]
 
-        images = self._cue_images(source, np.unique(table.image[np.isin(table.label, labels)]))
-        shown = list(images.values())
-        features = shown[0].candidates.features
-        cues = [cue.fit(shown) for cue in cues if cue.accepts(features)]
-        by_fold = [[cue.without_fold(shown, fold) for cue in cues] for fold in range(_FOLDS)]
-        cue_rows, unread = self._describe(source, rows, by_fold, images)
+        images = self._cue_images(source, usable)
+        features = images[0].candidates.features
+        *cues, votes = [
+            copy.deepcopy(cue).fit(images) for cue in (*cues, Votes()) if cue.accepts(features)
+        ]
+        by_fold = [
+            [cue.without_fold(images, fold) for cue in (*cues, votes)] for fold in range(_FOLDS)
+        ]
+        cue_rows, unread = self._describe(source, rows, by_fold)
         if len(unread):
-            drawn[:, unread] = False
+            is_used[:, unread] = False
             read = ~np.isin(table.image[rows], unread)
             rows, cue_rows = rows[read], {cue: values[read] for cue, values in cue_rows.items()}
 
-        classes = [self._examples(label, rows, cue_rows, drawn[label]) for label in labels]
-        has_words = bool(features and features.vocabulary)
-        return TrainingSet(
-            classes, cues, self._groups, features.dimension if features else None, has_words
+        starts = np.searchsorted(table.label[rows], range(len(table.classes) + 1)).tolist()
+        classes = []
+        for label in labels:
+            own = slice(starts[label], starts[label + 1])
+            own_rows = {cue: values[own] for cue, values in cue_rows.items()}
+            classes.append(self._examples(label, rows[own], own_rows, is_used[label]))
+        dimension, has_words = (
+            (features.dimension, bool(features.vocabulary)) if features else (None, False)
         )
+        return TrainingSet(classes, cues, votes, self._groups, dimension, has_words)
+
+    @cached_property
+    def _sizes(self) -> Floats:
+        return np.array([sample.size for sample in self.dataset], dtype=float)
 
     @cached_property
     def _groups(self) -> Ints:
@@ -114,26 +138,30 @@ class TrainingData:
         """Of each image's rows in the table."""
         return np.searchsorted(self.matches.detections.image, range(len(self.dataset) + 1))
 
-    def _cue_images(self, source: FeatureSource | None, images: Ints) -> dict[str, TrainingImage]:
-        """Some of these images, by id, for the cues to learn from."""
+    def _cue_images(self, source: FeatureSource | None, images: Ints) -> list[TrainingImage]:
+        """The first of these, for the cues to learn from. The source keeps their maps."""
         count = max(_CUE_IMAGES, _CUE_IMAGES_PER_CLASS * len(self.classes))
-        chosen = np.random.default_rng(self.seed).permutation(images)[:count].tolist()
+        chosen = images[:count].tolist()
         samples = [self.dataset[image] for image in chosen]
         maps = source.read(samples, "features") if source else enumerate([None] * len(chosen))
-        true, shown, held = self.matches.outcomes() == TRUE, {}, 0
+        true, shown, held = self.matches.outcomes() == TRUE, [], 0
         for index, features in maps:
             if held > _CUE_MAP_BYTES:
                 break
-            held += features.values.nbytes if features else 0
             sample, image = samples[index], chosen[index]
+            if source and features:
+                source.extracted[sample.id] = features
+                held += features.values.nbytes
             found, truth = self.detections[sample.id], sample.truth
             labels = _core.label_positions(truth.labels, self.classes)
-            shown[sample.id] = TrainingImage(
-                as_candidates(found, sample.size, features, self.classes, self.prior),
-                true[self._starts[image] : self._starts[image + 1]],
-                truth.xyxy[labels >= 0],
-                labels[labels >= 0],
-                int(self._folds[image]),
+            shown.append(
+                TrainingImage(
+                    as_candidates(found, sample.size, features, self.classes, self.prior),
+                    true[self._starts[image] : self._starts[image + 1]],
+                    truth.xyxy[labels >= 0],
+                    labels[labels >= 0],
+                    int(self._folds[image]),
+                )
             )
         return shown
 
@@ -142,7 +170,6 @@ class TrainingData:
         source: FeatureSource | None,
         rows: Ints,
         by_fold: Sequence[Sequence[Cue]],
-        shown: Mapping[str, TrainingImage],
     ) -> tuple[CueRows, list[int]]:
         """The cues' rows for these rows of the table, and the images that could not be read."""
         table = self.matches.detections
@@ -153,9 +180,6 @@ class TrainingData:
         jobs = (
             _Job(image, sample.size, self.detections[sample.id], self._folds[image])
             for image, sample in zip(images, samples, strict=True)
-        )
-        source = source and replace(
-            source, extracted={key: image.candidates.feature_map for key, image in shown.items()}
         )
         task = partial(_describe_image, by_fold, self.classes, self.prior)
         results = map_features(task, source, samples, jobs, "describing", brief=source is None)
@@ -169,27 +193,28 @@ class TrainingData:
                 cue_rows[cue][own[own >= 0]] = values[own >= 0]
         return cue_rows, sorted(unread)
 
-    def _examples(self, label: int, rows: Ints, cue_rows: CueRows, drawn: Bools) -> ClassExamples:
-        own = slice(*np.searchsorted(self.matches.detections.label[rows], [label, label + 1]))
-        matches = self.matches.take(rows[own])
+    def _examples(self, label: int, rows: Ints, cue_rows: CueRows, is_used: Bools) -> ClassExamples:
+        matches = self.matches.take(rows)
+        image = matches.detections.image
         return ClassExamples(
             self.dataset.classes[label],
             matches,
-            np.where(drawn, matches.truths.objects_by_image(label), 0),
-            {cue: values[own] for cue, values in cue_rows.items()},
+            np.where(is_used, matches.truths.objects_by_image(label), 0).astype(np.int32),
+            cue_rows,
             self.prior(matches.detections.scores),
-            self._folds[matches.detections.image],
+            self._sizes[image],
+            self._folds[image],
+            self._groups[image],
         )
 
 
-def _drawn_images(table: DetectionTable, labels: Sequence[int], most: int, seed: int) -> Bools:
+def _used_images(table: DetectionTable, labels: Sequence[int], order: Ints, most: int) -> Bools:
     """By [label, image], whether those candidates are used. The last label stands for others."""
-    order = np.random.default_rng(seed).permutation(table.image_count)
-    drawn = np.zeros((len(table.classes) + 1, table.image_count), dtype=bool)
+    is_used = np.zeros((len(table.classes) + 1, table.image_count), dtype=bool)
     for label in labels:
         counts = np.bincount(table.image[table.label == label], minlength=table.image_count)[order]
-        drawn[label, order[np.cumsum(counts) - counts < most]] = True
-    return drawn
+        is_used[label, order[np.cumsum(counts) - counts < most]] = True
+    return is_used
 
 
 def _describe_image(

@@ -57,13 +57,13 @@ def explain(
 ) -> Explanation:
     found, places = in_canonical_order(detections)
     candidates, own = stage.candidates(found, size, features), places[[index]]
-    described = for_each_candidate(describe(stage.cues, candidates), len(candidates))
+    described = for_each_candidate(describe(stage.score_cues, candidates), len(candidates))
     rows, candidate = {cue: values[own] for cue, values in described.items()}, candidates.take(own)
     prior = stage.prior(found.scores[own])
     scores = stage.score_head(rows, candidate.labels, prior)
     without_context = stage.score_head({}, candidate.labels, prior)
-    cues = stage.score_head.cues_of(candidate.labels.item())
-    parts = {cue: scores.parts[cue].item() for cue in cues}
+    by_cue = stage.score_head.parts_by_cue(rows, candidate.labels.item(), scores.parts)
+    parts = {cue: part.item() for cue, part in by_cue.items()}
 
     regions, polar = None, next((cue for cue in stage.cues if isinstance(cue, Polar)), Polar())
     if polar.name in parts:

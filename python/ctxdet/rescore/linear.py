@@ -93,7 +93,13 @@ class LinearFitter:
         score_head = ScoreHead.of([embedding.model(own | on_prior) for own in weights])
         dimension = self.images[0].features.dimension
         return SecondStage(
-            self.classes, _PRIOR, dimension, cues, score_head, BoxHead.of(edge_models)
+            self.classes,
+            _PRIOR,
+            dimension,
+            cues,
+            score_head,
+            BoxHead.of(edge_models),
+            scores_moved_boxes=True,
         )
 
     def _kernel(self, cue: Cue) -> Nystrom | Linear:

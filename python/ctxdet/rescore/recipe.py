@@ -39,11 +39,16 @@ class ClassFit:
 
 @dataclass(frozen=True)
 class Solution:
-    """A fit for each class, with what was chosen for all of them."""
+    """A fit for each class, with what was chosen for all of them.
+
+    Attributes:
+        unshrunk: each class's held-out margins before context was held back, if it may be.
+    """
 
     fits: list[ClassFit]
     cue_weights: dict[str, float]
     settings: dict[str, float]
+    unshrunk: Sequence[Floats] | None = None
 
 
 class Recipe(ABC):
@@ -51,6 +56,7 @@ class Recipe(ABC):
     sift: what it means by features="sift".
     directions: of the polar cue, unless the user says.
     max_candidates: of one class, to train on.
+    trial_images: on which to ask whether pixels help; 0 to use them regardless.
     min_folds: in which a class must have both true and false candidates.
     calibration: the variances of a rescored class's Platt scaling around that of all.
     """
@@ -61,6 +67,7 @@ class Recipe(ABC):
     sift: ClassVar[SiftWords]
     directions: ClassVar[int]
     max_candidates: ClassVar[int]
+    trial_images: ClassVar[int] = 0
     min_folds: ClassVar[int]
     calibration: ClassVar[Platt]
 
@@ -76,6 +83,9 @@ class Recipe(ABC):
     def cue_names(self, asked_for: Sequence[str] | None) -> list[str]:
         """Those to try, given the user's `cues=`."""
 
+    def pixels_help(self, trial: TrainingSet, seed: int) -> bool:
+        return True
+
     @abstractmethod
-    def fit(self, training: TrainingSet, ds: Sequence[float], seed: int) -> Solution:
-        """`ds` are the sizes of the ambiguous set to choose among."""
+    def fit(self, training: TrainingSet, d: float | None, seed: int) -> Solution:
+        """`d` is the size of the ambiguous set, if the user gives one."""

@@ -11,11 +11,16 @@ from ctxdet._utils.arrays import Bools, Floats
 from ctxdet._utils.records import Record
 from ctxdet._utils.text import table
 from ctxdet.errors import ConvergenceWarning, DataWarning
+from ctxdet.evaluation.comparison import Estimate
 from ctxdet.evaluation.operating_point import OperatingPoint
+from ctxdet.evaluation.text import points, with_interval
+from ctxdet.rescore.gains import Gain
 from ctxdet.rescore.recipe import ClassFit
 from ctxdet.rescore.training_set import ClassExamples
 
 _ENOUGH_OBJECTS = 30  # to give advice on
+_NEARLY_ALL = 0.95  # of the context
+_ROOM_FOR_DINOV2 = 0.04  # in AP; deep features tend to take a sixth of it or more
 _MEMORISED_AP = 0.96  # hardly any detector reaches it on new images
 _HIGH_THRESHOLD = 0.2  # as a score, and as the share of the weakest candidates that are true
 
@@ -66,6 +71,10 @@ class FitReport:
     cue_weights: each cue's share of the kernel; 0 for those that added nothing.
     settings: those chosen for all classes.
     advice: how to export better candidates, if these look unfit.
+    gain, gain_with_moved_boxes: in mean AP, out of fold. Models of release 0.2 have none.
+    unshrunk_gain: what context measured before it was held back to `settings["trust"]`.
+    box_trust: the share of each move that the box head makes.
+    could_use_dinov2: whether there were photos, and only SIFT was tried on them.
     """
 
     classes: dict[str, ClassReport]
@@ -73,12 +82,22 @@ class FitReport:
     settings: dict[str, float]
     operating_point: OperatingPoint
     advice: list[str]
+    gain: Gain | None = None
+    gain_with_moved_boxes: Gain | None = None
+    unshrunk_gain: Gain | None = None
+    box_trust: float = 0.0
+    could_use_dinov2: bool = False
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
         classes = {name: ClassReport(**figures) for name, figures in record["classes"].items()}
+        gains = {
+            key: Gain(*(Estimate(*figures) for figures in record[key]))
+            for key in ("gain", "gain_with_moved_boxes", "unshrunk_gain")
+            if record.get(key)
+        }
         point = OperatingPoint(**record["operating_point"])
-        return cls(classes, record["cue_weights"], record["settings"], point, record["advice"])
+        return cls(**{**record, **gains, "classes": classes, "operating_point": point})
 
     def warn(self) -> None:
         for advice in self.advice:
@@ -115,14 +134,40 @@ class FitReport:
         lines = [
             "Out-of-fold all-point AP at IoU 0.5:",
             table(header, rows),
+            *self._gain_lines(),
             "Cue weights: "
             + ", ".join(f"{cue} {weight:.2f}" for cue, weight in self.cue_weights.items()),
             f"Recommended threshold {point.threshold:.2f}: expect precision {point.precision:.0%} "
             f"and recall {point.recall:.0%}",
         ]
+        max_recall, _, ap_after = means
+        if self.could_use_dinov2 and max_recall - ap_after >= _ROOM_FOR_DINOV2:
+            lines.append(
+                f"Perfect scores would add {points(max_recall - ap_after)} more points, so DINOv2 "
+                "is likely to be worth trying: --features dinov2"
+            )
         if unconverged := [name for name, figures in self.classes.items() if not figures.converged]:
             lines.append(f"Not converged: {', '.join(unconverged)}")
         return "\n".join(lines)
+
+    def _gain_lines(self) -> list[str]:
+        if self.gain is None:
+            return []
+        gains = {"new scores": self.gain, "and boxes moved": self.gain_with_moved_boxes}
+        notes, share = [], self.settings.get("trust", 1)
+        if share < _NEARLY_ALL:
+            gains["context in full"] = self.unshrunk_gain
+            notes.append(
+                f"The evidence supports {share:.0%} of the context, so no more is applied."
+            )
+        if not self.box_trust:
+            notes.append("Moving boxes shows no gain, so they stay where they are.")
+        rows = [
+            [name, *(with_interval(estimate, "+") for estimate in gain)]
+            for name, gain in gains.items()
+            if gain
+        ]
+        return [table(["gain (95% interval)", "AP50", "COCO AP"], rows), *notes]
 
 
 def context_risk(scores: Floats, true: Bools) -> float:

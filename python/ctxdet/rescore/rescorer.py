@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Literal, Self
 
 import numpy as np
@@ -10,6 +11,8 @@ import numpy as np
 import ctxdet._core as _core
 from ctxdet._utils.files import PathLike
 from ctxdet._utils.records import Record
+from ctxdet.cues import Cue
+from ctxdet.cues.votes import Votes
 from ctxdet.data.conventions import Conventions
 from ctxdet.data.dataset import Dataset, require_sizes
 from ctxdet.data.detections import CONFIDENCE, Detections
@@ -30,13 +33,12 @@ from ctxdet.rescore.explanation import Explanation, explain
 from ctxdet.rescore.paper.recipe import PaperRecipe
 from ctxdet.rescore.report import FitReport
 from ctxdet.rescore.stage import SecondStage, probabilities
-from ctxdet.rescore.training import fit_stage
+from ctxdet.rescore.training import fit_stage, training_set
 
 Picture = ImageSource | FeatureMap | tuple[int, int] | None
 
 RECIPES = {recipe.name: recipe for recipe in (DefaultRecipe(), PaperRecipe())}
 
-_DS = (0.0, 0.1)  # none, and the paper's
 _CANDIDATES_FOR_A_THREAD = 150  # without pixels, an image with fewer is mostly Python's time
 
 
@@ -50,8 +52,8 @@ class Rescorer(Model):
             features allow.
         classes: those to rescore; by default all that have candidates.
         directions, radii: the polar bins. The directions default to 4, or 16 for "paper".
-        d: the size of the confidence function's ambiguous set, from 0 (off) to 1. By default
-            the better of 0 and 0.1 out of fold.
+        d: the size of the confidence function's ambiguous set, from 0 (off) to 1. By default 0;
+            for "paper", the better of 0 and 0.1 out of fold.
         cache: a folder in which to keep feature maps. It is not saved with the model.
 
     Attributes:
@@ -59,7 +61,7 @@ class Rescorer(Model):
         report_: out-of-fold figures, cue weights and advice; see `FitReport`.
         profile_: what the training candidates were like, to check later ones by.
         threshold_: the recommended threshold on the new scores.
-        second_stage_: the fitted cues and score head.
+        second_stage_: the fitted cues and heads.
     """
 
     kind = "rescorer"
@@ -115,27 +117,26 @@ class Rescorer(Model):
         if not classes:
             raise InputError("there are no candidates of these classes to learn from")
 
-        source = None
-        has_pixels = feature_maps is not None or any(sample.image is not None for sample in dataset)
-        reads_pixels = [not cue.accepts(None) for cue in cues]
-        if any(reads_pixels) and (has_pixels or all(reads_pixels) or self.cues is not None):
-            source = FeatureSource.fitted(
+        def source() -> FeatureSource:
+            return FeatureSource.fitted(
                 self.features, recipe.sift, dataset, feature_maps, self.cache, self.seed
             )
-        training = data.described(cues, source, classes, recipe.max_candidates)
-        used = [cue.name for cue in training.cues]
-        if self.cues is not None and (unused := sorted(set(self.cues) - set(used))):
-            raise InputError(
-                f"the cue {unused[0]!r} cannot read these features; DINOv2's suit every cue"
-            )
-        ds = _DS if self.d is None else (self.d,)
-        self.second_stage_, self.report_ = fit_stage(data, training, recipe, ds)
+
+        has_pixels = feature_maps is not None or any(sample.image is not None for sample in dataset)
+        if not has_pixels and self.cues is None:
+            cues = [cue for cue in cues if cue.accepts(None)] or cues
+        training, extractor = training_set(
+            data, recipe, cues, source, classes, self.cues is not None
+        )
+        stage, report = fit_stage(data, training, recipe, self.d)
+        lacks_dinov2 = has_pixels and self.features == "sift" and feature_maps is None
+        self.second_stage_, self.report_ = stage, replace(report, could_use_dinov2=lacks_dinov2)
 
         summary = BatchSummary(data.classes, data.images())
         self.profile_ = Profile.of(summary, any(CONFIDENCE in found.data for found in given))
         self.conventions_ = next(filter(None, (found.conventions for found in given)), None)
         self.class_ids_ = {name: key for key, name in dataset.origin.class_names.items()}
-        self.extractor_, self.recipe_ = source.extractor if source else None, recipe
+        self.extractor_, self.recipe_ = extractor, recipe
         self.threshold_, self.classes_ = self.report_.operating_point.threshold, tuple(classes)
         self.report_.warn()
         return self
@@ -154,9 +155,16 @@ class Rescorer(Model):
     def cues_(self) -> tuple[str, ...]:
         """Those that the model uses."""
         self._require_fit()
-        return tuple(cue.name for cue in self.second_stage_.cues)
+        return tuple(cue.name for cue in self.second_stage_.score_cues)
 
-    def rescore(self, image: Picture, detections: Detections, *, check: bool = True) -> Detections:
+    def rescore(
+        self,
+        image: Picture,
+        detections: Detections,
+        *,
+        move_boxes: bool = False,
+        check: bool = True,
+    ) -> Detections:
         """The same boxes in the same order, each with its probability of being true.
 
         Pass all of the image's candidates, since they are each other's context. Those of a class
@@ -166,14 +174,16 @@ class Rescorer(Model):
         Args:
             image: a path, array, PIL image or `FeatureMap`; or (width, height) if the model
                 needs no pixels.
+            move_boxes: whether to move their edges too. The scores are the same either way.
             check: whether to refuse scores and boxes that are plainly unlike training's.
         """
         self._require_fit()
+        self._check_box_head(move_boxes)
         if not len(require_detections(detections)):
             return _with_nothing_to_rescore(detections)
         size, features = self._size_and_features(image)
         self._check([(size, detections)], check)
-        return self._rescore(features, (size, detections))
+        return self._rescore(move_boxes, features, (size, detections))
 
     def rescore_all(
         self,
@@ -181,6 +191,7 @@ class Rescorer(Model):
         detections: Mapping[str, Detections],
         feature_maps: FeatureMaps | None = None,
         *,
+        move_boxes: bool = False,
         check: bool = True,
     ) -> Iterator[tuple[str, Detections]]:
         """Yields (image id, detections) in order, using all workers. Wrap it in `dict` to keep it.
@@ -192,6 +203,7 @@ class Rescorer(Model):
         source = (
             FeatureSource(self.extractor_, self.cache, feature_maps) if self.needs_pixels else None
         )
+        self._check_box_head(move_boxes)
         check_ids(dataset, detections)
         require_sizes(dataset)
         nothing = Detections.empty()
@@ -201,7 +213,13 @@ class Rescorer(Model):
         jobs = ((sample.size, detections[sample.id]) for sample in filled)
         brief = source is None and sum(counts) < _CANDIDATES_FOR_A_THREAD * len(filled)
         results = map_features(
-            self._rescore, source, filled, jobs, "rescoring", go_on_without=True, brief=brief
+            partial(self._rescore, move_boxes),
+            source,
+            filled,
+            jobs,
+            "rescoring",
+            go_on_without=True,
+            brief=brief,
         )
         for key, count in zip(dataset.ids, counts, strict=True):
             if count:
@@ -250,9 +268,8 @@ class Rescorer(Model):
         model = super().from_record(record)
         model.radii, model.recipe_ = tuple(model.radii), RECIPES[record["recipe"]]
         model.extractor_ = extractor_from_record(record["extractor"])
-        model.second_stage_ = SecondStage.from_record(
-            record["second_stage"], model.recipe_.cue_types
-        )
+        cue_types: dict[str, type[Cue]] = {**model.recipe_.cue_types, Votes.name: Votes}
+        model.second_stage_ = SecondStage.from_record(record["second_stage"], cue_types)
         model.class_ids_ = record["class_ids"]
         model.conventions_ = Conventions(**record["conventions"]) if record["conventions"] else None
         model.profile_ = Profile(
@@ -278,14 +295,19 @@ class Rescorer(Model):
         return image_size(image), None
 
     def _rescore(
-        self, features: FeatureMap | None, job: tuple[tuple[int, int], Detections]
+        self, move: bool, features: FeatureMap | None, job: tuple[tuple[int, int], Detections]
     ) -> Detections:
         size, given = job
         named = self._with_class_names(given)
-        _, log_odds, confidences = self.second_stage_.apply(named, size, features)
+        xyxy, log_odds, confidences = self.second_stage_.apply(named, size, features, move)
         is_known = _core.label_positions(named.labels, self.classes_) >= 0
         scores = np.where(is_known, probabilities(log_odds), given.scores)
-        return given.with_scores(scores, **{CONFIDENCE: confidences})
+        data = given.data | {CONFIDENCE: confidences}
+        return Detections.unchecked(xyxy, scores, given.labels, data, given.metadata)
+
+    def _check_box_head(self, move_boxes: bool) -> None:
+        if move_boxes and self.report_.gain is None:
+            raise InputError("this model is from a release that could not move boxes; fit it again")
 
     def _check(
         self, images: Iterable[tuple[tuple[int, int], Detections]], refuse: bool

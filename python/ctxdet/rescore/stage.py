@@ -1,7 +1,8 @@
-"""The fitted second stage: candidates -> cues -> box head -> cues -> score head."""
+"""The fitted second stage: candidates -> cues -> box head and score head."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -61,6 +62,7 @@ class SecondStage:
     """Attributes:
     classes: those that the cues tell apart. The heads' labels are positions in it.
     dimension: of the feature maps that it was fitted on, if any.
+    scores_moved_boxes: whether the score head was fitted on boxes after the box head moved them.
     """
 
     classes: tuple[str, ...]
@@ -69,17 +71,25 @@ class SecondStage:
     cues: Sequence[Cue]
     score_head: ScoreHead
     box_head: BoxHead | None = None
+    scores_moved_boxes: bool = False
+
+    @cached_property
+    def score_cues(self) -> list[Cue]:
+        return [cue for cue in self.cues if cue.name in self.score_head.cues]
 
     def apply(
-        self, detections: Detections, size: tuple[int, int], features: FeatureMap | None
+        self, detections: Detections, size: tuple[int, int], features: FeatureMap | None, move: bool
     ) -> Rescored:
         found, places = in_canonical_order(detections)
         candidates, xyxy = self.candidates(found, size, features), detections.xyxy
-        rows = describe(self.cues, candidates)
-        if self.box_head is not None:
+        rows = describe(self.cues if move else self.score_cues, candidates)
+        if move and self.box_head is not None:
             moved = self.box_head(rows, candidates.labels, size, candidates.xyxy)
-            del rows  # they can be large, and their memory serves again
-            rows, xyxy = describe(self.cues, replace(candidates, xyxy=moved)), moved[places]
+            # By the change, so that a box that does not move keeps every digit.
+            xyxy = xyxy + (moved - candidates.xyxy)[places]
+            if self.scores_moved_boxes:
+                del rows  # they can be large, and their memory serves again
+                rows, xyxy = describe(self.cues, replace(candidates, xyxy=moved)), moved[places]
         scores = self.score_head(rows, candidates.labels, self.prior(found.scores))
         return Rescored(xyxy, scores.margins[places], scores.confidences[places])
 
@@ -100,6 +110,7 @@ class SecondStage:
             "cues": [cue.to_record() for cue in self.cues],
             "score_head": self.score_head.record,
             "box_head": self.box_head.record if self.box_head else None,
+            "scores_moved_boxes": self.scores_moved_boxes,
         }
 
     @classmethod
@@ -111,4 +122,5 @@ class SecondStage:
             [part_from_record(cue, cue_types, "cue") for cue in record["cues"]],
             ScoreHead(record["score_head"]),
             BoxHead(record["box_head"]) if record["box_head"] else None,
+            record["scores_moved_boxes"],
         )

@@ -1,11 +1,18 @@
-"""From a training set to a second stage: fit by the recipe, calibrate, report."""
+"""From a detector's candidates to a second stage: describe, fit both heads, calibrate, report."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from ctxdet.cues import Cue
+from ctxdet.errors import InputError
 from ctxdet.evaluation.operating_point import operating_point
+from ctxdet.features import Extractor
+from ctxdet.features.source import FeatureSource
 from ctxdet.learn.calibration import Platt, fit_platt_by_class
+from ctxdet.rescore.box_fitting import fit_boxes
+from ctxdet.rescore.box_head import BoxHead
 from ctxdet.rescore.describing import TrainingData
+from ctxdet.rescore.gains import GainMeter
 from ctxdet.rescore.recipe import UNLIKE_MARGINS, ClassFit, Recipe, Solution
 from ctxdet.rescore.report import ClassReport, FitReport, advice_on
 from ctxdet.rescore.score_head import MMC, ScoreHead
@@ -13,8 +20,43 @@ from ctxdet.rescore.stage import SecondStage
 from ctxdet.rescore.training_set import TrainingSet
 
 
+def training_set(
+    data: TrainingData,
+    recipe: Recipe,
+    cues: Sequence[Cue],
+    make_source: Callable[[], FeatureSource],
+    classes: Sequence[str],
+    are_named: bool,
+) -> tuple[TrainingSet, Extractor | None]:
+    """Without the pixel cues, if a trial on a few images shows that they will not help.
+
+    Cues that the user `are_named` must suit the features.
+    """
+    of_boxes = [cue for cue in cues if cue.accepts(None)]
+    if len(of_boxes) == len(cues):
+        return data.described(cues, None, classes, recipe.max_candidates), None
+    source = make_source()
+
+    def described(max_images: int | None) -> TrainingSet:
+        training = data.described(cues, source, classes, recipe.max_candidates, max_images)
+        if are_named and (unfit := {cue.name for cue in cues} - {c.name for c in training.cues}):
+            raise InputError(
+                f"the cue {min(unfit)!r} cannot read these features; DINOv2's suit every cue"
+            )
+        return training
+
+    if not (of_boxes and recipe.trial_images):
+        return described(None), source.extractor
+    trial = described(recipe.trial_images)
+    if not recipe.pixels_help(trial, data.seed):
+        unused = [cue.name for cue in trial.cues if not cue.accepts(None)]
+        training = data.described(of_boxes, None, classes, recipe.max_candidates)
+        return replace(training, unused_cues=unused), source.extractor
+    return trial if len(data.dataset) <= recipe.trial_images else described(None), source.extractor
+
+
 def fit_stage(
-    data: TrainingData, training: TrainingSet, recipe: Recipe, ds: Sequence[float]
+    data: TrainingData, training: TrainingSet, recipe: Recipe, d: float | None
 ) -> tuple[SecondStage, FitReport]:
     classes = {examples.name: examples for examples in training.classes}
     fits = {
@@ -23,30 +65,50 @@ def fit_stage(
         if (reason := examples.unfit_because(recipe.min_folds))
     }
     solution = Solution([], {}, {})
-    if learnable := [examples for name, examples in classes.items() if name not in fits]:
-        solution = recipe.fit(replace(training, classes=learnable), ds, data.seed)
-        fits |= zip((examples.name for examples in learnable), solution.fits, strict=True)
+    if learnable := [name for name in classes if name not in fits]:
+        subset = replace(training, classes=[classes[name] for name in learnable])
+        solution = recipe.fit(subset, d, data.seed)
+        fits |= zip(learnable, solution.fits, strict=True)
+    held_out = {name: fits[name].held_out for name in classes}
 
-    curves = {name: examples.curve(fits[name].held_out) for name, examples in classes.items()}
+    curves = {name: examples.curve(held_out[name]) for name, examples in classes.items()}
     rescored = [name for name in classes if not fits[name].kept_because]
     unchanged = [name for name in classes if fits[name].kept_because]
     platts: dict[str, Platt] = {}
     for names, variances in ((rescored, recipe.calibration), (unchanged, UNLIKE_MARGINS)):
-        own_curves = [curves[name] for name in names]
-        platts |= zip(names, fit_platt_by_class(own_curves, variances), strict=True)
+        margins, hits = (
+            [curves[name].scores for name in names],
+            [curves[name].hits for name in names],
+        )
+        platts |= zip(names, fit_platt_by_class(margins, hits, variances), strict=True)
+    models = {name: fits[name].model.calibrated(platts[name]) for name in classes}
+    score_head = ScoreHead.of([models.get(name, MMC()) for name in data.classes])
 
+    used = [cue for cue in training.cues if cue.name in score_head.cues]
+    boxes = fit_boxes(training, [cue.name for cue in used if not cue.accepts(None)], data.seed)
+    box_head = None
+    if boxes.trust:
+        by_name, still = dict(zip(classes, boxes.models, strict=True)), boxes.models[0].times(0)
+        box_head = BoxHead.of([by_name.get(name, still) for name in data.classes])
+        used.append(training.votes)
+
+    measure = GainMeter(training.classes, training.groups, data.seed)
+    gain = measure(list(held_out.values()))
+    unshrunk = held_out | dict(zip(learnable, solution.unshrunk or (), strict=False))
+    cue_names = [*training.unused_cues, *(cue.name for cue in training.cues)]
     calibrated = [
         replace(curve, scores=platts[name](curve.scores)) for name, curve in curves.items()
     ]
-    cue_weights = solution.cue_weights if rescored else {}
     report = FitReport(
         {name: ClassReport.of(examples, fits[name]) for name, examples in classes.items()},
-        {cue.name: cue_weights.get(cue.name, 0.0) for cue in training.cues},
+        {name: solution.cue_weights.get(name, 0.0) for name in cue_names},
         solution.settings,
         operating_point(calibrated),
         advice_on(training.classes, data.prior.probabilities),
+        gain,
+        measure(list(held_out.values()), boxes.held_out) if box_head else gain,
+        measure(list(unshrunk.values())) if solution.unshrunk else gain,
+        boxes.trust,
     )
-    models = {name: fits[name].model.calibrated(platts[name]) for name in classes}
-    head = ScoreHead.of([models.get(name, MMC()) for name in data.classes])
-    used = [cue for cue in training.cues if any(cue.name in m.terms for m in models.values())]
-    return SecondStage(data.classes, data.prior, training.dimension, used, head), report
+    stage = SecondStage(data.classes, data.prior, training.dimension, used, score_head, box_head)
+    return stage, report

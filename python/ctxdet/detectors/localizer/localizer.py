@@ -200,7 +200,9 @@ class Localizer(Model):
             )
         xyxy, scores, labels = found.xyxy, found.scores, found.labels
         if self.second_stage_ is not None and len(found):
-            xyxy, log_odds, _ = self.second_stage_.apply(found, features.image_size, features)
+            xyxy, log_odds, _ = self.second_stage_.apply(
+                found, features.image_size, features, move=True
+            )
             kept, xyxy = suppress_by_class(
                 xyxy, log_odds, labels, _core.FINAL_IOU, _core.VOTING_IOU
             )

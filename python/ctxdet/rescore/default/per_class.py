@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from ctxdet._utils.arrays import Floats, Ints
 from ctxdet._utils.parallel import map_tasks
@@ -13,17 +14,17 @@ from ctxdet.learn.design import BlockFit, Design, Variances, Weights
 from ctxdet.learn.folds import NO_FOLD
 from ctxdet.learn.kernels import Expansion
 from ctxdet.learn.mkl import learn_kernel_weights
-from ctxdet.rescore.default.shared import MKL_ROUNDS, SharedFit, blocks_of, mean_ap
+from ctxdet.rescore.default.shared import Effort, SharedFit, blocks_of, log_losses
 from ctxdet.rescore.default.subsampling import Subsample
 from ctxdet.rescore.embedding import BIAS, PRIOR, Embedding
 from ctxdet.rescore.paper.confidence import Ambiguity, Confidence
 from ctxdet.rescore.recipe import ClassFit
 
-_VARIANCES = (0.04, 0.2, 1.0)  # as the shared ones, and smaller: a class has less to learn from
 _SHARED_CONTEXT = "(shared context)"  # a column that lets the class make more or less of that
 # How far a class may depart from the shared model. Classes differ most in their base rates.
 _DEPARTURES = {PRIOR: 0.1, BIAS: 0.5, _SHARED_CONTEXT: 0.03}
 _ONE_CLASS_NU = 0.5
+_TUNING_CLASSES = 10
 
 
 class _Trial(NamedTuple):
@@ -35,7 +36,7 @@ class _Trial(NamedTuple):
     converged: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Problem:
     """One class's. `shared` has the shared weights by fold."""
 
@@ -52,6 +53,11 @@ class _Problem:
         examples, design = self.subsample.examples, self._design()
         ambiguity = self._ambiguity(d)
         held_out, converged = np.zeros((len(path), len(examples))), True
+        # A fold's model also differs in its level, the more so the more true rows it did not see.
+        # That would rank whole folds above others, which the final model cannot do.
+        unsure = (
+            expit(design[PRIOR].ravel()) * expit(-design[PRIOR].ravel()) * self.subsample.counts
+        )
         for fold in self.shared:  # the last is NO_FOLD, whose fit is kept
             confidence = (
                 ambiguity.fit(self._training_rows(fold), d, _ONE_CLASS_NU) if ambiguity else None
@@ -62,7 +68,10 @@ class _Problem:
             converged = converged and all(fit.converged for fit in fits)
             test = np.flatnonzero(examples.fold == fold)
             models = [self.embedding.model(weights, function) for weights in totals]
-            held_out[:, test] = self.embedding.margins(examples, test, models)
+            levels = np.array([[design.margins(own, own) @ unsure] for own in totals])
+            levels /= unsure.sum() + 1e-12
+            held_out[:, test] = self.embedding.margins(examples, test, models) - levels
+        held_out += levels
         pairs = zip(totals, held_out, strict=True)
         return [_Trial(weights, function, margins, converged) for weights, margins in pairs]
 
@@ -110,48 +119,56 @@ class _Problem:
 
 
 class PerClass:
-    """Learns the kernel weights, and then chooses the variance by out-of-fold AP."""
+    """Learns the kernel weights, and then chooses the variance by out-of-fold loss."""
 
     def __init__(
-        self, embedding: Embedding, subsamples: Sequence[Subsample], shared: SharedFit
+        self,
+        embedding: Embedding,
+        subsamples: Sequence[Subsample],
+        shared: SharedFit,
+        effort: Effort,
+        d: float,
     ) -> None:
-        self._embedding = embedding
-        self._shared_converged = all(fit.converged for fit in shared.by_fold.values())
-        self._problems = [
-            _Problem(embedding, part, shared.of_class(position))
-            for position, part in enumerate(subsamples)
+        by_fold = {fold: fit.weights for fold, fit in shared.by_fold.items()}
+        problems = [_Problem(embedding, part, by_fold) for part in subsamples]
+        # The commonest classes settle what holds for all.
+        common = sorted(problems, key=lambda own: -own.subsample.examples.true.sum())[
+            :_TUNING_CLASSES
         ]
-        self.kernel_weights, _ = learn_kernel_weights(
-            self._own_weights,
-            dict.fromkeys(embedding.cues, float(np.median(_VARIANCES))),
-            MKL_ROUNDS,
-        )
-        classes = [part.examples for part in subsamples]
-        options = self._cross_validate(_VARIANCES, d=0)
-        self.variance, self._without_confidence = max(
-            options.items(),
-            key=lambda option: mean_ap(classes, [trial.held_out for trial in option[1]]),
-        )
 
-    def fits(self, d: float) -> list[ClassFit]:
-        variance = self.variance
-        trials = self._cross_validate([variance], d)[variance] if d else self._without_confidence
-        return [
+        def own_weights(variances: Variances, _: Weights | None) -> list[Weights]:
+            return list(map_tasks(partial(_Problem.own_weights, variances=variances), common))
+
+        variances = effort.class_variances
+        middle = dict.fromkeys(embedding.cues, float(np.median(variances)))
+        self.kernel_weights, _ = learn_kernel_weights(own_weights, middle, effort.mkl_rounds)
+        by_variance = self._cross_validate(common, variances, d)
+        classes = [problem.subsample.examples for problem in common]
+        self.variance = min(
+            variances,
+            key=lambda own: log_losses(
+                classes, [trial.held_out for trial in by_variance[own]]
+            ).sum(),
+        )
+        trials = dict(zip(common, by_variance[self.variance], strict=True))
+        if rest := [problem for problem in problems if problem not in trials]:
+            trials |= zip(
+                rest, self._cross_validate(rest, [self.variance], d)[self.variance], strict=True
+            )
+
+        converged = all(fit.converged for fit in shared.by_fold.values())
+        self.fits = [
             ClassFit(
-                self._embedding.model(trial.weights, trial.confidence),
+                embedding.model(trial.weights, trial.confidence),
                 trial.held_out,
                 {"d": d if trial.confidence else 0.0},
-                trial.converged and self._shared_converged,
+                trial.converged and converged,
             )
-            for trial in trials
+            for trial in map(trials.__getitem__, problems)
         ]
 
-    def _own_weights(self, variances: Variances, _: Weights | None) -> list[Weights]:
-        fit = partial(_Problem.own_weights, variances=variances)
-        return list(map_tasks(fit, self._problems, "weighing the classes' cues"))
-
     def _cross_validate(
-        self, variances: Sequence[float], d: float
+        self, problems: Sequence[_Problem], variances: Sequence[float], d: float
     ) -> dict[float, Sequence[_Trial]]:
         """By variance, each class's trial."""
         path = [
@@ -159,5 +176,5 @@ class PerClass:
             for variance in variances
         ]
         fit = partial(_Problem.cross_validate, path=path, d=d)
-        by_class = map_tasks(fit, self._problems, "fitting classes")
+        by_class = map_tasks(fit, problems, "fitting classes")
         return dict(zip(variances, zip(*by_class, strict=True), strict=True))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,11 +16,21 @@ from ctxdet.rescore.default.subsampling import Subsample
 from ctxdet.rescore.embedding import BIAS, PRIOR, Embedding
 from ctxdet.rescore.training_set import ClassExamples
 
-MKL_ROUNDS = 3  # later ones move the kernel weights by little
 
-# Of a cue's part of the margin, before its kernel weight. The path starts from the middle one.
-_VARIANCES = (0.3, 1.5, 7.0)
-_CLASS_BIASES, _CLASS_BIAS_VARIANCE = "(class biases)", 1.0
+class Effort(NamedTuple):
+    """The variances are of a cue's part of the margin, before its kernel weight."""
+
+    shared_rows: int
+    class_rows: int
+    landmark_share: float
+    mkl_rounds: int
+    shared_variances: tuple[float, ...]
+    class_variances: tuple[float, ...]  # smaller: a class has less to learn from
+
+
+# More of anything adds time and memory, but next to no accuracy.
+FULL = Effort(30_000, 3000, 1.0, 2, (0.1, 0.5, 2.5), (0.03, 0.15, 0.75))
+QUICK = Effort(6000, 1000, 0.4, 0, (0.7,), (0.1,))
 
 
 @dataclass(frozen=True)
@@ -30,46 +41,41 @@ class SharedFit:
     kernel_weights: dict[str, float]
     by_fold: dict[int, BlockFit]
 
-    def of_class(self, position: int) -> dict[int, Weights]:
-        """By fold, the weights on the cues, the prior and the bias for one of the classes."""
-        by_fold = {}
-        for fold, fit in self.by_fold.items():
-            by_fold[fold] = weights = dict(fit.weights)
-            weights[BIAS] = weights[BIAS] + weights.pop(_CLASS_BIASES)[position]
-        return by_fold
-
 
 def blocks_of(embedding: Embedding, part: Subsample) -> dict[str, Floats]:
     prior = part.examples.prior[part.rows]
     return embedding(part.examples.cue_rows, part.rows) | {PRIOR: prior, BIAS: np.ones_like(prior)}
 
 
-def mean_ap(classes: Sequence[ClassExamples], margins: Sequence[Floats]) -> float:
+def log_losses(classes: Sequence[ClassExamples], margins: Sequence[Floats]) -> Floats:
+    """Of every row. They tell models apart far more surely than AP does."""
     pairs = zip(classes, margins, strict=True)
-    return float(np.mean([examples.average_precision(own) for examples, own in pairs]))
+    return np.concatenate([_log_loss(examples.targets, own) for examples, own in pairs])
 
 
-def fit_shared(embedding: Embedding, subsamples: Sequence[Subsample]) -> SharedFit:
-    """Learns the kernel weights, and then chooses the variance by out-of-fold AP."""
-    classes, problem = [part.examples for part in subsamples], _Problem.of(embedding, subsamples)
+def _log_loss(targets: Floats, margins: Floats) -> Floats:
+    return np.logaddexp(0, margins) - targets * margins
+
+
+def fit_shared(embedding: Embedding, subsamples: Sequence[Subsample], effort: Effort) -> SharedFit:
+    """Learns the kernel weights, and then chooses the variance by out-of-fold loss."""
+    problem = _Problem.of(embedding, subsamples)
     kernel_weights, start = learn_kernel_weights(
         lambda variances, start: [problem.fit(variances, NO_FOLD, start).weights],
-        dict.fromkeys(embedding.cues, float(np.median(_VARIANCES))),
-        MKL_ROUNDS,
+        dict.fromkeys(embedding.cues, float(np.median(effort.shared_variances))),
+        effort.mkl_rounds,
     )
-    folds = np.unique(np.concatenate([examples.fold for examples in classes])).tolist()
-    path = partial(problem.fit_path, kernel_weights)
+    folds = np.unique(np.concatenate([part.examples.fold for part in subsamples])).tolist()
+    path = partial(problem.fit_path, kernel_weights, effort.shared_variances)
     # Folds keep the workers evenly busy. The fit on all rows then shares its own work out.
     paths = dict(zip(folds, map_tasks(path, folds, "fitting what classes share"), strict=True))
-    paths[NO_FOLD] = path(NO_FOLD, start)
-
-    options = [
-        SharedFit(variance, kernel_weights, {fold: fits[variance] for fold, fits in paths.items()})
-        for variance in _VARIANCES
-    ]
-    by_class = map_tasks(partial(_held_out, embedding, options), list(enumerate(classes)))
-    by_option = zip(*by_class, strict=True)
-    return options[np.argmax([mean_ap(classes, margins) for margins in by_option])]
+    variance = min(
+        effort.shared_variances,
+        key=lambda variance: sum(problem.loss(paths[fold][variance], fold) for fold in folds),
+    )
+    by_fold = {fold: fits[variance] for fold, fits in paths.items()}
+    by_fold[NO_FOLD] = problem.fit_path(kernel_weights, [variance], NO_FOLD, start)[variance]
+    return SharedFit(variance, kernel_weights, by_fold)
 
 
 @dataclass(frozen=True)
@@ -81,41 +87,32 @@ class _Problem:
 
     @classmethod
     def of(cls, embedding: Embedding, subsamples: Sequence[Subsample]) -> "_Problem":
-        indicators = np.eye(len(subsamples), dtype=np.float32)
-        parts = (
-            blocks | {_CLASS_BIASES: np.tile(indicators[position], (len(blocks[BIAS]), 1))}
-            for position, blocks in enumerate(map_tasks(partial(blocks_of, embedding), subsamples))
-        )
+        parts = map_tasks(partial(blocks_of, embedding), subsamples)
         targets = np.concatenate([part.targets for part in subsamples])
         counts = np.concatenate([part.counts for part in subsamples])
         fold = np.concatenate([part.fold for part in subsamples])
         return cls(Design.stacked(parts, len(targets)), targets, counts, fold)
 
     def fit(self, variances: Variances, left_out: int, start: Weights | None) -> BlockFit:
-        variances = {**variances, PRIOR: FREE, BIAS: FREE, _CLASS_BIASES: _CLASS_BIAS_VARIANCE}
+        variances = {**variances, PRIOR: FREE, BIAS: FREE}
         counts = np.where(self.fold == left_out, 0, self.counts)
         return self.design.fit(self.targets, variances, counts=counts, start=start)
 
     def fit_path(
-        self, kernel_weights: dict[str, float], left_out: int, start: Weights | None = None
+        self,
+        kernel_weights: dict[str, float],
+        path: Sequence[float],
+        left_out: int,
+        start: Weights | None = None,
     ) -> dict[float, BlockFit]:
         """A fit for each variance, each of which starts from the last."""
         fits = {}
-        for variance in _VARIANCES:
+        for variance in path:
             variances = {cue: variance * weight for cue, weight in kernel_weights.items()}
             fits[variance] = self.fit(variances, left_out, start)
             start = fits[variance].weights
         return fits
 
-
-def _held_out(
-    embedding: Embedding, options: Sequence[SharedFit], task: tuple[int, ClassExamples]
-) -> Floats:
-    """One class's out-of-fold margins under each option."""
-    position, examples = task
-    margins = np.empty((len(options), len(examples)))
-    for fold in np.unique(examples.fold).tolist():
-        rows = np.flatnonzero(examples.fold == fold)
-        models = [embedding.model(option.of_class(position)[fold]) for option in options]
-        margins[:, rows] = embedding.margins(examples, rows, models)
-    return margins
+    def loss(self, fit: BlockFit, fold: int) -> float:
+        margins = self.design.margins(fit.weights, self.design.columns)
+        return float(np.where(self.fold == fold, self.counts, 0) @ _log_loss(self.targets, margins))

@@ -1,22 +1,18 @@
-"""Which candidates to fit on, with what targets, and which of them become landmarks."""
+"""Which candidates to fit on, and which of them become landmarks."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ctxdet._utils.arrays import Floats, Ints, ranking
+from ctxdet._utils.arrays import Floats, Ints
 from ctxdet.cues import Cue
 from ctxdet.cues.scales import importance
-from ctxdet.evaluation.matching import TRUE
 from ctxdet.learn.calibration import fit_platt
 from ctxdet.learn.kernels import Nystrom
 from ctxdet.rescore.embedding import Embedding
 from ctxdet.rescore.training_set import ClassExamples
 
-_IOUS_NEAR_HALF = (0.425, 0.46, 0.485, 0.5, 0.515, 0.54, 0.575)  # less noisy than 0.5 alone
-_COCO_IOUS = np.arange(0.5, 0.96, 0.05)
-_COCO_SHARE = 0.3  # of a target; it rewards tight boxes
 _BUDGET_ROUNDS = 8  # each shares out what the chances lost by being cut at 1
 
 
@@ -49,22 +45,15 @@ def subsample(
     subsamples, ends = [], np.cumsum([len(examples) for examples in classes])
     for examples, own in zip(classes, np.split(chance, ends), strict=False):
         rows = np.flatnonzero(random.random(len(own)) < own)
-        subsamples.append(Subsample(examples, rows, 1 / own[rows], _targets(examples)[rows]))
+        subsamples.append(Subsample(examples, rows, 1 / own[rows], examples.targets[rows]))
     return subsamples
 
 
-def _targets(examples: ClassExamples) -> Floats:
-    """At what share of several IoU thresholds each candidate is the first to find its object."""
-    order = ranking(examples.matches.detections.scores)
-    near_half, coco = (
-        np.mean([examples.matches.outcomes(order, iou) == TRUE for iou in ious], axis=0)
-        for ious in (_IOUS_NEAR_HALF, _COCO_IOUS)
-    )
-    return (1 - _COCO_SHARE) * near_half + _COCO_SHARE * coco
-
-
 def nystrom_embedding(
-    cues: Sequence[Cue], subsamples: Sequence[Subsample], random: np.random.Generator
+    cues: Sequence[Cue],
+    subsamples: Sequence[Subsample],
+    landmark_share: float,
+    random: np.random.Generator,
 ) -> Embedding:
     """Landmarks are drawn from the subsamples, with large classes and easy rows held back."""
     weights = np.concatenate([(len(part.rows) * part.counts) ** -0.5 for part in subsamples])
@@ -72,6 +61,6 @@ def nystrom_embedding(
 
     def features(cue: Cue) -> Nystrom:
         rows = np.vstack([part.examples.cue_rows[cue.name][part.rows] for part in subsamples])
-        return Nystrom.of(rows[order[: cue.landmarks]])
+        return Nystrom.of(rows[order[: round(landmark_share * cue.landmarks)]])
 
     return Embedding({cue.name: features(cue) for cue in cues})

@@ -62,8 +62,8 @@ class _Fit(NamedTuple):
 class HingeProblem:
     """One class's kernel, which all folds and settings share."""
 
-    def __init__(self, examples: ClassExamples, kernel: Kernel) -> None:
-        [(self._cue, rows)] = examples.cue_rows.items()
+    def __init__(self, examples: ClassExamples, cue: str, kernel: Kernel) -> None:
+        self._cue, rows = cue, examples.cue_rows[cue]
         # The weakest false candidates lie far outside the margin, so leaving them out costs little.
         wanted = examples.true & (np.cumsum(examples.true) <= _MOST_CANDIDATES // 2)
         priority = np.lexsort((-examples.prior, examples.true, ~wanted))

@@ -15,6 +15,7 @@ from ctxdet.rescore.training_set import ClassExamples, TrainingSet
 
 # nu is infeasible above 2 min(true, false) / N, so it is tried as shares of that limit.
 _NU_SHARES = (0.85, 0.6, 0.35)
+_DS = (0.0, 0.1)  # none, and the paper's
 _ONE_CLASS_NUS = (0.2, 0.5)
 
 
@@ -33,7 +34,8 @@ class PaperRecipe(Recipe):
             raise InputError("the paper preset has the polar cue alone; leave cues out")
         return [PolarDescriptor.name]
 
-    def fit(self, training: TrainingSet, ds: Sequence[float], seed: int) -> Solution:
+    def fit(self, training: TrainingSet, d: float | None, seed: int) -> Solution:
+        ds = _DS if d is None else (d,)
         # Chi-square is for histograms. Other vectors can be negative.
         fit_class = partial(_fit_class, "chi2" if training.has_words else "gaussian", ds)
         fits = list(map_tasks(fit_class, training.classes, "fitting"))
@@ -42,7 +44,7 @@ class PaperRecipe(Recipe):
 
 def _fit_class(kernel: Kernel, ds: Sequence[float], examples: ClassExamples) -> ClassFit:
     """Chooses nu, and then d, by out-of-fold AP."""
-    problem = HingeProblem(examples, kernel)
+    problem = HingeProblem(examples, PolarDescriptor.name, kernel)
     held_out: dict[Settings, Floats] = {}
 
     def best_of(options: list[Settings]) -> Settings:

@@ -1,0 +1,172 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+#include <vector>
+
+#include "ctxdet/overlap.h"
+#include "data/areas.h"
+#include "utils/require.h"
+
+namespace ctxdet {
+namespace {
+
+using Edges = std::array<double, 4>;
+
+constexpr double kTouching = 0.3, kSameObject = 0.5, kSameBox = 0.7;  // IoUs
+constexpr double kSure = 0.3;                                         // a score
+constexpr double kMaxLead = 4;                                        // in standardised log-odds
+
+// Calls visit(i, j, IoU) for each ordered pair of candidates whose IoU is above `kTouching`.
+template <class Visit>
+void for_each_overlap(const Candidates& candidates, Visit visit) {
+  const auto& [boxes, labels, scores, logits] = candidates;
+  require(labels.size() == boxes.size() && scores.size() == boxes.size() &&
+              logits.size() == boxes.size(),
+          "each candidate needs a box, a label, a score and a logit");
+  require(std::ranges::all_of(boxes, [](const RealBox& box) { return std::isfinite(box.x0); }),
+          "boxes must be finite");
+  std::vector<int> order(boxes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](int i) { return boxes[i].x0; });
+  std::vector<RealBox> sorted;
+  for (const int i : order) sorted.push_back(boxes[i]);
+  for (std::size_t a = 0; a < sorted.size(); ++a) {
+    const RealBox box = sorted[a];
+    // A box that starts farther right covers too little of this one.
+    const double last_start = box.x1 - kTouching * (box.x1 - box.x0);
+    for (std::size_t b = a + 1; b < sorted.size() && sorted[b].x0 < last_start; ++b) {
+      const double shared = shared_area(box, sorted[b]);
+      const double both = area(box) + area(sorted[b]) - shared;
+      if (!(shared > kTouching * both)) continue;
+      visit(order[a], order[b], shared / both);
+      visit(order[b], order[a], shared / both);
+    }
+  }
+}
+
+// A weighted mean of boxes, one of which is the candidate's own.
+struct Vote {
+  Edges shift{};
+  double weight = 0;
+
+  void add(const RealBox& own, const RealBox& other, double other_weight) {
+    const Edges outwards{own.x0 - other.x0, own.y0 - other.y0, other.x1 - own.x1,
+                         other.y1 - own.y1};
+    for (int edge = 0; edge < 4; ++edge) shift[edge] += other_weight * outwards[edge];
+    weight += other_weight;
+  }
+
+  // How far the mean's edge lies outside the candidate's, in its sides.
+  double offset(const RealBox& own, double own_weight, int edge) const {
+    const double side = std::max(1.0, edge % 2 ? own.y1 - own.y0 : own.x1 - own.x0);
+    return weight > 0 ? shift[edge] / ((weight + own_weight) * side) : 0;
+  }
+};
+
+struct Neighbours {
+  double other_class_iou = 0, other_class_support = 0, other_class_lead = -kMaxLead;
+  double other_class_scores = 0, other_class_count = 0;  // on the same box
+  double same_box_scores = 0, same_object_count = 0, sure_count = 0;
+  Vote same_object;
+};
+
+}  // namespace
+
+void agreement_features(const Candidates& candidates, float* features) {
+  const auto& [boxes, labels, scores, logits] = candidates;
+  std::vector<Neighbours> all(boxes.size());
+  for_each_overlap(candidates, [&](int i, int j, double overlap) {
+    Neighbours& own = all[i];
+    const double score = candidates.scores[j];
+    own.sure_count += score > kSure;
+    if (candidates.labels[i] == candidates.labels[j]) {
+      if (overlap > kSameBox) own.same_box_scores += score;
+      if (overlap <= kSameObject) return;
+      own.same_object_count += 1;
+      own.same_object.add(candidates.boxes[i], candidates.boxes[j], score);
+      return;
+    }
+    if (overlap > kSameBox) {
+      own.other_class_scores += score;
+      own.other_class_count += 1;
+    }
+    if (overlap * score > own.other_class_support) {
+      own.other_class_iou = overlap;
+      own.other_class_support = overlap * score;
+      own.other_class_lead = candidates.logits[j] - candidates.logits[i];
+    }
+  });
+
+  // The best candidate, and the best of another class than its.
+  std::size_t best = 0;
+  double runner_up = 0, total = 0;
+  for (std::size_t i = 0; i < boxes.size(); ++i) {
+    if (scores[i] > scores[best]) best = i;
+    total += scores[i];
+  }
+  for (std::size_t i = 0; i < boxes.size(); ++i) {
+    if (labels[i] != labels[best]) runner_up = std::max(runner_up, scores[i]);
+  }
+
+  for (std::size_t i = 0; i < boxes.size(); ++i) {
+    const Neighbours& own = all[i];
+    double disagreement = 0, growth = 0;
+    for (int edge = 0; edge < 4; ++edge) {
+      const double offset = own.same_object.offset(boxes[i], scores[i], edge);
+      disagreement += std::abs(offset);
+      growth += offset;
+    }
+    const double row[] = {
+        logits[i],
+        own.other_class_iou,
+        std::clamp(own.other_class_lead, -kMaxLead, kMaxLead),
+        own.other_class_scores > 0 ? scores[i] / (scores[i] + own.other_class_scores) : 1,
+        std::sqrt(own.other_class_scores),
+        std::sqrt(own.other_class_count),
+        std::sqrt(own.same_box_scores),
+        std::sqrt(own.same_object.weight),
+        std::sqrt(own.same_object_count),
+        std::sqrt(own.sure_count),
+        labels[i] == labels[best] ? runner_up : scores[best],
+        std::sqrt(total),
+        disagreement,
+        growth,
+    };
+    static_assert(std::size(row) == kAgreementFeatures);
+    features = std::ranges::copy(row, features).out;
+  }
+}
+
+void edge_votes(const Candidates& candidates, float* offsets) {
+  constexpr double kOwnShare = 0.3;  // where voters count by a high power of their IoU
+  std::vector<std::array<Vote, kVoteKinds>> votes(candidates.boxes.size());
+  for_each_overlap(candidates, [&](int i, int j, double overlap) {
+    const double score = candidates.scores[j], squared = overlap * overlap;
+    const double by_closeness = squared * squared * squared * std::sqrt(score);
+    const auto add = [&](int kind, double weight) {
+      votes[i][kind].add(candidates.boxes[i], candidates.boxes[j], weight);
+    };
+    if (candidates.labels[i] == candidates.labels[j]) {
+      add(overlap > kSameObject ? 0 : 7, score);
+      if (overlap > kSameBox) add(1, score);
+      add(3, by_closeness);
+      if (overlap > kSameObject) add(5, squared);
+    } else {
+      if (overlap > kSameBox) add(2, score);
+      add(4, by_closeness);
+      if (overlap > kSameObject) add(6, squared);
+    }
+  });
+  for (std::size_t i = 0; i < votes.size(); ++i) {
+    const double score = candidates.scores[i], close = kOwnShare * std::sqrt(score);
+    const double own_weights[kVoteKinds] = {score, score, score, close, close, 1, 1, score};
+    for (int edge = 0; edge < 4; ++edge) {
+      for (int kind = 0; kind < kVoteKinds; ++kind) {
+        *offsets++ = float(votes[i][kind].offset(candidates.boxes[i], own_weights[kind], edge));
+      }
+    }
+  }
+}
+
+}  // namespace ctxdet
