@@ -13,6 +13,7 @@ from ctxdet.cues import CUES
 from ctxdet.data.detections import DetectionSet
 from ctxdet.data.images import load_image, resize, to_rgb
 from ctxdet.features import FeatureMap, SiftWords
+from ctxdet.rescore.default.recipe import DefaultRecipe
 
 SIZES = {"64x64": (64, 64), "500x375": (500, 375), "1080p": (1920, 1080), "24 MP": (6000, 4000)}
 BOX_CUES = [name for name, cue in CUES.items() if cue().accepts(None)]
@@ -71,9 +72,7 @@ class Inputs:
         """With every cue switched on, which is the slowest that the default can be."""
         from unittest.mock import patch
 
-        with patch(
-            "ctxdet.rescore.default.recipe._cue_sets", lambda cues: [[cue.name for cue in cues]]
-        ):
+        with patch.object(DefaultRecipe, "trial_images", 0):
             return ctxdet.Rescorer().fit(self.split("train")[:800], self.candidates("train"))
 
     def relabelled(

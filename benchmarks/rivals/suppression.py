@@ -22,3 +22,11 @@ def soft_nms(found: Detections, sigma: float) -> Detections:
         waiting[best] = False
         scores[waiting] *= decay[best, waiting]
     return found.with_scores(scores)
+
+
+def box_voting(found: Detections, min_iou: float) -> Detections:
+    """Gidaris and Komodakis (2015): each box becomes the score-weighted mean of its neighbours."""
+    near = (iou(found.xyxy, found.xyxy) >= min_iou) & (found.labels[:, None] == found.labels)
+    weights = (near | np.eye(len(found), dtype=bool)) * (found.scores + 1e-12)
+    xyxy = weights @ found.xyxy / weights.sum(axis=1, keepdims=True)
+    return Detections(xyxy, found.scores, found.labels)
