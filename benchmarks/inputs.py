@@ -68,6 +68,10 @@ class Inputs:
         return model.fit(self.split("train")[:1200])
 
     @cached_property
+    def default_localizer(self) -> ctxdet.Localizer:
+        return ctxdet.Localizer(["cat", "car"], cost=1.2, theta=0.2).fit(self.split("train")[:150])
+
+    @cached_property
     def rescorer(self) -> ctxdet.Rescorer:
         """With every cue switched on, which is the slowest that the default can be."""
         from unittest.mock import patch
@@ -115,7 +119,7 @@ class Inputs:
         return maps
 
     def _cell_scores(self, features: FeatureMap, name: str) -> Array:
-        search = self.localizer.proposer_
+        search = self.localizer.search_.proposer
         layout, weights = search.layout, search.weights[search.classes.index(name)]
         per_word = weights[:, :-1] / np.sqrt(np.maximum(features.mean(), 1e-12))
         per_cell = layout.share_scale * weights[:, -1] - weights[:, :-1] @ layout.average

@@ -17,6 +17,7 @@ def main() -> int:
     status = subprocess.call(command)
     if _core.simd_level() == "avx512":
         held = {"CTXDET_SIMD": "avx2", "OPENBLAS_CORETYPE": "Haswell", "FAISS_OPT_LEVEL": "avx2"}
+        held |= {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}  # OpenVINO and torch
         narrower = subprocess.call([*command, "-m", "simd"], env=os.environ | held)
         status = status or (narrower != 5 and narrower)  # 5: no row was chosen
     return int(status)

@@ -1,10 +1,13 @@
 """Fitting and running the detectors, DINOv2, and what a second thread gains."""
 
+import copy
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import ctxdet
-from ctxdet.features import Dinov2
+from ctxdet.features import Codebook, Dinov2
 from rivals.dlib_hog import dlib_hog
 
 pytestmark = pytest.mark.filterwarnings("ignore::ctxdet.errors.DataWarning")
@@ -22,6 +25,17 @@ def test_hog_fit_on_40_photos_and_detect_on_200(race, inputs, who):
     assert ctxdet.evaluate(val, found, classes=["car"]).mean_ap > 0
 
 
+@pytest.mark.simd
+@pytest.mark.parametrize("who", ["ctxdet", "the same words without a tree"])
+def test_default_detect_of_two_classes_on_a_photo(race, inputs, who):
+    model = copy.copy(inputs.default_localizer)
+    if who != "ctxdet":
+        flat = Codebook(model.extractor_.codebook.centres)
+        model.extractor_ = replace(model.extractor_, codebook=flat)
+    assert all(race(lambda: [*map(model.detect, inputs.photos)], items=len(inputs.photos)))
+
+
+@pytest.mark.simd
 @pytest.mark.parametrize("who", ["ctxdet", "torch alone"])
 def test_dinov2_on_a_photo(race, inputs, who):
     torch = pytest.importorskip("torch")

@@ -83,9 +83,9 @@ BINDINGS = {
     "to_grey": (_core.to_grey, image),
     "dense_sift": (_core.dense_sift, arrays(None, None), integers, integers, st.booleans()),
     "extract_descriptors": (_core.extract_descriptors, image, integers, some(integers)),
-    "assign": (lambda c, x: _core.Codebook(c).assign(x), arrays(None, 9), arrays(None, 9)),
+    "assign": (lambda c, x: _core.Codebook(c, None).assign(x), arrays(None, 9), arrays(None, 9)),
     "extract_words": (
-        lambda c, *rest: _core.Codebook(c).extract_words(*rest),
+        lambda c, *rest: _core.Codebook(c, None).extract_words(*rest),
         arrays(None, 128),
         image,
         integers,
@@ -152,21 +152,21 @@ BINDINGS = {
     "hog_levels": (_core.hog_levels, image, reals, reals, integers, integers, integers),
     "hog_responses": (_core.hog_responses, arrays(None, None, 32), arrays(None, None, 32)),
     "joint_features": (
-        lambda *a: _core.SearchGrid(*a[:2]).joint_features(*a[2:]),
+        lambda *a: _core.SearchGrid(*a[:2], 32).joint_features(*a[2:]),
         cells,
         vocabulary,
         layouts,
         usually([0, 0, 1, 1], st.tuples(*[integers] * 4)),
     ),
     "joint_maps": (
-        lambda *a: _core.SearchGrid(*a[:2]).joint_maps(*a[2:]),
+        lambda *a: _core.SearchGrid(*a[:2], 32).joint_maps(*a[2:]),
         cells,
         vocabulary,
         layouts,
         arrays(2, 6),
     ),
     "grid_best_box": (
-        lambda *a: _core.SearchGrid(*a[:2]).best_box(*a[2:]),
+        lambda *a: _core.SearchGrid(*a[:2], 32).best_box(*a[2:]),
         cells,
         vocabulary,
         layouts,
@@ -342,6 +342,6 @@ def test_without_the_extra_the_error_gives_the_install_command(on_disk, tmp_path
     )
     assert (
         result.stderr
-        == """error: DINOv2 needs the 'deep' extra: run pip install ".[deep]" in a clone of ctxdet\n"""
+        == """error: A network needs the 'deep' extra: run pip install ".[deep]" in a clone of ctxdet\n"""
     )
     assert issubclass(ctxdet.errors.MissingExtraError, ImportError)

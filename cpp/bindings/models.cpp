@@ -6,7 +6,7 @@ namespace ctxdet::bindings {
 namespace {
 
 using NamedArrays = std::map<std::string, Array<float>>;
-using Vocabulary = std::optional<int>;
+using WordCount = std::optional<int>;
 using Size = std::array<double, 2>;
 
 CueRows views_of(const NamedArrays& arrays, int least_axes, int most_axes) {
@@ -34,7 +34,6 @@ py::tuple columns_of(const std::vector<Detection>& found) {
 
 void bind_models(py::module_& module) {
   module.attr("PROPOSAL_COUNT") = kProposalCount;
-  module.attr("FINAL_IOU") = kFinalIou;
   module.attr("VOTING_IOU") = kVotingIou;
 
   py::class_<ScoreHead>(module, "ScoreHead")
@@ -67,7 +66,7 @@ void bind_models(py::module_& module) {
 
   py::class_<ExactSearch>(module, "ExactSearch")
       .def(py::init(&from_record<ExactSearch>))
-      .def("propose", [](const ExactSearch& search, const py::object& values, Vocabulary vocabulary,
+      .def("propose", [](const ExactSearch& search, const py::object& values, WordCount vocabulary,
                          Size size, const std::vector<int>& labels, int count) {
         const HeldMap held(values, vocabulary);
         return columns_of(
@@ -77,7 +76,7 @@ void bind_models(py::module_& module) {
   // Python does not need this class. The tests compare it with Python's, and damage its input.
   py::class_<Localizer>(module, "Localizer")
       .def(py::init<std::string_view>())
-      .def("detect", [](const Localizer& localizer, const py::object& values, Vocabulary vocabulary,
+      .def("detect", [](const Localizer& localizer, const py::object& values, WordCount vocabulary,
                         Size size) {
         const HeldMap held(values, vocabulary);
         return columns_of(

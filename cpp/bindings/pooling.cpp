@@ -6,10 +6,10 @@
 namespace ctxdet::bindings {
 
 void bind_pooling(py::module_& module) {
-  using Vocabulary = std::optional<int>;
+  using WordCount = std::optional<int>;
 
   py::class_<IntegralHistogram>(module, "IntegralHistogram")
-      .def(py::init([](const py::object& values, Vocabulary vocabulary) {
+      .def(py::init([](const py::object& values, WordCount vocabulary) {
         const HeldMap held(values, vocabulary);
         const py::gil_scoped_release released;
         return IntegralHistogram(held.map);
@@ -21,14 +21,14 @@ void bind_pooling(py::module_& module) {
       });
 
   module.def("box_sums",
-             [](const py::object& values, Vocabulary vocabulary, const Array<int>& cells) {
+             [](const py::object& values, WordCount vocabulary, const Array<int>& cells) {
                const HeldMap held(values, vocabulary);
                const auto boxes = boxes_of(cells);
                return computed<float>({cells.shape(0), shape_of(held.map).dimension},
                                       [&](float* out) { box_sums(held.map, boxes, out); });
              });
 
-  module.def("score_maps", [](const py::object& values, Vocabulary vocabulary,
+  module.def("score_maps", [](const py::object& values, WordCount vocabulary,
                               const Array<float>& weights, int pool) {
     const HeldMap held(values, vocabulary);
     const MapShape shape = shape_of(held.map);
@@ -39,7 +39,7 @@ void bind_pooling(py::module_& module) {
   });
 
   module.def("polar_descriptors",
-             [](const py::object& values, Vocabulary vocabulary, std::array<double, 2> image_size,
+             [](const py::object& values, WordCount vocabulary, std::array<double, 2> image_size,
                 const Array<double>& xyxy, int directions, std::vector<double> radii) {
                const HeldMap held(values, vocabulary);
                const auto boxes = boxes_of(xyxy);

@@ -11,8 +11,8 @@ struct HeldGrid {
   HeldMap held;
   SearchGrid grid;
 
-  HeldGrid(const py::object& values, std::optional<int> vocabulary)
-      : held(values, vocabulary), grid(held.map) {}
+  HeldGrid(const py::object& values, std::optional<int> vocabulary, int side)
+      : held(values, vocabulary), grid(held.map, side) {}
 };
 
 // As Python passes it: (average, share_scale, theta, pyramid).
@@ -33,7 +33,7 @@ JointLayout layout_of(const Layout& layout) {
 
 void bind_search_grid(py::module_& module) {
   py::class_<HeldGrid>(module, "SearchGrid")
-      .def(py::init<const py::object&, std::optional<int>>())
+      .def(py::init<const py::object&, std::optional<int>, int>())
       .def_property_readonly("pool", [](const HeldGrid& self) { return self.grid.pool(); })
       .def_property_readonly("whole",
                              [](const HeldGrid& self) {

@@ -31,15 +31,18 @@ void bind_words(py::module_& module) {
                                       [&](float* out) { extract_descriptors(image, layout, out); });
              });
 
-  py::class_<Codebook>(module, "Codebook")
-      .def(py::init([](const Array<float>& centres) { return Codebook(grid_of(centres)); }))
+  py::class_<Vocabulary>(module, "Codebook")
+      .def(py::init([](const Array<float>& centres, const std::optional<Array<float>>& branches) {
+        return branches ? Vocabulary(grid_of(centres), grid_of(*branches))
+                        : Vocabulary(grid_of(centres));
+      }))
       .def("assign",
-           [](const Codebook& codebook, const Array<float>& descriptors) {
+           [](const Vocabulary& codebook, const Array<float>& descriptors) {
              const auto rows = grid_of(descriptors);
              return computed<std::int32_t>({rows.rows},
                                            [&](auto* out) { codebook.assign(rows, out); });
            })
-      .def("extract_words", [](const Codebook& codebook, const Array<std::uint8_t>& pixels,
+      .def("extract_words", [](const Vocabulary& codebook, const Array<std::uint8_t>& pixels,
                                int step, std::vector<int> bin_sizes, bool colour) {
         const Image image = grid_of(pixels, 2, 3);
         const WordLayout layout{step, std::move(bin_sizes), colour};

@@ -282,12 +282,15 @@ def _ids(detections: Detections, names: Names | None) -> Array:
     labels = detections.labels.tolist()
     given = detections.data.get(_CLASS_ID)
     by_id = {} if names is None else _by_id(names)
+    if given is not None and (given < 0).any():  # added boxes take the ids of their class's others
+        seen = dict(
+            zip(given[given >= 0].tolist(), detections.labels[given >= 0].tolist(), strict=True)
+        )
+        given, by_id = None, by_id or seen
     if given is not None and (names is None or [by_id.get(i) for i in given.tolist()] == labels):
         return given  # two ids can share a name, such as "N/A"
-    if names is None:
-        known = {label: int(label) for label in labels if label.isdecimal()}
-    else:
-        known = {name: number for number, name in by_id.items()}
+    known = {label: int(label) for label in labels if names is None and label.isdecimal()}
+    known |= {name: number for number, name in by_id.items()}
     if missing := set(labels) - known.keys():
         raise InputError(f"there is no id for the class {min(missing)!r}; list it in names=")
     return np.array([known[label] for label in labels], dtype=np.int64)

@@ -114,7 +114,7 @@ def test_a_corrupt_image_is_named_and_costs_nothing_else(
         ("train D/voc -o D/voc/Annotations/0-0.xml/m", "not a writable folder"),
         ("train D/coco --split train -o D/coco/annotations/instances_val.json", "is not a model"),
         ("train D/coco/annotations/instances_train.json --split val -o T/m", "no split 'val'"),
-        ("train D/voc --device cuda -o T/m", "DINOv2 features only"),
+        ("train D/voc --device cuda -o T/m", "go with --features dinov2"),
         ("train D/voc --method sift -o T/m", "Invalid value"),
         ("train D/voc", "Missing option"),
         ("detect D/yolo/data.yaml D/voc -o T/out", "not a ctxdet model"),

@@ -7,7 +7,7 @@ import ctxdet
 from ctxdet import Dataset, Detections, FeatureMap, InputError, Localizer, _core, evaluate
 from ctxdet.data.boxes import iou
 from ctxdet.detectors.localizer.grid import JointLayout, SearchGrid
-from ctxdet.detectors.localizer.localizer import PROPOSERS
+from ctxdet.detectors.localizer.refined import PROPOSERS
 from ctxdet.detectors.proposer import Proposer
 from extractors import patch_colours
 

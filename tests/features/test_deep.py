@@ -1,10 +1,11 @@
-"""These need the `deep` extra, and download the two networks."""
+"""These need the `deep` extra, and download three networks."""
 
 import re
 import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -13,17 +14,18 @@ from PIL import Image
 
 import ctxdet
 from ctxdet.cli import main
-from ctxdet.features import Dinov2, extract
+from ctxdet.features import Backbone, Dinov2, extract, networks, runtimes, tiles
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
+pytestmark = pytest.mark.skipif(not find_spec("openvino"), reason="it is part of the deep extra")
 
 
 def test_dinov2_patches_lie_where_their_pixels_do():
     pixels = np.zeros((150, 300, 3), np.uint8)
     pixels[:, 200:] = np.random.default_rng(0).integers(256, size=(150, 100, 3))
     features = Dinov2(patches=12)(pixels)
-    assert (features.values.shape, features.image_size) == ((6, 12, 384), (300, 150))
+    assert (features.values.shape, features.image_size) == ((6, 12, 768), (300, 150))
     columns = features.values.astype(float).mean(axis=0)
     nearer_the_noise = np.linalg.norm(columns - columns[10], axis=1) < np.linalg.norm(
         columns - columns[3], axis=1
@@ -46,8 +48,8 @@ def test_both_models_take_a_network_from_a_folder_and_share_its_cache(train, tmp
         "cache": tmp_path / "cache",
     }
     dataset, image = train.dataset[:30], train.dataset[0].image
-    localizer = ctxdet.Localizer(cost=1, theta=0.5, **settings).fit(dataset)
-    ctxdet.Rescorer(**settings).fit(dataset, train.detections)
+    localizer = ctxdet.Localizer(cost=1, theta=0.5, dense_head=False, **settings).fit(dataset)
+    ctxdet.Rescorer(cues=["window"], **settings).fit(dataset, train.detections)
     assert len(list((tmp_path / "cache").iterdir())) == 30
     localizer.save(tmp_path / "model")
     loaded = ctxdet.load(tmp_path / "model")
@@ -59,7 +61,9 @@ def test_both_models_take_a_network_from_a_folder_and_share_its_cache(train, tmp
 def fitted(train, tmp_path):
     """A localizer on the network in network/, saved as model."""
     extractor = Dinov2(saved_network(tmp_path / "network"), patches=16)
-    model = ctxdet.Localizer(features=extractor, cost=1, theta=0.5).fit(train.dataset[:12])
+    model = ctxdet.Localizer(features=extractor, cost=1, theta=0.5, dense_head=False).fit(
+        train.dataset[:6]
+    )
     model.save(tmp_path / "model")
     return model
 
@@ -76,7 +80,7 @@ def test_other_weights_and_other_extractors_are_refused(fitted, tmp_path):
     for features, message in (
         (Dinov2(saved_network(tmp_path / "other", seed=1)), "other weights"),
         (Dinov2(str(tmp_path / "network"), patches=9), "patches=16"),
-        (lambda pixels: np.ones((4, 4, 24)), "fitted on Dinov2"),
+        (lambda pixels: np.ones((4, 4, 24)), "fitted on Backbone"),
     ):
         with pytest.raises(ctxdet.InputError, match=message):
             ctxdet.load(tmp_path / "model", features=features)
@@ -125,14 +129,114 @@ def test_a_model_without_a_fingerprint_takes_any_network(fitted, val, tmp_path):
     fitted.save(tmp_path / "old")
     image, other = val.dataset[0].image, Dinov2(saved_network(tmp_path / "other", seed=1))
     assert ctxdet.load(tmp_path / "old").detect(image) == fitted.detect(image)
-    assert ctxdet.load(tmp_path / "old", features=other).extractor_ == other
+    assert ctxdet.load(tmp_path / "old", features=other).extractor_ == replace(other, patches=16)
 
 
-@pytest.mark.parametrize("kind", ["ResNet", "ViT", "Bert", "CLIP"])
-def test_a_network_that_is_not_dino_is_refused(kind, tmp_path):
-    getattr(transformers, f"{kind}Config")().save_pretrained(tmp_path)
-    with pytest.raises(ctxdet.InputError, match="not a DINOv2"):
-        Dinov2(str(tmp_path))(np.zeros((9, 9, 3), np.uint8))
+def test_a_network_that_sees_no_images_is_refused(tmp_path):
+    transformers.BertModel(transformers.BertConfig(**TINY, vocab_size=9)).save_pretrained(tmp_path)
+    with pytest.raises(ctxdet.InputError, match="not a vision backbone"):
+        Backbone(str(tmp_path))(np.zeros((9, 9, 3), np.uint8))
+
+
+NOISE = np.random.default_rng(0).integers(256, size=(64, 96, 3), dtype=np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "depth"),
+    [
+        ("ResNet", {"embedding_size": 8, "hidden_sizes": [8, 8, 16, 24], "depths": [1] * 4}, 40),
+        ("ViT", TINY | {"intermediate_size": 24}, 48),
+    ],
+)
+def test_other_backbones_of_transformers(kind, settings, depth, tmp_path):
+    config = getattr(transformers, f"{kind}Config")(**settings)
+    getattr(transformers, f"{kind}Model")(config).save_pretrained(tmp_path)
+    assert Backbone(str(tmp_path), 9)(NOISE).values.shape == (6, 9, depth)
+
+
+def test_a_backbone_of_timm_gives_its_own_features():
+    timm = pytest.importorskip("timm")
+    features = Backbone("timm/resnet18.a1_in1k", 6, middle_layer=False)(NOISE).values
+    standard = (NOISE / 255 - timm.data.IMAGENET_DEFAULT_MEAN) / timm.data.IMAGENET_DEFAULT_STD
+    network = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    [expected] = network.forward_features(torch.tensor(standard).float().permute(2, 0, 1)[None])
+    assert cosine(features[::2, ::2], expected.permute(1, 2, 0).detach()) > 0.995
+
+
+def cosine(first, second):
+    first, second = (np.asarray(own, float) for own in (first, second))
+    return np.vdot(first, second) / np.linalg.norm(first) / np.linalg.norm(second)
+
+
+def test_openvino_runs_dinov2_as_torch_does_and_reports_to_no_one():
+    pixels = np.random.default_rng(0).integers(256, size=(70, 98, 3), dtype=np.uint8)
+    network = networks.load_network(Backbone.model, None, "cpu")
+    standard = torch.tensor((pixels / 255 - network.mean) / network.std).float()
+    module = transformers.AutoModel.from_pretrained(Backbone.model)
+    expected = module(standard.permute(2, 0, 1)[None]).last_hidden_state[0, 1:].detach()
+    assert cosine(Backbone(patches=7, middle_layer=False)(pixels).values, expected) > 0.998
+    assert isinstance(network.run, runtimes._OpenVino)
+    assert sys.modules["openvino_telemetry"] is None
+
+
+def test_a_network_that_cannot_be_traced_runs_in_torch():
+    class FixesItsSize(torch.nn.Module):
+        def forward(self, pixels):
+            return (pixels.reshape(1, 3, *map(int, pixels.shape[2:])) * 2,)
+
+    batch = NOISE.astype("f").transpose(2, 0, 1)[None]
+    np.testing.assert_allclose(runtimes.for_module(FixesItsSize(), "cpu")(batch), [2 * batch])
+
+
+@pytest.mark.parametrize(("sides", "shape"), [(["h", "w"], (6, 9)), ([32, 48], (4, 6))])
+def test_an_onnx_file(sides, shape, tmp_path):
+    helper = pytest.importorskip("onnx.helper")
+    node = helper.make_node("AveragePool", ["x"], ["y"], kernel_shape=[8, 8], strides=[8, 8])
+    ends = (
+        [helper.make_tensor_value_info(*own)] for own in (("x", 1, [1, 3, *sides]), ("y", 1, None))
+    )
+    model = helper.make_model(
+        helper.make_graph([node], "pool", *ends), opset_imports=[helper.make_opsetid("", 13)]
+    )
+    (tmp_path / "pool.onnx").write_bytes(model.SerializeToString())
+    features = Backbone(str(tmp_path / "pool.onnx"), 9)(np.full((64, 96, 3), 255, np.uint8)).values
+    assert features.shape == (*shape, 3)
+    np.testing.assert_allclose(features[..., 0], (1 - 0.485) / 0.229, rtol=0.01)
+    with pytest.raises(ctxdet.InputError, match="no such file"):
+        Backbone(str(tmp_path / "absent.onnx")).fitted()
+
+
+def test_tiles_and_batches_give_the_map_of_the_whole_image(monkeypatch):
+    def pooled(batch):
+        return [torch.nn.functional.avg_pool2d(torch.tensor(batch), 2).numpy()]
+
+    network = networks.Network(pooled, (0, 0, 0), (1, 1, 1), None, "")
+    monkeypatch.setattr(Backbone, "_network", lambda *_: network)
+    images = [
+        np.random.default_rng(0).integers(256, size=(*own, 3), dtype="u1")
+        for own in ((120, 200), (200, 20))
+    ]
+    for image, features in zip(images, Backbone(patches=100).batch(images), strict=True):
+        expected = np.asarray(Image.fromarray(image).reduce(2)) / 255
+        np.testing.assert_allclose(features.values, expected, atol=0.004)
+
+
+def test_tiles_keep_every_cell_once_and_see_beyond_their_seams():
+    for cells in range(1, 330):
+        spans = tiles.spans(cells)
+        assert [cell for span in spans for cell in range(cells)[span.kept]] == [*range(cells)]
+        assert len({span.seen.stop - span.seen.start for span in spans}) == 1
+        assert spans[0].seen.stop <= tiles.MOST_CELLS
+        assert all(span.kept_within.start >= 3 for span in spans[1:])
+
+
+@pytest.mark.parametrize(
+    ("side", "box", "patches"),
+    [(500, 250, 26), (500, 50, 35), (500, 9, 46), (1400, 20, 100), (9000, 9, 160)],
+)
+def test_the_labels_choose_the_resolution(side, box, patches):
+    dataset = ctxdet.Dataset.from_arrays(None, [[(0, 0, box, box)]], ["ant"], sizes=[(side, side)])
+    assert Backbone().fitted(dataset).patches == patches
 
 
 @pytest.mark.parametrize("kind", ["Dinov2", "Dinov2WithRegisters", "DINOv3ViT"])
@@ -141,7 +245,7 @@ def test_every_dino_gives_its_patches_from_weights_in_bfloat16(kind, tmp_path):
         pytest.skip(f"this transformers has no {kind}")
     config = getattr(transformers, f"{kind}Config")(**TINY)
     getattr(transformers, f"{kind}Model")(config).bfloat16().save_pretrained(tmp_path)
-    assert Dinov2(str(tmp_path), 6)(np.zeros((20, 30), np.uint8)).values.shape == (4, 6, 24)
+    assert Dinov2(str(tmp_path), 6)(np.zeros((20, 30), np.uint8)).values.shape == (4, 6, 48)
 
 
 def test_missing_and_damaged_weights_are_refused(tmp_path):

@@ -83,6 +83,19 @@ def test_assignment_finds_the_nearest_centre(seed, words, dimension, scale, offs
     assert chosen == pytest.approx(distances.min(axis=1), rel=1e-4, abs=1e-5 * scale)
 
 
+@given(st.integers(0, 99), st.integers(1, 9), st.integers(1, 70), st.integers(0, 300))
+def test_a_tree_takes_the_nearest_centre_of_the_nearest_branch(seed, branches, share, count):
+    random = np.random.default_rng(seed)
+    roots, centres, points = (
+        random.normal(size=(n, 20)) for n in (branches, branches * share, count)
+    )
+    distances = cdist(points, centres)
+    distances[cdist(points, roots).argmin(axis=1)[:, None] != np.arange(len(centres)) // share] = (
+        np.inf
+    )
+    assert Codebook(centres, roots).assign(points).tolist() == distances.argmin(axis=1).tolist()
+
+
 def test_kmeans_finds_separate_clusters():
     random = np.random.default_rng(0)
     points = (np.eye(4)[random.integers(4, size=2000)] + random.normal(0, 0.02, (2000, 4))).astype(

@@ -13,7 +13,6 @@
 namespace ctxdet {
 
 inline constexpr int kProposalCount = 4;   // what a proposer is asked for, for each class
-inline constexpr double kFinalIou = 0.3;   // the most between two final boxes of a class
 inline constexpr double kVotingIou = 0.5;  // above which boxes are near twins, and are averaged
 
 struct Detection {

@@ -40,11 +40,11 @@ struct JointMaps {
 // The map's memory must outlive the grid.
 class SearchGrid {
  public:
-  explicit SearchGrid(const FeatureMap& map);
+  explicit SearchGrid(const FeatureMap& map, int side = 32);
 
   MapShape shape() const { return shape_; }
 
-  // Boxes are searched on a grid of about 32 cells along the long side, each pool x pool of the
+  // Boxes are searched on a grid of about `side` cells along the long side, each pool x pool of the
   // map's. Those at the far borders may be smaller.
   int pool() const { return pool_; }
   int rows() const { return (shape_.rows - 1) / pool_ + 1; }

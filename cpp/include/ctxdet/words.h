@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "ctxdet/codebook.h"
 #include "ctxdet/grid.h"
+#include "ctxdet/vocabulary.h"
 
 namespace ctxdet {
 
@@ -19,7 +19,7 @@ inline constexpr int kColourWords = 128;
 struct WordLayout {
   int step = 4;
   std::vector<int> bin_sizes;
-  bool colour = true;  // these words are numbered from the codebook's size on
+  bool colour = true;  // these words are numbered from the vocabulary's size on
 
   int cells(int pixels) const { return pixels < step ? 1 : (pixels + step / 2) / step; }
   int layers() const { return int(bin_sizes.size()) + colour; }
@@ -29,7 +29,8 @@ struct WordLayout {
 void check(const WordLayout& layout);
 
 // Writes cells(rows) x cells(columns) x layers() words.
-void extract_words(Image image, const WordLayout& layout, const Codebook& codebook, Word* words);
+void extract_words(Image image, const WordLayout& layout, const Vocabulary& vocabulary,
+                   Word* words);
 
 // Writes the descriptors behind those words: bin sizes x cells(rows) x cells(columns) x kSiftSize.
 void extract_descriptors(Image image, const WordLayout& layout, float* descriptors);

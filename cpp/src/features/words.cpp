@@ -11,6 +11,7 @@ namespace {
 
 // In grey levels for each pixel. Fainter texture is mostly compression noise.
 constexpr float kMinContrast = 0.25f;
+constexpr int kDescriptorsAtOnce = 1000;  // enough to give each branch of a tree a few tiles
 
 // The first pixel of the first cell. It is negative where the cells overhang the image.
 int first_pixel(const WordLayout& layout, int pixels) {
@@ -102,17 +103,25 @@ void check(const WordLayout& layout) {
   for (const int bin_size : layout.bin_sizes) check(SiftSettings{layout.step, bin_size});
 }
 
-void extract_words(Image image, const WordLayout& layout, const Codebook& codebook, Word* words) {
+void extract_words(Image image, const WordLayout& layout, const Vocabulary& vocabulary,
+                   Word* words) {
   check(layout);
-  require(codebook.size() + kColourWords <= 65'536, "a vocabulary has at most 65,408 words");
+  require(vocabulary.size() + kColourWords <= 65'536, "a vocabulary has at most 65,408 words");
   const Grid<Word> grid{words, layout.cells(image.rows), layout.cells(image.columns),
                         layout.layers()};
-  std::vector<std::int32_t> assigned(grid.columns);
+  const int rows_at_once = std::min(grid.rows, 1 + kDescriptorsAtOnce / grid.columns);
+  const std::size_t row_length = std::size_t(grid.columns) * kSiftSize;
+  const Scratch<float> waiting(rows_at_once * row_length);
+  std::vector<std::int32_t> assigned(std::size_t(rows_at_once) * grid.columns);
   describe_cells(image, layout, [&](int layer, int row, const float* descriptors) {
-    codebook.assign({descriptors, grid.columns, kSiftSize}, assigned.data());
-    for (int x = 0; x < grid.columns; ++x) grid.at(row, x)[layer] = Word(assigned[x]);
+    const int before = row % rows_at_once, count = (before + 1) * grid.columns;
+    std::copy_n(descriptors, row_length, &waiting[before * row_length]);
+    if (before + 1 < rows_at_once && row + 1 < grid.rows) return;
+    vocabulary.assign({waiting.data(), count, kSiftSize}, assigned.data());
+    Word* first = grid.row(row - before) + layer;
+    for (int i = 0; i < count; ++i) first[std::size_t(i) * grid.channels] = Word(assigned[i]);
   });
-  if (layout.colour) add_colour_words(image, layout, codebook.size(), grid);
+  if (layout.colour) add_colour_words(image, layout, vocabulary.size(), grid);
 }
 
 void extract_descriptors(Image image, const WordLayout& layout, float* descriptors) {

@@ -17,13 +17,15 @@ namespace {
 
 Record search_record(const Record& model) {
   require(model.value<std::string>("model") == "localizer", "this model is not a localizer");
-  const Record proposer = model.part("proposer");
+  require(!model.has("dense"), "a dense head runs only in Python; fit with dense_head=False");
+  const Record proposer = model.part("search").part("proposer");
   require(proposer.value<std::string>("name") == "search", "this proposer runs only in Python");
   return proposer;
 }
 
 // The survivors of one class, with their log-odds turned into probabilities.
-std::vector<Detection> suppressed(std::span<const Detection> candidates) {
+std::vector<Detection> suppressed(std::span<const Detection> candidates, double max_iou,
+                                  double slope, double intercept) {
   std::vector<RealBox> boxes;
   std::vector<double> scores;
   for (const Detection& candidate : candidates) {
@@ -32,8 +34,9 @@ std::vector<Detection> suppressed(std::span<const Detection> candidates) {
   }
   std::vector<Detection> kept;
   for (const auto& [row, box] :
-       suppress(boxes, scores, {.max_iou = kFinalIou, .voting_iou = kVotingIou})) {
-    kept.push_back({box, 1 / (1 + std::exp(-scores[row])), candidates[row].label});
+       suppress(boxes, scores, {.max_iou = max_iou, .voting_iou = kVotingIou})) {
+    kept.push_back(
+        {box, 1 / (1 + std::exp(-slope * scores[row] - intercept)), candidates[row].label});
   }
   return kept;
 }
@@ -44,20 +47,32 @@ struct Localizer::Parts {
   ExactSearch search;
   std::vector<std::string> classes;
   std::optional<SecondStage> second_stage;
-  std::optional<Codebook> codebook;
+  std::vector<double> max_ious, slopes, intercepts;  // by label
+  std::optional<Vocabulary> codebook;
   WordLayout words;
   int max_side = 0;
 
   explicit Parts(const Record& model)
       : search(search_record(model)), classes(model.values<std::string>("classes")) {
     require(std::ssize(classes) == search.class_count(), kDamaged);
-    if (model.has("second_stage")) second_stage.emplace(model.part("second_stage"));
+    const Record refined = model.part("search");
+    const auto by_label = [&](const char* key) {
+      const auto values = refined.values<double>(key);
+      require(values.size() == classes.size(), kDamaged);
+      return values;
+    };
+    max_ious = by_label("max_ious");
+    slopes = by_label("slopes");
+    intercepts = by_label("intercepts");
+    if (refined.has("second_stage")) second_stage.emplace(refined.part("second_stage"));
     if (!model.has("extractor")) return;
     const Record extractor = model.part("extractor");
     if (!extractor.has("codebook")) return;
     const Grid<const float> centres = extractor.array("codebook");
     require(centres.columns == kSiftSize && centres.channels == 1, kDamaged);
-    codebook.emplace(centres);
+    std::optional<Grid<const float>> branches;
+    if (extractor.has("branch_centres")) branches = extractor.array("branch_centres");
+    codebook.emplace(centres, branches);
     words = {extractor.value<int>("step"), extractor.values<int>("bin_sizes"),
              extractor.value<bool>("colour")};
     check(words);
@@ -102,7 +117,9 @@ std::vector<Detection> Localizer::detect(const FeatureMap& map, double width, do
     found.clear();
     for (const int label : labels) {
       const auto own = std::ranges::equal_range(candidates, label, {}, &Detection::label);
-      std::ranges::copy(suppressed(own), std::back_inserter(found));
+      std::ranges::copy(suppressed(own, parts_->max_ious[label], parts_->slopes[label],
+                                   parts_->intercepts[label]),
+                        std::back_inserter(found));
     }
   }
   std::ranges::stable_sort(found, std::greater{}, &Detection::score);

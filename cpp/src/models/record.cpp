@@ -104,7 +104,9 @@ Record Record::from_file(std::string_view bytes) {
   std::copy_n(bytes.data(), data->size() * sizeof(float), reinterpret_cast<char*>(data->data()));
   Arrays arrays;
   for (const auto& item : header.items()) {
-    if (entry(item.value(), {"dtype"}) == "F32") arrays[item.key()] = tensor(item.value(), *data);
+    const bool fits_a_grid = entry(item.value(), {"shape"}).size() <= 3;  // a dense head's need not
+    if (fits_a_grid && entry(item.value(), {"dtype"}) == "F32")
+      arrays[item.key()] = tensor(item.value(), *data);
   }
   const Json& description = entry(header, {"__metadata__", "ctxdet"});
   require(description.is_string(), kForeign);

@@ -13,10 +13,13 @@ namespace {
 using Rows = Eigen::Array<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 using Row = Eigen::Array<float, 1, Eigen::Dynamic>;
 
-constexpr int kGridSide = 32;
-
 auto row_of(std::span<const float> values) {
   return Eigen::Map<const Row>(values.data(), values.size());
+}
+
+int pool_for(MapShape shape, int side) {
+  require(side >= 1 && side <= kMaxMapSide, "a search grid has 1 to 100,000 cells along a side");
+  return std::max(1, (std::max(shape.rows, shape.columns) + side / 2) / side);
 }
 
 void check_fit(const JointLayout& layout, MapShape shape) {
@@ -32,10 +35,10 @@ void check(const JointLayout& layout) {
   require(layout.theta >= 0 && layout.theta <= 100, "theta must be 0 to 100");
 }
 
-SearchGrid::SearchGrid(const FeatureMap& map)
+SearchGrid::SearchGrid(const FeatureMap& map, int side)
     : map_(map),
       shape_(shape_of(map)),
-      pool_(std::max(1, (std::max(shape_.rows, shape_.columns) + kGridSide / 2) / kGridSide)),
+      pool_(pool_for(shape_, side)),
       whole_(shape_.dimension),
       unit_(shape_.dimension) {
   const Box everything{0, 0, shape_.columns, shape_.rows};

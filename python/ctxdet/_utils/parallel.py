@@ -5,13 +5,14 @@ import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from threading import Event, Lock
 from typing import Any, TypeVar
 
+from ctxdet._utils.progress import logged
 from ctxdet.errors import InputError, MissingExtraError
 
 Item = TypeVar("Item")
@@ -55,10 +56,18 @@ def workers(
         yield
 
 
+def core_count() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return cores or 1
+
+
 def thread_count() -> int:
     """How many local threads the caller may use: 1 inside a task."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return _current.get().threads or cores or 1
+    return _current.get().threads or core_count()
+
+
+def on_cluster() -> bool:
+    return _current.get().client is not None
 
 
 class _BlasPin:
@@ -73,7 +82,7 @@ class _BlasPin:
             self._callers += 1
             if self._callers == 1:
                 self._limit.enter_context(
-                    _blas_libraries(len(sys.modules)).limit(limits=1, user_api="blas")
+                    _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas")
                 )
         try:
             yield
@@ -85,7 +94,7 @@ class _BlasPin:
 
 
 @lru_cache(maxsize=1)
-def _blas_libraries(module_count: int) -> Any:
+def _thread_pools(module_count: int) -> Any:
     """Finding them takes milliseconds, so look again only after an import."""
     from threadpoolctl import ThreadpoolController
 
@@ -93,6 +102,11 @@ def _blas_libraries(module_count: int) -> Any:
 
 
 single_threaded_blas = _BlasPin()
+
+
+def single_threaded_openmp() -> AbstractContextManager[Any]:
+    """This limit is the calling thread's own."""
+    return _thread_pools(len(sys.modules)).select(user_api="openmp").limit(limits=1)
 
 
 def stop_if_abandoned() -> None:
@@ -122,7 +136,9 @@ def map_tasks(
     hidden = None if description and settings.progress else True  # None: unless on a terminal
     results = _results(function, items, settings)
     try:
-        yield from tqdm(results, description, total, leave=False, disable=hidden)
+        has_bar = hidden is None and sys.stderr.isatty()
+        noted = logged(results, description, total) if description and not has_bar else results
+        yield from tqdm(noted, description, total, leave=False, disable=hidden)
     finally:
         results.close()
 

@@ -1,11 +1,15 @@
 """The command line: arguments in, a call, output. Each command imports only what it needs."""
 
+import logging
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
+from ctxdet._utils.progress import LOGGER
 from ctxdet.cli import applying, evaluating, training
 from ctxdet.errors import CtxdetWarning, InputError, MissingExtraError, UnreadableImageWarning
 
@@ -39,7 +43,7 @@ def main(arguments: list[str] | None = None) -> int:
             shown[str(message)] = category
             click.echo(f"warning: {message}", err=True)
 
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _progress_in_logs():
         warnings.simplefilter("always", CtxdetWarning)
         warnings.showwarning = show
         try:
@@ -62,6 +66,19 @@ def main(arguments: list[str] | None = None) -> int:
             f"the output is complete except for {unreadable} unreadable image(s), named above"
         )
     return int(status or 0)
+
+
+@contextmanager
+def _progress_in_logs() -> Iterator[None]:
+    """Long work also reports in lines, which show where standard error is a file."""
+    handler, level = logging.StreamHandler(), LOGGER.level
+    LOGGER.addHandler(handler)
+    LOGGER.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        LOGGER.removeHandler(handler)
+        LOGGER.setLevel(level)
 
 
 def _fail(message: str, status: int = 1) -> int:

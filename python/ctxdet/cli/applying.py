@@ -65,6 +65,9 @@ def detect(
 @options.detections()
 @click.option("--move-boxes", is_flag=True, help="Move the boxes' edges too.")
 @click.option(
+    "--add-boxes", is_flag=True, help="Append objects that only the second opinion finds."
+)
+@click.option(
     "--check/--no-check",
     default=True,
     help="Whether to refuse candidates that are plainly unlike training's.",
@@ -77,6 +80,7 @@ def rescore(
     detections_path: Path,
     class_map: dict[str, str],
     move_boxes: bool,
+    add_boxes: bool,
     check: bool,
     format_name: str | None,
     output: Path,
@@ -94,7 +98,9 @@ def rescore(
     )
     writer = ResultWriter(output, dataset, format_name, detections_path, model.classes_)
     with streamed_detections(writer.source or detections_path, dataset, class_map) as detections:
-        rescored = model.rescore_all(dataset, detections, move_boxes=move_boxes, check=check)
+        rescored = model.rescore_all(
+            dataset, detections, move_boxes=move_boxes, add_boxes=add_boxes, check=check
+        )
         with _drawing(rescored, model, dataset, writer, **rest) as results:
             _say(what_was_read(dataset, detections.description), output)
             if writer.copies:
@@ -102,6 +108,7 @@ def rescore(
             else:
                 writer.write(results)
         holds = _what_it_holds(detections, model.classes_, writer.copies, move_boxes)
+        holds += "; and added boxes after them" if add_boxes else ""
     _say(
         f"Wrote {writer.format} detections for {len(dataset):,} image(s) to {output}: {holds}",
         output,

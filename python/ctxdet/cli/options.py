@@ -73,9 +73,10 @@ group_by = click.option(
 cache = click.option("--cache", type=PATH, help="A folder in which to keep feature maps.")
 network = together(
     click.option(
-        "--network", help="DINOv2's hub name or folder.  [default: facebook/dinov2-small]"
+        "--network",
+        help="A backbone's hub name, folder or ONNX file.  [default: facebook/dinov2-small]",
     ),
-    click.option("--device", help="DINOv2's torch device.  [default: cpu]"),
+    click.option("--device", help="The backbone's torch device.  [default: cpu]"),
 )
 
 
@@ -97,14 +98,14 @@ def workers(command: Command) -> Command:
 
 
 def placed(extractor: Any, network_name: str | None, device: str | None) -> "str | Extractor":
-    """The extractor, with DINOv2's network and device replaced if they were given."""
-    from ctxdet.features import Dinov2
+    """The extractor, with its network and device replaced if they were given."""
+    from ctxdet.features import Backbone
 
     if not network_name and not device:
         return extractor
-    if extractor != "dinov2" and not isinstance(extractor, Dinov2):
-        raise InputError("--network and --device are for DINOv2 features only")
-    return (Dinov2() if extractor == "dinov2" else extractor).moved(network_name, device)
+    if extractor != "dinov2" and not isinstance(extractor, Backbone):
+        raise InputError("--network and --device go with --features dinov2")
+    return (Backbone() if extractor == "dinov2" else extractor).moved(network_name, device)
 
 
 def grouped(data: "Dataset", group_by: str | None) -> "Dataset":

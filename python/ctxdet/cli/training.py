@@ -13,7 +13,9 @@ _shared = options.together(
     options.classes,
     options.group_by,
     click.option(
-        "--features", type=options.choice("sift", "dinov2"), default="sift", show_default=True
+        "--features",
+        type=options.choice("sift", "dinov2"),
+        help="[default: sift, unless another option needs a network]",
     ),
     options.network,
     options.cache,
@@ -26,7 +28,11 @@ _shared = options.together(
 @click.command()
 @options.dataset
 @click.option(
-    "--method", type=options.choice("context", "hog"), default="context", show_default=True
+    "--method",
+    type=options.choice("context", "search", "hog"),
+    default="context",
+    show_default=True,
+    help="With --features dinov2, context has a dense head, and search has not.",
 )
 @click.option(
     "--kernel-weights",
@@ -49,7 +55,7 @@ def train(
     held_out: Path | None,
     group_by: str | None,
     classes: list[str] | None,
-    features: str,
+    features: str | None,
     network: str | None,
     device: str | None,
     cache: Path | None,
@@ -63,7 +69,7 @@ def train(
     from ctxdet.io.summary import what_was_read
 
     if method == "hog" and (
-        features != "sift" or kernel_weights != "learned" or network or device or cache
+        features == "dinov2" or kernel_weights != "learned" or network or device or cache
     ):
         raise InputError("--method hog has its own features, and no kernel weights or cache")
     if held_out and method != "hog":
@@ -75,16 +81,21 @@ def train(
         held_out, dataset, classes=dataset.learnable_classes(classes)
     )
     click.echo(what_was_read(dataset))
-    extractor = options.placed(features, network, device)
+    extractor = options.placed(features or ("dinov2" if network else "sift"), network, device)
     model = (
         ctxdet.HogDetector(classes, seed=seed)
         if method == "hog"
         else ctxdet.Localizer(
-            classes, features=extractor, kernel_weights=kernel_weights, cache=cache, seed=seed
+            classes,
+            features=extractor,
+            kernel_weights=kernel_weights,
+            dense_head=False if method == "search" else None,
+            cache=cache,
+            seed=seed,
         )
     )
     model.fit(dataset).save(output)
-    if candidates:
+    if candidates and isinstance(model, ctxdet.HogDetector):
         candidates.write(model.held_out_.items())
     click.echo(model.summary())
 
@@ -101,6 +112,11 @@ def train(
     metavar="A,B",
     help="Such as geometry,overlap,classes.  [default: all]",
 )
+@click.option(
+    "--learn-from",
+    metavar="SPLIT",
+    help="More labelled images for the second opinion, such as the detector's own training split.",
+)
 @_shared
 def train_rescorer(
     dataset_path: Path,
@@ -109,9 +125,10 @@ def train_rescorer(
     class_map: dict[str, str],
     preset: Literal["default", "paper"],
     cues: list[str] | None,
+    learn_from: str | None,
     group_by: str | None,
     classes: list[str] | None,
-    features: str,
+    features: str | None,
     network: str | None,
     device: str | None,
     cache: Path | None,
@@ -130,9 +147,14 @@ def train_rescorer(
     )
     detections = ctxdet.read_detections(detections_path, dataset, class_map)
     click.echo(what_was_read(dataset, detections.description))
-    extractor = options.placed(features, network, device)
+    others = ctxdet.read_dataset(dataset_path, learn_from) if learn_from else None
+    if others is not None:
+        click.echo(what_was_read(others))
+    extractor = options.placed(
+        features or ("dinov2" if learn_from or network else "sift"), network, device
+    )
     model = ctxdet.Rescorer(
         preset, features=extractor, cues=cues, classes=classes, cache=cache, seed=seed
     )
-    model.fit(dataset, detections).save(output)
+    model.fit(dataset, detections, learn_from=others).save(output)
     click.echo(model.summary())

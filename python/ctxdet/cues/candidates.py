@@ -1,15 +1,20 @@
 """What a cue gets to see."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from ctxdet._utils.arrays import Array, Bools, Floats, Ints
+from ctxdet.data.boxes import iou
 from ctxdet.data.tables import Columns
 from ctxdet.errors import InputError
 from ctxdet.features import FeatureMap
+from ctxdet.learn.dense import Opinion
+
+_ROWS_AT_ONCE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +29,7 @@ class Candidates(Columns):
         scores: the proposer's, from 0 to 1 whatever its own scale.
         logits: the same as log-odds, standardised.
         proposers: the name of the detector that proposed each; see `Detections.proposers`.
+        opinion: a dense head's boxes, if the model has one and the image could be read.
     """
 
     size: tuple[int, int]
@@ -34,9 +40,22 @@ class Candidates(Columns):
     scores: Floats
     logits: Floats
     proposers: Array
+    opinion: Opinion | None = None
 
     def __len__(self) -> int:
         return len(self.xyxy)
+
+    def in_parts(self) -> Iterator[Self]:
+        """A few at a time, which bounds the memory of a cue with much to hold for each."""
+        if len(self) <= _ROWS_AT_ONCE:
+            return iter([self])
+        starts = range(0, len(self), _ROWS_AT_ONCE)
+        return (self.take(slice(start, start + _ROWS_AT_ONCE)) for start in starts)
+
+    @cached_property
+    def opinion_ious(self) -> Floats:
+        """With each of the opinion's boxes."""
+        return iou(self.xyxy, self.opinion.xyxy if self.opinion else np.zeros((0, 4)))
 
     @property
     def columns(self) -> tuple[Floats, Ints, Floats, Floats]:

@@ -15,7 +15,6 @@ MAX_DIMENSION = 2048  # the probe's time grows with its square
 # Along one axis, in units of the box's side.
 _SPANS = np.array([(0, 1), (0.25, 0.75), (-0.3, 0), (1, 1.3), (0, 0.25), (0.75, 1)])
 _BOX, _CORE, _BEFORE, _AFTER, _FIRST, _LAST = range(len(_SPANS))
-_ROWS_AT_ONCE = 256  # bounds the memory
 _NOISE = 0.1  # the heat of a background cell
 _WELL_COVERED = 0.3  # of the cover of the box's best cell
 _EMPTY, _TINY = 1e-3, 0.1  # areas in cells, which keep means and logarithms finite
@@ -34,9 +33,7 @@ class Heat(SupervisedCue):
 
     def measure(self, candidates: Candidates) -> Floats:
         heat = heat_maps(self.probe, candidates.feature_map)
-        starts = range(0, len(candidates), _ROWS_AT_ONCE)
-        parts = (candidates.take(slice(start, start + _ROWS_AT_ONCE)) for start in starts)
-        return np.vstack([_measure(part, heat) for part in parts])
+        return np.vstack([_measure(part, heat) for part in candidates.in_parts()])
 
 
 def _measure(candidates: Candidates, heat: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Geometry of boxes: rows of (x0, y0, x1, y1), 0-based and half-open."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -91,13 +91,18 @@ def suppress(boxes: Floats, scores: Floats, max_iou: float, most: int | None = N
 
 
 def suppress_by_class(
-    boxes: Floats, log_odds: Floats, labels: Array, max_iou: float, voting_iou: float
+    boxes: Floats,
+    log_odds: Floats,
+    labels: Array,
+    max_iou: float | Mapping[str, float],
+    voting_iou: float,
 ) -> tuple[Ints, Floats]:
     """The rows to keep, and for each the mean of the boxes above `voting_iou`, by their odds."""
-    kept, voted = [], []
+    kept, voted = [np.zeros(0, dtype=np.intp)], [boxes[:0]]
     for label in dict.fromkeys(labels.tolist()):
         own = np.flatnonzero(labels == label)
-        rows, xyxy = _core.suppress(boxes[own], log_odds[own], max_iou, len(own), voting_iou)
+        most = max_iou[label] if isinstance(max_iou, Mapping) else max_iou
+        rows, xyxy = _core.suppress(boxes[own], log_odds[own], most, len(own), voting_iou)
         kept.append(own[rows])
         voted.append(xyxy)
     return np.concatenate(kept), np.vstack(voted)

@@ -111,6 +111,21 @@ class Detections:
             {key: value for part in parts[::-1] for key, value in part.metadata.items()},
         )
 
+    def followed_by(self, more: "Detections") -> "Detections":
+        """With all of its own columns. In those that `more` lacks, it gets -1, 0 or None."""
+        own, data = self.data | {PROPOSER: self.proposers}, {}
+        for name, values in own.items():
+            blank = {"i": -1, "O": None, "U": ""}.get(values.dtype.kind, 0)
+            rest = more.data.get(name, np.full((len(more), *values.shape[1:]), blank, values.dtype))
+            data[name] = np.concatenate([values, rest])
+        pairs = zip(
+            (self.xyxy, self.scores, self.labels),
+            (more.xyxy, more.scores, more.labels),
+            strict=True,
+        )
+        xyxy, scores, labels = map(np.concatenate, pairs)
+        return Detections.unchecked(xyxy, scores, labels, data, self.metadata)
+
     @property
     def conventions(self) -> Conventions | None:
         """What their file's numbers meant, if `read_detections` gave them."""

@@ -17,6 +17,12 @@ class OperatingPoint:
     precision: float
     recall: float
 
+    def __str__(self) -> str:
+        return (
+            f"Recommended threshold {self.threshold:.2f}: expect precision {self.precision:.0%} "
+            f"and recall {self.recall:.0%}"
+        )
+
 
 def operating_point(curves: Sequence[Curve]) -> OperatingPoint:
     scores = np.concatenate([curve.scores for curve in curves])

@@ -1,50 +1,98 @@
-"""Loading a DINO network once, and telling which weights it has."""
+"""Loading a vision network once, and telling which weights it has."""
 
 import hashlib
+import json
+import math
 import re
 from collections import Counter
-from functools import cache, lru_cache
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ctxdet.errors import InputError, MissingExtraError
+from ctxdet._utils.arrays import Floats
+from ctxdet.errors import InputError
+from ctxdet.features import runtimes
 
-# These take any image size and ImageNet's statistics, and end their output with the patch tokens.
-_MODEL_TYPES = ("dinov2", "dinov2_with_registers", "dinov3_vit")
+_IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+_PROBE_SIDE = 224
 
 _loading = Lock()
 
 
-class Network(NamedTuple):
-    module: Any
-    commit: str | None  # on the hub; a folder has none
+@dataclass(frozen=True)
+class Network:
+    """Attributes:
+    run: gives patch tokens or (channels, rows, columns) maps, the last layer's last.
+    mean, std: by channel, of the pixels that it was trained on, from 0 to 1.
+    commit: on the hub; a folder or file has none.
+    fixed_size: the only (width, height) that it takes, if there is one.
+    """
+
+    run: runtimes.Runtime
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    commit: str | None
     fingerprint: str
+    fixed_size: tuple[int, int] | None = None
+
+    @cached_property
+    def stride(self) -> int:
+        """The pixels along a side of a cell of its finest output."""
+        width, height = self.fixed_size or (_PROBE_SIDE, _PROBE_SIDE)
+        outputs = self.run(np.zeros((1, 3, height, width), dtype=np.float32))
+        if any(output.ndim not in (3, 4) for output in outputs):
+            raise InputError("its outputs must be patch tokens or feature maps")
+        # Rounding down leaves out the class token and registers.
+        rows = (
+            o.shape[2] if o.ndim == 4 else math.isqrt(o.shape[1] * height // width) for o in outputs
+        )
+        return round(height / max(rows))
+
+    def grids(self, images: Floats) -> list[Floats]:
+        """Its outputs for RGB bytes, as (images, rows, columns, channels) on the finest grid."""
+        scales, offsets = 1 / (255 * np.array(self.std)), np.divide(self.mean, self.std)
+        batch = images.transpose(0, 3, 1, 2).astype(np.float32, order="C")
+        batch *= scales[:, None, None]
+        batch -= offsets[:, None, None]
+        rows, columns = (side // self.stride for side in images.shape[1:3])
+        return [_on_grid(output, rows, columns) for output in self.run(batch)]
+
+
+def _on_grid(output: Floats, rows: int, columns: int) -> Floats:
+    if output.ndim == 3:
+        return output[:, -rows * columns :].reshape(len(output), rows, columns, -1)
+    down, across = (
+        np.arange(count) * own // count
+        for count, own in zip((rows, columns), output.shape[2:], strict=True)
+    )
+    return output.transpose(0, 2, 3, 1)[:, down[:, None], across]
 
 
 def load_network(model: str, revision: str | None, device: str) -> Network:
-    """The network of this hub name or folder. A folder that was written again is read again."""
+    """The network of this hub name, folder or file. One that was written again is read again."""
     with _loading:
+        runtimes.require_deep_extra("A network")
         try:
-            import torch  # noqa: F401 (transformers imports without it, then fails obscurely)
-            import transformers  # noqa: F401
-        except ImportError:
-            raise MissingExtraError("DINOv2", "deep") from None
-        try:
-            if Path(model).is_dir():
-                return _load(model, None, device, _stamp(Path(model)))
-            return _load(model, _commit(model, revision), device, ())
+            if Path(model).exists():
+                network = _load(model, None, device, _stamp(Path(model)))
+            else:
+                network = _load(model, _commit(model, revision), device, ())
+            network.stride  # noqa: B018 (a network that cannot run fails here, and is named)
         except Exception as error:  # torch, safetensors and the hub each have their own kinds
             reason = str(error).strip().partition("\n")[0]
             raise InputError(
                 f"cannot load the network {model!r} on {device!r}: {reason}"
             ) from error
+    return network
 
 
-def _stamp(folder: Path) -> tuple[object, ...]:
-    files = [*folder.glob("config.json"), *folder.glob("*.safetensors"), *folder.glob("*.bin")]
+def _stamp(place: Path) -> tuple[object, ...]:
+    patterns = ("config.json", "*.safetensors", "*.bin")
+    files = [place] if place.is_file() else [file for own in patterns for file in place.glob(own)]
     return tuple((file.name, file.stat().st_ctime_ns) for file in sorted(files))
 
 
@@ -52,28 +100,41 @@ def _stamp(folder: Path) -> tuple[object, ...]:
 def _commit(model: str, revision: str | None) -> str:
     from transformers.utils import cached_file
 
+    if model.lower().endswith(".onnx"):
+        raise InputError("there is no such file")
     # The hub's cache keeps each commit's files in a folder of its name.
     return Path(cached_file(model, "config.json", revision=revision)).parent.name
 
 
+def _json_file(model: str, commit: str | None, name: str) -> dict[str, Any]:
+    from transformers.utils import cached_file
+
+    path = cached_file(model, name, revision=commit, _raise_exceptions_for_missing_entries=False)
+    return json.loads(Path(path).read_bytes()) if path else {}
+
+
 @lru_cache(maxsize=4)
 def _load(model: str, commit: str | None, device: str, stamp: tuple[object, ...]) -> Network:
-    from transformers import AutoConfig, AutoModel
+    if Path(model).is_file():
+        if device != "cpu":
+            raise InputError("an ONNX file runs on the CPU")
+        run, fixed_size = runtimes.for_onnx(model)
+        digest = hashlib.sha256(Path(model).read_bytes()).hexdigest()[:16]
+        return Network(run, _IMAGENET["mean"], _IMAGENET["std"], None, digest, fixed_size)
+    from ctxdet.features.torch_modules import TimmLayers, TransformersLayers
 
-    config = AutoConfig.from_pretrained(model, revision=commit, trust_remote_code=False)
-    if config.model_type not in _MODEL_TYPES:
-        raise InputError(
-            f"it is a {config.model_type!r}, not a DINOv2 or DINOv3 transformer; "
-            "for another network, pass a function of your own as features="
+    module: TimmLayers | TransformersLayers
+    if timm_settings := _json_file(model, commit, "config.json").get("pretrained_cfg"):
+        module, pixels = TimmLayers(model, commit), _IMAGENET | timm_settings
+    else:
+        module, stated = (
+            TransformersLayers(model, commit),
+            _json_file(model, commit, "preprocessor_config.json"),
         )
-    module, report = AutoModel.from_pretrained(
-        model, config=config, revision=commit, output_loading_info=True
-    )
-    # transformers fills these with random numbers. Only training uses the mask token.
-    if missing := [name for name in report["missing_keys"] if not name.endswith("mask_token")]:
-        raise InputError(f"it lacks {len(missing)} of its weights, such as {min(missing)}")
-    fingerprint = _fingerprint(module.float())
-    return Network(module.to(device).eval(), commit, fingerprint)
+        pixels = {key: stated.get(f"image_{key}") or usual for key, usual in _IMAGENET.items()}
+    fingerprint = _fingerprint(module.float().eval().network)
+    run = runtimes.for_module(module, device)
+    return Network(run, tuple(pixels["mean"]), tuple(pixels["std"]), commit, fingerprint)
 
 
 def _fingerprint(module: Any) -> str:
@@ -83,12 +144,12 @@ def _fingerprint(module: Any) -> str:
     """
     sums = Counter[tuple[str, int]]()
     for name, tensor in module.named_parameters():
-        if name.endswith("mask_token"):
+        if name.endswith("mask_token") or name.startswith("pooler."):
             continue
         layer = "".join(re.findall(r"\.(\d+)\.", name))
         bits = tensor.numpy(force=True).view(np.uint32).astype(np.uint64).ravel()
         sums[layer, 1] += int(bits.sum())
         sums[layer, 2] += int(bits @ bits)  # modulo 2**64
     totals = sorted((key, total % 2**64) for key, total in sums.items())
-    summary = repr((module.config.num_attention_heads, totals))
-    return hashlib.sha256(summary.encode()).hexdigest()[:16]
+    heads = getattr(getattr(module, "config", None), "num_attention_heads", None)
+    return hashlib.sha256(repr((heads, totals)).encode()).hexdigest()[:16]

@@ -2,17 +2,19 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
 
 from ctxdet._utils.arrays import Array
 from ctxdet._utils.files import PathLike
-from ctxdet._utils.parallel import map_tasks
+from ctxdet._utils.parallel import map_tasks, on_cluster
 from ctxdet.data.annotations import Annotations
 from ctxdet.data.dataset import Sample, require_images
 from ctxdet.errors import ImageError, InputError, warn_unreadable
-from ctxdet.features.dinov2 import Dinov2
+from ctxdet.features.backbone import Backbone
 from ctxdet.features.extraction import extract_batch
 from ctxdet.features.extractor import Extractor, ExtractorFunction, as_extractor
 from ctxdet.features.feature_map import FeatureMap
@@ -56,13 +58,23 @@ class FeatureSource:
         seed: int,
     ) -> Self:
         """For a model's `features` setting. `sift` is what that model means by "sift"."""
-        named = {"sift": sift, "dinov2": Dinov2()}
+        named = {"sift": sift, "dinov2": Backbone()}
         extractor = as_extractor(
             named.get(features, features) if type(features) is str else features
         )
         if maps is None:
             return cls(extractor.fitted(samples, seed), cache)
         return cls(None if extractor is sift else extractor, cache, maps)
+
+    @contextmanager
+    def extracting_once(self) -> Iterator[Self]:
+        """For a fit that reads its images several times. It lends a cache if there is none."""
+        is_slow = isinstance(self.extractor, Backbone) and self.maps is None
+        if self.cache is not None or not is_slow or on_cluster():  # whose disks are elsewhere
+            yield self
+            return
+        with TemporaryDirectory(prefix="ctxdet-") as folder:
+            yield replace(self, cache=folder)
 
     def read(self, samples: Sequence[Sample], description: str) -> Iterator[tuple[int, FeatureMap]]:
         """Yields each readable sample's position and map. All maps must be of one kind."""

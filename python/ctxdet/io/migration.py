@@ -33,6 +33,7 @@ _SCALES = {
 # A localizer's box features: the box, its quarters and four strips, those eight at length 0.6 where
 # today's are 0.5; then its shape, and last a constant of 3.
 _PART_LENGTHS, _CONSTANT = 0.6 / 0.5, 3
+_BANDS = [(0, 0, 1 / divisor, 1 / divisor, 0, 0) for divisor in (1, 2, 4, 7)]  # for every class
 
 
 def migrated(path: PathLike, most_bytes: int) -> Record:
@@ -59,9 +60,12 @@ def _restored(node: Any, arrays: dict[str, Floats]) -> Any:
             return arrays[f"{position}.npy"]
         case {"class": "codebook", "state": state}:
             return _restored(state["centres"], arrays)
-        case {"class": "sift words" | "dinov2" as kind, "state": state}:
+        case {"class": "sift words", "state": state}:
             fields = {key: value for key, value in state.items() if value is not None}
-            return {"name": kind.removesuffix(" words")} | _restored({"dict": fields}, arrays)
+            return {"name": "sift", "branches": 1} | _restored({"dict": fields}, arrays)
+        case {"class": "dinov2", "state": state}:
+            unpinned = {"name": "backbone", "revision": None, "fingerprint": None}
+            return unpinned | {"middle_layer": False} | _restored({"dict": state}, arrays)
         case {"dict": items} | {"state": items}:
             return {key: _restored(item, arrays) for key, item in items.items()}
     return node
@@ -117,6 +121,7 @@ def _rescorer(old: Record) -> Record:
         "recipe": "paper" if describer["paper_polar"] else "default",
         "extractor": old["extractor_"],
         "second_stage": stage,
+        "second_detector": None,
         "class_ids": old["class_ids_"],
         "conventions": old.get("conventions_"),
         "profile": old.get("profile_") or asdict(Profile.guessed(Prior(**describer["prior"]))),
@@ -138,16 +143,22 @@ def _localizer(old: Record) -> Record:
         "seed": old["seed"],
         "of_each_size": bool(refiners),
         "classes": old["classes_"],
+        "grid_side": 32,
+        "bands": np.array([_BANDS] * len(models), dtype=np.float32),
         "weights": np.array([model["box_weights"] for model in models]),
         "global_term": term_record(global_terms),
         "reports": [{key: model[key] for key in report_keys} for model in models],
     }
-    return {
-        "model": "localizer",
-        "extractor": old["extractor_"],
+    search = {
+        "classes": old["classes_"],
         "proposer": proposer,
         "second_stage": _refinement(refiners, basis, old["classes_"]) if refiners else None,
+        "max_ious": [0.3] * len(models),
+        "slopes": [1.0] * len(models),
+        "intercepts": [0.0] * len(models),
     }
+    parts = {"search": search, "dense": None, "report": None}
+    return {"model": "localizer", "extractor": old["extractor_"]} | parts
 
 
 def _refinement(refiners: list[Record], basis: KernelBasis, classes: list[str]) -> Record:

@@ -1,6 +1,7 @@
 """Writing detections in any format, anew or as a copy of their source with new scores and boxes."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
@@ -15,6 +16,7 @@ from ctxdet._utils.text import listing
 from ctxdet.data.dataset import Dataset
 from ctxdet.data.detections import CONFIDENCE, SOURCE, Detections
 from ctxdet.errors import DataWarning, InputError
+from ctxdet.io.additions import Additions
 from ctxdet.io.alignment.images import match_images
 from ctxdet.io.coco import results as coco
 from ctxdet.io.coco import signature
@@ -26,7 +28,7 @@ from ctxdet.io.rows import ResultFiles, Rows
 from ctxdet.io.text import Revision, copy_revised, read_text, write_text
 from ctxdet.io.voc import results as devkit
 from ctxdet.io.yolo import results as yolo
-from ctxdet.io.yolo.rows import revise_prediction
+from ctxdet.io.yolo.rows import box_lines, revise_prediction
 
 Results = Iterable[tuple[str, Detections]]
 
@@ -48,6 +50,7 @@ def write_detections(
         format: by default "coco" for a .json path, else that of `like`, else "voc".
         like: the file or folder that these detections were read from. In its own format, the
             output is a copy of it in which only the scores, and any boxes that moved, differ.
+            Added boxes follow.
         classes: classes that get a devkit file even if nothing was found.
     """
     classes = classes or getattr(detections, "classes", None) or ()
@@ -108,17 +111,24 @@ class ResultWriter:
 
     def rewrite(self, results: Results, rows: Rows, positions: Ints | None = None) -> None:
         """`positions` are those of `rows.images` in the dataset, if they are at hand."""
+        additions = Additions(rows, self._dataset)
         with closing(Revisions(rows)) as revisions:
-            revisions.add(self._checked(results), self._dataset)
+            revisions.add(additions.set_aside(self._checked(results)), self._dataset)
             if unchanged := int(np.isnan(revisions.scores).sum()):
                 _check_none_missing(revisions.scores, rows, self._dataset, positions)
             if isinstance(self._output, FileOutput):
                 with self._output.open() as file:
-                    coco.rewrite(rows.path, iter(revisions), file)
+                    coco.rewrite(
+                        rows.path,
+                        iter(revisions),
+                        coco.added_entries(additions, rows, self._dataset),
+                        file,
+                    )
                     signature.sign(file, self._rescored)
             else:
                 with self._output.open(lambda: self._rescored) as folder:
                     self._copy_texts(rows, iter(revisions), folder)
+                    self._append_lines(rows, additions, folder)
         if unchanged:
             warnings.warn(
                 f"{self.path} also holds {unchanged:,} rows of images that are not in the "
@@ -135,6 +145,26 @@ class ResultWriter:
                 copy_revised(file, folder / name, revisions, revise)
             else:  # a list of class names
                 write_text(folder / name, read_text(file))
+
+    def _append_lines(self, rows: Rows, additions: Additions, folder: Path) -> None:
+        dataset, lines = self._dataset, defaultdict(list)
+        files = {own: self._copied[file] for file, own in rows.texts.items()}  # by class or image
+        stems = dict(zip(dataset.ids, file_stems(dataset), strict=True))
+        subfolder = Path(next(iter(files.values()), "")).parent.parts[:1] == ("labels",)
+        for key, image, label, xyxy, score in additions:
+            if self.format == "voc":
+                name = files.get(str(label)) or devkit.file_name(str(label), dataset)
+                line = devkit.line(
+                    str(image[0]) if image else devkit.written_id(key), score, xyxy.tolist()
+                )
+            else:
+                name = files[str(image[0])] if image else f"{'labels/' * subfolder}{stems[key]}.txt"
+                [box] = box_lines([label], xyxy[None], dataset[key].size)
+                line = f"{box}{' 0' * rows.keypoint_fields} {score!r}\n"
+            lines[name].append(line)
+        for name, own in lines.items():
+            before = (folder / name).read_bytes().decode() if (folder / name).exists() else ""
+            write_text(folder / name, before + "\n" * (before[-1:] not in "\r\n") + "".join(own))
 
     def _folder(self, inputs: Inputs) -> FolderOutput:
         dataset, source = self._dataset, self.source

@@ -16,7 +16,7 @@ _RECORD = np.dtype(
 )
 _ROWS_PER_BATCH = 2**14  # about a megabyte
 
-_Stated = tuple[Hashable, Hashable]
+StatedImage = tuple[Hashable, Hashable]  # its id and file name, as the file spells them
 
 
 class ResultFiles(NamedTuple):
@@ -59,11 +59,15 @@ class Rows:
         self.notes: tuple[str, ...] = ()
         self._file = SpooledTemporaryFile(most_bytes)  # noqa: SIM115 (see `close`)
         self.farthest, self._count = -np.inf, 0
-        self._images: dict[_Stated, int] = {}
+        self._images: dict[StatedImage, int] = {}
         self._labels: dict[Hashable, int] = {}
 
     def add(
-        self, images: Sequence[_Stated], labels: Sequence[Hashable], xyxy: Floats, scores: Floats
+        self,
+        images: Sequence[StatedImage],
+        labels: Sequence[Hashable],
+        xyxy: Floats,
+        scores: Floats,
     ) -> None:
         """Each of `images` is a pair of an id and a file name, either of which may be None."""
         records, count = np.empty(len(scores), _RECORD), len(scores)
@@ -74,6 +78,14 @@ class Rows:
         self.farthest = xyxy.max(initial=self.farthest)
         self.write(len(self), records)
         self._count += count
+
+    @property
+    def stated_images(self) -> list[StatedImage]:
+        return list(self._images)
+
+    @property
+    def stated_labels(self) -> list[Hashable]:
+        return list(self._labels)
 
     @property
     def images(self) -> list[ImageKey]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from ctxdet._utils.arrays import Ints
 
+FOLDS = 4
 NO_FOLD = -1  # in place of the fold to leave out: train on all
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from ctxdet._utils.arrays import Floats, Ints
 from ctxdet._utils.parallel import map_tasks
 from ctxdet.cues.cue import PCA_LENGTH, CueRows
-from ctxdet.cues.votes import BOX_COLUMNS, EDGE_COLUMNS, VOTE_KINDS, Votes
+from ctxdet.cues.votes import BOX_COLUMNS, OUTWARDS, VOTE_KINDS, Votes
 from ctxdet.data.boxes import paired_iou
 from ctxdet.learn.folds import NO_FOLD
 from ctxdet.rescore.box_head import BoxHead, EdgeModel, edge_offsets
@@ -22,7 +22,6 @@ from ctxdet.rescore.evidence import standard_score, trust
 from ctxdet.rescore.training_set import ClassExamples, TrainingSet
 
 _MOST_ROWS = 20_000
-_OUTWARDS = np.array([-1, -1, 1, 1])
 _HUBER_ROUNDS = 8
 _HUBER_WIDTH = 0.5  # of the median offset; a label's own noise lies beyond
 _LEAST_OFFSET = 1e-4  # in box sides; stands in for a median of 0
@@ -110,12 +109,12 @@ class _TrueRows:
         return BoxHead.of(models)(cue_rows, self.label[rows], self.size[rows], self.xyxy[rows])
 
 
-def _edge_selectors() -> Floats:
+def _edge_selectors(edge_columns: int) -> Floats:
     """For each edge, the matrix from a row of votes and a constant to the regression's columns."""
-    row_length = 4 * EDGE_COLUMNS + BOX_COLUMNS + 1
+    row_length = 4 * edge_columns + BOX_COLUMNS + 1
     identity, selectors = np.eye(row_length), []
-    by_edge = np.hsplit(identity[:, : 4 * EDGE_COLUMNS], 4)
-    box_and_constant = identity[:, 4 * EDGE_COLUMNS :]
+    by_edge = np.hsplit(identity[:, : 4 * edge_columns], 4)
+    box_and_constant = identity[:, 4 * edge_columns :]
     for edge, own in enumerate(by_edge):
         shared = [own, by_edge[(edge + 2) % 4][:, :VOTE_KINDS], identity[:, -1:]]
         alone = np.hstack([box_and_constant, own[:, :_OWN_VOTES]])
@@ -125,9 +124,10 @@ def _edge_selectors() -> Floats:
 
 def _fit(rows: _TrueRows, class_count: int, left_out: int) -> list[list[EdgeModel]]:
     """Each class's model without the pixel cues, and then with them at each penalty."""
-    train, selectors = rows.fold != left_out, _edge_selectors()
+    edge_columns = (rows.cue_rows[Votes.name].shape[1] - BOX_COLUMNS) // 4
+    train, selectors = rows.fold != left_out, _edge_selectors(edge_columns)
     votes, label = rows.cue_rows[Votes.name][train], rows.label[train]
-    offsets = edge_offsets(rows.xyxy[train], rows.objects[train]) * _OUTWARDS
+    offsets = edge_offsets(rows.xyxy[train], rows.objects[train]) * OUTWARDS
     width = _HUBER_WIDTH * max(np.median(np.abs(offsets)) if len(offsets) else 0, _LEAST_OFFSET)
     design = (np.column_stack([votes, np.ones(len(votes))]) @ selectors).reshape(
         -1, selectors.shape[2]
@@ -137,13 +137,13 @@ def _fit(rows: _TrueRows, class_count: int, left_out: int) -> list[list[EdgeMode
     own_edge = np.r_[
         np.full(BOX_COLUMNS + 1, _OWN_EDGE_PENALTY), np.full(_OWN_VOTES, _VOTE_PENALTY)
     ]
-    penalties = np.r_[np.full(EDGE_COLUMNS + VOTE_KINDS + 1, _VOTE_PENALTY), np.tile(own_edge, 4)]
+    penalties = np.r_[np.full(edge_columns + VOTE_KINDS + 1, _VOTE_PENALTY), np.tile(own_edge, 4)]
     residuals = targets
     for _ in range(_HUBER_ROUNDS):
         weighted = design.T * (weights := _huber_weights(residuals, width))
         solution = np.linalg.solve(weighted @ design + np.diag(penalties), weighted @ targets)
         residuals = targets - design @ solution
-    on_votes, constants = np.hsplit(selectors @ solution * _OUTWARDS[:, None], [-1])
+    on_votes, constants = np.hsplit(selectors @ solution * OUTWARDS[:, None], [-1])
 
     residuals, weights = (values.reshape(4, -1).T for values in (residuals, weights))
     pulls, totals = np.zeros((2, class_count, 4))
@@ -151,11 +151,11 @@ def _fit(rows: _TrueRows, class_count: int, left_out: int) -> list[list[EdgeMode
     np.add.at(totals, label, weights)
     class_biases = pulls / (totals + _CLASS_PENALTY)
     plain = [
-        EdgeModel({Votes.name: on_votes}, constants.ravel() + own * _OUTWARDS)
+        EdgeModel({Votes.name: on_votes}, constants.ravel() + own * OUTWARDS)
         for own in class_biases
     ]
 
-    residuals = (residuals - class_biases[label]) * _OUTWARDS
+    residuals = (residuals - class_biases[label]) * OUTWARDS
     pixels = {cue: values[train] for cue, values in rows.cue_rows.items() if cue != Votes.name}
     if not pixels:
         return [plain]

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple, Self
 
@@ -23,13 +23,13 @@ from ctxdet.evaluation.missing_labels import warn_of_missing_labels
 from ctxdet.evaluation.sanity import check_agreement
 from ctxdet.features import FeatureMap
 from ctxdet.features.source import FeatureSource, map_features
-from ctxdet.learn.folds import assign_folds
+from ctxdet.learn.dense import DenseHead, Opinion
+from ctxdet.learn.folds import FOLDS, assign_folds
 from ctxdet.rescore.ordering import in_canonical_order
 from ctxdet.rescore.prior import Form, Prior
 from ctxdet.rescore.stage import as_candidates
 from ctxdet.rescore.training_set import ClassExamples, TrainingSet
 
-_FOLDS = 4
 # Cues learn from this many images, whichever is more, while their maps fit in this much memory.
 _CUE_IMAGES, _CUE_IMAGES_PER_CLASS, _CUE_MAP_BYTES = 800, 40, 2**30
 
@@ -38,6 +38,7 @@ class _Job(NamedTuple):
     image: int
     size: tuple[int, int]
     found: Detections
+    opinion: Opinion | None
     fold: int
 
 
@@ -46,6 +47,9 @@ class TrainingData:
     """Attributes:
     detections: each image's, in canonical order.
     classes: those that have candidates, which the cues tell apart.
+    groups: of the images.
+    opinions: a dense head's, from a member that did not see the image.
+    are_added: whether that head's boxes are only additions to another detector's.
     """
 
     dataset: Dataset
@@ -53,23 +57,35 @@ class TrainingData:
     matches: Matches
     classes: tuple[str, ...]
     prior: Prior
+    groups: Ints
     seed: int
+    opinions: Mapping[str, Opinion] = field(default_factory=dict)
+    are_added: bool = False
 
     @classmethod
     def of(
         cls, dataset: Dataset, detections: Mapping[str, Detections], prior_form: Form, seed: int
     ) -> Self:
-        """This is the one time that a fit matches detections to objects."""
+        """From a user's detector. The matches that it makes serve the whole fit."""
         require_sizes(dataset)
-        detections = {key: in_canonical_order(found)[0] for key, found in detections.items()}
-        matches = match(dataset, detections, dataset.classes)
+        detections, matches = ordered_and_matched(dataset, detections)
         check_agreement(dataset, detections, matches)
         warn_of_missing_labels(dataset, matches)
         table = matches.detections
         classes = tuple(dataset.classes[label] for label in np.unique(table.label) if label >= 0)
         if not classes:
             raise InputError("there are no candidates of the dataset's classes to learn from")
-        return cls(dataset, detections, matches, classes, Prior.of(table.scores, prior_form), seed)
+        prior, groups = Prior.of(table.scores, prior_form), image_groups(dataset, detections)
+        return cls(dataset, detections, matches, classes, prior, groups, seed)
+
+    def with_opinions(
+        self, extended: Mapping[str, Detections], opinions: Mapping[str, Opinion]
+    ) -> Self:
+        """`extended` are the detections with a dense head's added."""
+        detections, matches = ordered_and_matched(self.dataset, {**self.detections, **extended})
+        return replace(
+            self, detections=detections, matches=matches, opinions=opinions, are_added=True
+        )
 
     def images(self) -> Iterator[tuple[tuple[int, int], Detections]]:
         nothing = Detections.empty()
@@ -102,7 +118,7 @@ class TrainingData:
             copy.deepcopy(cue).fit(images) for cue in (*cues, Votes()) if cue.accepts(features)
         ]
         by_fold = [
-            [cue.without_fold(images, fold) for cue in (*cues, votes)] for fold in range(_FOLDS)
+            [cue.without_fold(images, fold) for cue in (*cues, votes)] for fold in range(FOLDS)
         ]
         cue_rows, unread = self._describe(source, rows, by_fold)
         if len(unread):
@@ -119,19 +135,21 @@ class TrainingData:
         dimension, has_words = (
             (features.dimension, bool(features.vocabulary)) if features else (None, False)
         )
-        return TrainingSet(classes, cues, votes, self._groups, dimension, has_words)
+        return TrainingSet(classes, cues, votes, self.groups, dimension, has_words)
 
     @cached_property
     def _sizes(self) -> Floats:
         return np.array([sample.size for sample in self.dataset], dtype=float)
 
     @cached_property
-    def _groups(self) -> Ints:
-        return image_groups(self.dataset, self.detections)
+    def folds(self) -> Ints:
+        return assign_folds(self.groups, FOLDS, self.seed)
 
     @cached_property
-    def _folds(self) -> Ints:
-        return assign_folds(self._groups, _FOLDS, self.seed)
+    def _added(self) -> Bools:
+        """For each row of the table."""
+        proposers = np.concatenate([found.proposers for _, found in self.images()])
+        return (proposers == DenseHead.name) & self.are_added
 
     @cached_property
     def _starts(self) -> Ints:
@@ -156,11 +174,18 @@ class TrainingData:
             labels = _core.label_positions(truth.labels, self.classes)
             shown.append(
                 TrainingImage(
-                    as_candidates(found, sample.size, features, self.classes, self.prior),
+                    as_candidates(
+                        found,
+                        sample.size,
+                        features,
+                        self.classes,
+                        self.prior,
+                        self.opinions.get(sample.id),
+                    ),
                     true[self._starts[image] : self._starts[image + 1]],
                     truth.xyxy[labels >= 0],
                     labels[labels >= 0],
-                    int(self._folds[image]),
+                    int(self.folds[image]),
                 )
             )
         return shown
@@ -178,7 +203,13 @@ class TrainingData:
         images = np.unique(table.image[rows]).tolist()
         samples = [self.dataset[image] for image in images]
         jobs = (
-            _Job(image, sample.size, self.detections[sample.id], self._folds[image])
+            _Job(
+                image,
+                sample.size,
+                self.detections[sample.id],
+                self.opinions.get(sample.id),
+                self.folds[image],
+            )
             for image, sample in zip(images, samples, strict=True)
         )
         task = partial(_describe_image, by_fold, self.classes, self.prior)
@@ -203,9 +234,17 @@ class TrainingData:
             cue_rows,
             self.prior(matches.detections.scores),
             self._sizes[image],
-            self._folds[image],
-            self._groups[image],
+            self.folds[image],
+            self.groups[image],
+            self._added[rows],
         )
+
+
+def ordered_and_matched(
+    dataset: Dataset, detections: Mapping[str, Detections]
+) -> tuple[dict[str, Detections], Matches]:
+    ordered = {key: in_canonical_order(found)[0] for key, found in detections.items()}
+    return ordered, match(dataset, ordered, dataset.classes)
 
 
 def _used_images(table: DetectionTable, labels: Sequence[int], order: Ints, most: int) -> Bools:
@@ -224,7 +263,7 @@ def _describe_image(
     features: FeatureMap | None,
     job: _Job,
 ) -> CueRows:
-    candidates = as_candidates(job.found, job.size, features, classes, prior)
+    candidates = as_candidates(job.found, job.size, features, classes, prior, job.opinion)
     described = describe(by_fold[job.fold], candidates)
     for cue, rows in described.items():
         finite_array(rows, f"the rows of the cue {cue!r}")

@@ -12,6 +12,7 @@ from ctxdet.cues.polar import Polar
 from ctxdet.cues.window import Window
 from ctxdet.data.detections import Detections
 from ctxdet.features import FeatureMap
+from ctxdet.learn.dense import Opinion
 from ctxdet.rescore.ordering import in_canonical_order
 from ctxdet.rescore.stage import SecondStage, probabilities
 
@@ -54,9 +55,10 @@ def explain(
     index: int,
     size: tuple[int, int],
     features: FeatureMap | None,
+    opinion: Opinion | None,
 ) -> Explanation:
     found, places = in_canonical_order(detections)
-    candidates, own = stage.candidates(found, size, features), places[[index]]
+    candidates, own = stage.candidates(found, size, features, opinion), places[[index]]
     described = for_each_candidate(describe(stage.score_cues, candidates), len(candidates))
     rows, candidate = {cue: values[own] for cue, values in described.items()}, candidates.take(own)
     prior = stage.prior(found.scores[own])

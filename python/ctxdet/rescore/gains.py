@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -30,24 +31,35 @@ class GainMeter:
     def __init__(self, classes: Sequence[ClassExamples], groups: Ints, seed: int) -> None:
         self._classes = classes
         self._draws = np.vstack([np.ones_like(groups), bootstrap_draws(groups, _RESAMPLES, seed)])
-        self._before = self._mean_aps([examples.prior for examples in classes], None)
+        self._before = self._mean_aps([examples.prior for examples in classes], None, False)
 
-    def __call__(self, scores: Sequence[Floats], boxes: Sequence[Floats] | None = None) -> Gain:
-        """Each has an entry for each class."""
-        by_iou = self._mean_aps(scores, boxes) - self._before
+    def __call__(
+        self,
+        scores: Sequence[Floats],
+        boxes: Sequence[Floats] | None = None,
+        *,
+        added: bool = False,
+    ) -> Gain:
+        """Each has an entry for each class. `added` says whether the added rows count."""
+        by_iou = self._mean_aps(scores, boxes, added) - self._before
         return Gain(_estimate(by_iou[0]), _estimate(by_iou.mean(axis=0)))
 
-    def _mean_aps(self, scores: Sequence[Floats], boxes: Sequence[Floats] | None) -> Floats:
+    def _mean_aps(
+        self, scores: Sequence[Floats], boxes: Sequence[Floats] | None, added: bool
+    ) -> Floats:
         """By IoU and draw. A draw that misses a class's objects averages the others."""
         moved = [None] * len(scores) if boxes is None else boxes
-        aps = map_tasks(self._class_aps, list(zip(self._classes, scores, moved, strict=True)))
+        aps = map_tasks(
+            partial(self._class_aps, added), list(zip(self._classes, scores, moved, strict=True))
+        )
         return np.ma.masked_invalid(list(aps)).mean(axis=0).filled(0)
 
-    def _class_aps(self, task: tuple[ClassExamples, Floats, Floats | None]) -> Floats:
+    def _class_aps(self, added: bool, task: tuple[ClassExamples, Floats, Floats | None]) -> Floats:
         examples, scores, boxes = task
-        matches, order = examples.matches, ranking(scores)
+        rows = np.flatnonzero(added | ~examples.added)
+        matches, order = examples.matches.take(rows), ranking(scores[rows])
         if boxes is not None:
-            matches = Matches.of(replace(matches.detections, xyxy=boxes), matches.truths)
+            matches = Matches.of(replace(matches.detections, xyxy=boxes[rows]), matches.truths)
         hits = [matches.outcomes(order, iou)[order] == TRUE for iou in COCO_IOUS]
         image = matches.detections.image[order]
         return resampled_aps(image, np.array(hits), examples.objects, self._draws)

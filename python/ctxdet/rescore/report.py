@@ -50,15 +50,16 @@ class ClassReport:
 
     @classmethod
     def of(cls, examples: ClassExamples, fit: ClassFit) -> "ClassReport":
-        objects = int(examples.objects.sum())
+        objects, held_out = int(examples.objects.sum()), fit.held_out[~examples.added]
+        examples = examples.given
         return cls(
             len(examples),
             objects,
             float(examples.true.sum() / max(objects, 1)),
             examples.average_precision(examples.prior),
-            examples.average_precision(fit.held_out),
+            examples.average_precision(held_out),
             context_risk(examples.prior, examples.true),
-            context_risk(fit.held_out, examples.true),
+            context_risk(held_out, examples.true),
             fit.kept_because,
             fit.converged,
             fit.details,
@@ -75,6 +76,7 @@ class FitReport:
     unshrunk_gain: what context measured before it was held back to `settings["trust"]`.
     box_trust: the share of each move that the box head makes.
     could_use_dinov2: whether there were photos, and only SIFT was tried on them.
+    gain_with_added_boxes: with boxes moved too; None without a second opinion.
     """
 
     classes: dict[str, ClassReport]
@@ -87,13 +89,14 @@ class FitReport:
     unshrunk_gain: Gain | None = None
     box_trust: float = 0.0
     could_use_dinov2: bool = False
+    gain_with_added_boxes: Gain | None = None
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
         classes = {name: ClassReport(**figures) for name, figures in record["classes"].items()}
         gains = {
             key: Gain(*(Estimate(*figures) for figures in record[key]))
-            for key in ("gain", "gain_with_moved_boxes", "unshrunk_gain")
+            for key in ("gain", "gain_with_moved_boxes", "gain_with_added_boxes", "unshrunk_gain")
             if record.get(key)
         }
         point = OperatingPoint(**record["operating_point"])
@@ -130,15 +133,13 @@ class FitReport:
         )
         rows.append(["mean", "", *(f"{100 * value:.1f}" for value in means), "", ""])
         header = ["class", "candidates", "max recall", "AP before", "AP after", "context risk", ""]
-        point = self.operating_point
         lines = [
             "Out-of-fold all-point AP at IoU 0.5:",
             table(header, rows),
             *self._gain_lines(),
             "Cue weights: "
             + ", ".join(f"{cue} {weight:.2f}" for cue, weight in self.cue_weights.items()),
-            f"Recommended threshold {point.threshold:.2f}: expect precision {point.precision:.0%} "
-            f"and recall {point.recall:.0%}",
+            str(self.operating_point),
         ]
         max_recall, _, ap_after = means
         if self.could_use_dinov2 and max_recall - ap_after >= _ROOM_FOR_DINOV2:
@@ -154,6 +155,7 @@ class FitReport:
         if self.gain is None:
             return []
         gains = {"new scores": self.gain, "and boxes moved": self.gain_with_moved_boxes}
+        gains["and boxes added"] = self.gain_with_added_boxes
         notes, share = [], self.settings.get("trust", 1)
         if share < _NEARLY_ALL:
             gains["context in full"] = self.unshrunk_gain

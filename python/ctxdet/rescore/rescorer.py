@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Literal, Self
@@ -9,29 +10,34 @@ from typing import Literal, Self
 import numpy as np
 
 import ctxdet._core as _core
+from ctxdet._utils.arrays import ranking
 from ctxdet._utils.files import PathLike
 from ctxdet._utils.records import Record
 from ctxdet.cues import Cue
+from ctxdet.cues.opinion import SecondOpinion
 from ctxdet.cues.votes import Votes
 from ctxdet.data.conventions import Conventions
 from ctxdet.data.dataset import Dataset, require_sizes
-from ctxdet.data.detections import CONFIDENCE, Detections
+from ctxdet.data.detections import CONFIDENCE, PROPOSER, Detections
 from ctxdet.data.images import ImageSource, image_size
 from ctxdet.data.tables import check_ids
 from ctxdet.errors import InputError
-from ctxdet.features import FeatureMap, extract
+from ctxdet.features import Backbone, FeatureMap, extract
 from ctxdet.features.extractor import ExtractorFunction
 from ctxdet.features.saving import extractor_from_record, extractor_record
 from ctxdet.features.source import FeatureMaps, FeatureSource, map_features
+from ctxdet.learn.dense import Opinion, affordable
 from ctxdet.learn.model import Model, fitting
-from ctxdet.rescore.checks.class_ids import with_class_names
+from ctxdet.rescore.checks.class_ids import as_given, with_class_names
 from ctxdet.rescore.checks.profile import Profile
 from ctxdet.rescore.checks.summary import BatchSummary, require_detections
 from ctxdet.rescore.default.recipe import DefaultRecipe
 from ctxdet.rescore.describing import TrainingData
 from ctxdet.rescore.explanation import Explanation, explain
 from ctxdet.rescore.paper.recipe import PaperRecipe
+from ctxdet.rescore.recipe import Recipe
 from ctxdet.rescore.report import FitReport
+from ctxdet.rescore.second_opinion import SecondDetector
 from ctxdet.rescore.stage import SecondStage, probabilities
 from ctxdet.rescore.training import fit_stage, training_set
 
@@ -39,6 +45,7 @@ Picture = ImageSource | FeatureMap | tuple[int, int] | None
 
 RECIPES = {recipe.name: recipe for recipe in (DefaultRecipe(), PaperRecipe())}
 
+_LEAST_ADDED_SCORE = 0.002
 _CANDIDATES_FOR_A_THREAD = 150  # without pixels, an image with fewer is mostly Python's time
 
 
@@ -49,7 +56,7 @@ class Rescorer(Model):
         preset: "default", or "paper" for the exact recipe of Zheng, Gong and Xiang.
         features: "sift", "dinov2", or any extractor.
         cues: names from `ctxdet.cues.CUES`. By default all that the dataset and the
-            features allow.
+            features allow, and "opinion" with a `Backbone`.
         classes: those to rescore; by default all that have candidates.
         directions, radii: the polar bins. The directions default to 4, or 16 for "paper".
         d: the size of the confidence function's ambiguous set, from 0 (off) to 1. By default 0;
@@ -62,6 +69,7 @@ class Rescorer(Model):
         profile_: what the training candidates were like, to check later ones by.
         threshold_: the recommended threshold on the new scores.
         second_stage_: the fitted cues and heads.
+        second_detector_: the dense head that gives the second opinion, if there is one.
     """
 
     kind = "rescorer"
@@ -97,46 +105,55 @@ class Rescorer(Model):
         *,
         groups: Mapping[str, Hashable] | str | None = None,
         feature_maps: FeatureMaps | None = None,
+        learn_from: Dataset | None = None,
     ) -> Self:
         """Learns from a detector's candidates, by image id, on images it was not trained on.
 
         Args:
             groups: such as videos, whose images share a fold; see `Dataset.with_groups`.
             feature_maps: by image id, to use in place of running an extractor.
+            learn_from: more labelled images for the second opinion. They need no candidates, so
+                the detector's own training split will do.
         """
         if self.preset not in RECIPES:
             raise InputError(f"the preset must be 'default' or 'paper', not {self.preset!r}")
         if self.d is not None and not 0 <= self.d <= 1:
             raise InputError(f"d must be from 0 to 1, not {self.d}")
         recipe = RECIPES[self.preset]
-        cues = recipe.cues(self.cues, self.directions, self.radii)
+        has_pixels = feature_maps is not None or any(sample.image is not None for sample in dataset)
+        cues = self._cues(recipe, has_pixels, learn_from is not None)
         dataset = dataset.with_groups(groups) if groups is not None else dataset
+        if has_opinion := any(isinstance(cue, SecondOpinion) for cue in cues):
+            dataset = affordable(dataset, dataset.classes, self.seed)
+        elif learn_from is not None:
+            raise InputError("learn_from is for the cue 'opinion', which needs photos and DINOv2")
         given = [require_detections(found) for found in detections.values()]
         data = TrainingData.of(dataset, detections, recipe.prior_form, self.seed)
         classes = [name for name in dataset.select_classes(self.classes) if name in data.classes]
         if not classes:
             raise InputError("there are no candidates of these classes to learn from")
 
-        def source() -> FeatureSource:
-            return FeatureSource.fitted(
-                self.features, recipe.sift, dataset, feature_maps, self.cache, self.seed
-            )
+        summary = BatchSummary(data.classes, data.images())
 
-        has_pixels = feature_maps is not None or any(sample.image is not None for sample in dataset)
-        if not has_pixels and self.cues is None:
-            cues = [cue for cue in cues if cue.accepts(None)] or cues
-        training, extractor = training_set(
-            data, recipe, cues, source, classes, self.cues is not None
-        )
+        source, second_detector = None, None
+        with ExitStack() as stack:
+            if not all(cue.accepts(None) for cue in cues):
+                source = FeatureSource.fitted(
+                    self.features, recipe.sift, dataset, feature_maps, self.cache, self.seed
+                )
+            if source and has_opinion:
+                source = stack.enter_context(source.extracting_once())
+                second_detector, data = SecondDetector.fitted(data, source, learn_from)
+            training = training_set(data, recipe, cues, source, classes, self.cues is not None)
         stage, report = fit_stage(data, training, recipe, self.d)
         lacks_dinov2 = has_pixels and self.features == "sift" and feature_maps is None
         self.second_stage_, self.report_ = stage, replace(report, could_use_dinov2=lacks_dinov2)
 
-        summary = BatchSummary(data.classes, data.images())
         self.profile_ = Profile.of(summary, any(CONFIDENCE in found.data for found in given))
         self.conventions_ = next(filter(None, (found.conventions for found in given)), None)
         self.class_ids_ = {name: key for key, name in dataset.origin.class_names.items()}
-        self.extractor_, self.recipe_ = extractor, recipe
+        self.extractor_, self.recipe_ = source.extractor if source else None, recipe
+        self.second_detector_ = second_detector
         self.threshold_, self.classes_ = self.report_.operating_point.threshold, tuple(classes)
         self.report_.warn()
         return self
@@ -149,7 +166,8 @@ class Rescorer(Model):
     def needs_pixels(self) -> bool:
         """If not, an image's (width, height) can stand in for it."""
         self._require_fit()
-        return not all(cue.accepts(None) for cue in self.second_stage_.cues)
+        on_boxes_alone = all(cue.accepts(None) for cue in self.second_stage_.cues)
+        return self.second_detector_ is not None or not on_boxes_alone
 
     @property
     def cues_(self) -> tuple[str, ...]:
@@ -163,6 +181,7 @@ class Rescorer(Model):
         detections: Detections,
         *,
         move_boxes: bool = False,
+        add_boxes: bool = False,
         check: bool = True,
     ) -> Detections:
         """The same boxes in the same order, each with its probability of being true.
@@ -175,15 +194,17 @@ class Rescorer(Model):
             image: a path, array, PIL image or `FeatureMap`; or (width, height) if the model
                 needs no pixels.
             move_boxes: whether to move their edges too. The scores are the same either way.
+            add_boxes: whether to append the objects that only the second opinion finds.
+                `data["proposer"]` tells them apart, and their other columns hold -1, 0 or None.
             check: whether to refuse scores and boxes that are plainly unlike training's.
         """
         self._require_fit()
-        self._check_box_head(move_boxes)
-        if not len(require_detections(detections)):
+        self._check_options(move_boxes, add_boxes)
+        if not (len(require_detections(detections)) or add_boxes):
             return _with_nothing_to_rescore(detections)
         size, features = self._size_and_features(image)
         self._check([(size, detections)], check)
-        return self._rescore(move_boxes, features, (size, detections))
+        return self._rescore(move_boxes, add_boxes, features, (size, detections))
 
     def rescore_all(
         self,
@@ -192,6 +213,7 @@ class Rescorer(Model):
         feature_maps: FeatureMaps | None = None,
         *,
         move_boxes: bool = False,
+        add_boxes: bool = False,
         check: bool = True,
     ) -> Iterator[tuple[str, Detections]]:
         """Yields (image id, detections) in order, using all workers. Wrap it in `dict` to keep it.
@@ -203,17 +225,18 @@ class Rescorer(Model):
         source = (
             FeatureSource(self.extractor_, self.cache, feature_maps) if self.needs_pixels else None
         )
-        self._check_box_head(move_boxes)
+        self._check_options(move_boxes, add_boxes)
         check_ids(dataset, detections)
         require_sizes(dataset)
         nothing = Detections.empty()
         images = ((sample.size, detections.get(sample.id, nothing)) for sample in dataset)
         counts = self._check(images, check).counts
-        filled = list(itertools.compress(dataset, counts))
-        jobs = ((sample.size, detections[sample.id]) for sample in filled)
+        has_work = [add_boxes or count > 0 for count in counts]
+        filled = list(itertools.compress(dataset, has_work))
+        jobs = ((sample.size, detections.get(sample.id, nothing)) for sample in filled)
         brief = source is None and sum(counts) < _CANDIDATES_FOR_A_THREAD * len(filled)
         results = map_features(
-            partial(self._rescore, move_boxes),
+            partial(self._rescore, move_boxes, add_boxes),
             source,
             filled,
             jobs,
@@ -221,8 +244,8 @@ class Rescorer(Model):
             go_on_without=True,
             brief=brief,
         )
-        for key, count in zip(dataset.ids, counts, strict=True):
-            if count:
+        for key, is_filled in zip(dataset.ids, has_work, strict=True):
+            if is_filled:
                 yield key, next(results)[1]
             else:
                 yield key, _with_nothing_to_rescore(detections.get(key, nothing))
@@ -250,13 +273,17 @@ class Rescorer(Model):
             raise InputError(f"the model does not rescore the class {label!r}")
         size, features = self._size_and_features(image)
         self._check([(size, detections)], check)
-        return explain(self.second_stage_, detections, index, size, features)
+        extended, opinion = self._with_second_opinion(detections, size, features)
+        return explain(
+            self.second_stage_, extended, index % len(detections), size, features, opinion
+        )
 
     def to_record(self) -> Record:
         return super().to_record() | {
             "recipe": self.recipe_.name,
             "extractor": extractor_record(self.extractor_),
             "second_stage": self.second_stage_.to_record(),
+            "second_detector": self.second_detector_ and self.second_detector_.to_record(),
             "class_ids": self.class_ids_,
             "conventions": asdict(self.conventions_) if self.conventions_ else None,
             "profile": asdict(self.profile_),
@@ -270,6 +297,8 @@ class Rescorer(Model):
         model.extractor_ = extractor_from_record(record["extractor"])
         cue_types: dict[str, type[Cue]] = {**model.recipe_.cue_types, Votes.name: Votes}
         model.second_stage_ = SecondStage.from_record(record["second_stage"], cue_types)
+        second = record["second_detector"]
+        model.second_detector_ = SecondDetector.from_record(second) if second else None
         model.class_ids_ = record["class_ids"]
         model.conventions_ = Conventions(**record["conventions"]) if record["conventions"] else None
         model.profile_ = Profile(
@@ -277,6 +306,17 @@ class Rescorer(Model):
         )
         model.report_ = FitReport.from_record(record["report"])
         return model
+
+    def _cues(self, recipe: Recipe, has_pixels: bool, has_other_images: bool) -> list[Cue]:
+        cues = recipe.cues(self.cues, self.directions, self.radii)
+        if self.cues is not None:
+            return cues
+        if not has_pixels:
+            return [cue for cue in cues if cue.accepts(None)] or cues
+        is_deep = self.features == "dinov2" or isinstance(self.features, Backbone)
+        return [
+            cue for cue in cues if is_deep or has_other_images or not isinstance(cue, SecondOpinion)
+        ]
 
     def _with_class_names(self, found: Detections) -> Detections:
         return with_class_names(require_detections(found), self.conventions_, self.classes_)
@@ -294,20 +334,43 @@ class Rescorer(Model):
             return features.image_size, features
         return image_size(image), None
 
+    def _with_second_opinion(
+        self, found: Detections, size: tuple[int, int], features: FeatureMap | None
+    ) -> tuple[Detections, Opinion | None]:
+        if self.second_detector_ is None or features is None:
+            return found, None
+        return self.second_detector_(found, features, size)
+
     def _rescore(
-        self, move: bool, features: FeatureMap | None, job: tuple[tuple[int, int], Detections]
+        self,
+        move: bool,
+        add: bool,
+        features: FeatureMap | None,
+        job: tuple[tuple[int, int], Detections],
     ) -> Detections:
         size, given = job
-        named = self._with_class_names(given)
-        xyxy, log_odds, confidences = self.second_stage_.apply(named, size, features, move)
+        named, opinion = self._with_second_opinion(self._with_class_names(given), size, features)
+        if not len(named):
+            return _with_nothing_to_rescore(given)
+        xyxy, log_odds, confidences = self.second_stage_.apply(named, size, features, move, opinion)
         is_known = _core.label_positions(named.labels, self.classes_) >= 0
-        scores = np.where(is_known, probabilities(log_odds), given.scores)
-        data = given.data | {CONFIDENCE: confidences}
-        return Detections.unchecked(xyxy, scores, given.labels, data, given.metadata)
+        scores = np.where(is_known, probabilities(log_odds), named.scores)
+        own = slice(len(given))
+        data = given.data | {CONFIDENCE: confidences[own]}
+        result = Detections.unchecked(xyxy[own], scores[own], given.labels, data, given.metadata)
+        if not add:
+            return result
+        new = len(given) + np.flatnonzero((is_known & (scores >= _LEAST_ADDED_SCORE))[len(given) :])
+        new = new[ranking(scores[new])]
+        labels = as_given(named.labels[new], given, self.conventions_)
+        data = {CONFIDENCE: confidences[new], PROPOSER: named.proposers[new]}
+        return result.followed_by(Detections.unchecked(xyxy[new], scores[new], labels, data))
 
-    def _check_box_head(self, move_boxes: bool) -> None:
+    def _check_options(self, move_boxes: bool, add_boxes: bool) -> None:
         if move_boxes and self.report_.gain is None:
             raise InputError("this model is from a release that could not move boxes; fit it again")
+        if add_boxes and self.second_detector_ is None:
+            raise InputError("only a second opinion adds boxes; fit the model on DINOv2 features")
 
     def _check(
         self, images: Iterable[tuple[tuple[int, int], Detections]], refuse: bool

@@ -16,6 +16,7 @@ from ctxdet.cues.cue import describe
 from ctxdet.data.detections import Detections
 from ctxdet.errors import InputError
 from ctxdet.features import FeatureMap
+from ctxdet.learn.dense import Opinion
 from ctxdet.rescore.box_head import BoxHead
 from ctxdet.rescore.ordering import in_canonical_order
 from ctxdet.rescore.prior import Prior
@@ -39,6 +40,7 @@ def as_candidates(
     features: FeatureMap | None,
     classes: Sequence[str],
     prior: Prior,
+    opinion: Opinion | None = None,
 ) -> Candidates:
     if len(found) > MAX_CANDIDATES:
         raise InputError(f"an image has at most {MAX_CANDIDATES:,} candidates, not {len(found):,}")
@@ -46,7 +48,9 @@ def as_candidates(
     labels[labels < 0] = len(classes)
     xyxy = found.xyxy.clip(-_FARTHEST_EDGE, _FARTHEST_EDGE)
     scores, logits = prior.from_zero_to_one(found.scores), prior.standardised(found.scores)
-    return Candidates(size, features, len(classes), xyxy, labels, scores, logits, found.proposers)
+    return Candidates(
+        size, features, len(classes), xyxy, labels, scores, logits, found.proposers, opinion
+    )
 
 
 class Rescored(NamedTuple):
@@ -78,10 +82,15 @@ class SecondStage:
         return [cue for cue in self.cues if cue.name in self.score_head.cues]
 
     def apply(
-        self, detections: Detections, size: tuple[int, int], features: FeatureMap | None, move: bool
+        self,
+        detections: Detections,
+        size: tuple[int, int],
+        features: FeatureMap | None,
+        move: bool,
+        opinion: Opinion | None = None,
     ) -> Rescored:
         found, places = in_canonical_order(detections)
-        candidates, xyxy = self.candidates(found, size, features), detections.xyxy
+        candidates, xyxy = self.candidates(found, size, features, opinion), detections.xyxy
         rows = describe(self.cues if move else self.score_cues, candidates)
         if move and self.box_head is not None:
             moved = self.box_head(rows, candidates.labels, size, candidates.xyxy)
@@ -94,13 +103,17 @@ class SecondStage:
         return Rescored(xyxy, scores.margins[places], scores.confidences[places])
 
     def candidates(
-        self, found: Detections, size: tuple[int, int], features: FeatureMap | None
+        self,
+        found: Detections,
+        size: tuple[int, int],
+        features: FeatureMap | None,
+        opinion: Opinion | None,
     ) -> Candidates:
         if features is not None and self.dimension not in (None, features.dimension):
             raise InputError(
                 f"the model's features have dimension {self.dimension}, not {features.dimension}"
             )
-        return as_candidates(found, size, features, self.classes, self.prior)
+        return as_candidates(found, size, features, self.classes, self.prior, opinion)
 
     def to_record(self) -> Record:
         return {

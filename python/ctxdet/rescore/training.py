@@ -1,12 +1,11 @@
 """From a detector's candidates to a second stage: describe, fit both heads, calibrate, report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ctxdet.cues import Cue
 from ctxdet.errors import InputError
 from ctxdet.evaluation.operating_point import operating_point
-from ctxdet.features import Extractor
 from ctxdet.features.source import FeatureSource
 from ctxdet.learn.calibration import Platt, fit_platt_by_class
 from ctxdet.rescore.box_fitting import fit_boxes
@@ -24,18 +23,15 @@ def training_set(
     data: TrainingData,
     recipe: Recipe,
     cues: Sequence[Cue],
-    make_source: Callable[[], FeatureSource],
+    source: FeatureSource | None,
     classes: Sequence[str],
     are_named: bool,
-) -> tuple[TrainingSet, Extractor | None]:
+) -> TrainingSet:
     """Without the pixel cues, if a trial on a few images shows that they will not help.
 
     Cues that the user `are_named` must suit the features.
     """
     of_boxes = [cue for cue in cues if cue.accepts(None)]
-    if len(of_boxes) == len(cues):
-        return data.described(cues, None, classes, recipe.max_candidates), None
-    source = make_source()
 
     def described(max_images: int | None) -> TrainingSet:
         training = data.described(cues, source, classes, recipe.max_candidates, max_images)
@@ -45,14 +41,14 @@ def training_set(
             )
         return training
 
-    if not (of_boxes and recipe.trial_images):
-        return described(None), source.extractor
+    if data.opinions or not (source and of_boxes and recipe.trial_images):
+        return described(None)
     trial = described(recipe.trial_images)
     if not recipe.pixels_help(trial, data.seed):
         unused = [cue.name for cue in trial.cues if not cue.accepts(None)]
         training = data.described(of_boxes, None, classes, recipe.max_candidates)
-        return replace(training, unused_cues=unused), source.extractor
-    return trial if len(data.dataset) <= recipe.trial_images else described(None), source.extractor
+        return replace(training, unused_cues=unused)
+    return trial if len(data.dataset) <= recipe.trial_images else described(None)
 
 
 def fit_stage(
@@ -97,18 +93,20 @@ def fit_stage(
     unshrunk = held_out | dict(zip(learnable, solution.unshrunk or (), strict=False))
     cue_names = [*training.unused_cues, *(cue.name for cue in training.cues)]
     calibrated = [
-        replace(curve, scores=platts[name](curve.scores)) for name, curve in curves.items()
+        own.given.curve(platts[name](held_out[name][~own.added])) for name, own in classes.items()
     ]
+    scores, moved = list(held_out.values()), boxes.held_out if box_head else None
     report = FitReport(
         {name: ClassReport.of(examples, fits[name]) for name, examples in classes.items()},
         {name: solution.cue_weights.get(name, 0.0) for name in cue_names},
         solution.settings,
         operating_point(calibrated),
-        advice_on(training.classes, data.prior.probabilities),
+        advice_on([examples.given for examples in training.classes], data.prior.probabilities),
         gain,
-        measure(list(held_out.values()), boxes.held_out) if box_head else gain,
+        measure(scores, moved) if moved else gain,
         measure(list(unshrunk.values())) if solution.unshrunk else gain,
         boxes.trust,
+        gain_with_added_boxes=measure(scores, moved, added=True) if data.are_added else None,
     )
     stage = SecondStage(data.classes, data.prior, training.dimension, used, score_head, box_head)
     return stage, report

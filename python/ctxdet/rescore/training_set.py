@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ctxdet._utils.arrays import Bools, Floats, Ints, ranking
+from ctxdet._utils.arrays import Array, Bools, Floats, Ints, ranking
 from ctxdet.cues import Cue
 from ctxdet.cues.cue import CueRows
 from ctxdet.evaluation.matching import TRUE, Matches
@@ -26,6 +26,7 @@ class ClassExamples:
         objects: for each image that they are drawn from, how many there are to find.
         prior: the model's prior for each row.
         sizes, fold, group: of each row's image.
+        added: whether a second opinion proposed it, and not the detector.
     """
 
     name: str
@@ -36,6 +37,7 @@ class ClassExamples:
     sizes: Floats
     fold: Ints
     group: Ints
+    added: Bools
 
     def __len__(self) -> int:
         return len(self.prior)
@@ -54,6 +56,14 @@ class ClassExamples:
             for ious in (_IOUS_NEAR_HALF, COCO_IOUS)
         )
         return (1 - _COCO_SHARE) * near_half + _COCO_SHARE * coco
+
+    @cached_property
+    def given(self) -> "ClassExamples":
+        """The detector's own, without their cues."""
+        rows = np.flatnonzero(~self.added)
+        columns: list[Array] = [self.prior, self.sizes, self.fold, self.group, self.added]
+        own = (column[rows] for column in columns)
+        return ClassExamples(self.name, self.matches.take(rows), self.objects, {}, *own)
 
     def unfit_because(self, min_folds: int) -> str | None:
         for kind, rows in (("true", self.true), ("false", ~self.true)):

@@ -13,7 +13,9 @@ from ctxdet._utils.parallel import map_tasks
 from ctxdet._utils.records import Record, flattened
 from ctxdet._utils.text import table
 from ctxdet.data.detections import PROPOSER, Detections
-from ctxdet.detectors.localizer.grid import KERNELS, JointLayout, SearchGrid
+from ctxdet.data.object_sizes import small_object_side
+from ctxdet.detectors.localizer.grid import KERNELS, LEAST_SIDE, JointLayout, SearchGrid
+from ctxdet.detectors.localizer.size_bands import size_bands
 from ctxdet.detectors.localizer.structured import GridImage
 from ctxdet.detectors.localizer.training import STARTING_WEIGHTS, THETAS, Trainer
 from ctxdet.detectors.proposer import Proposer
@@ -23,13 +25,17 @@ from ctxdet.features.source import LabelledMap
 from ctxdet.learn.kernels import Nystrom, term_record
 
 _LANDMARKS = 1000  # of the global kernel
+_CELLS_ON_A_SMALL_OBJECT, _MOST_SIDE = 3, 160
+_LEAST_GOOD_SCORE = -1.0  # where training puts the best box of an image without objects
 
 
 class ExactSearch(Proposer):
     """The arguments are `Localizer`'s. Fitting fills in `theta` and `cost`.
 
     Attributes:
-        of_each_size: whether to give overlapping boxes of four sizes, for a second stage.
+        of_each_size: whether to give overlapping boxes of several sizes, for a second stage.
+        grid_side: the search grid's cells along the long side.
+        bands: for each class, its `size_bands`.
         weights: for each class, on the joint features.
         global_term: each class's function of the whole image (Eq. 3), bias included.
     """
@@ -40,6 +46,8 @@ class ExactSearch(Proposer):
     classes: list[str]
     average: Floats
     share_scale: float
+    grid_side: int
+    bands: Floats
     weights: Floats
     global_term: Record
     reports: list[Record]
@@ -65,7 +73,14 @@ class ExactSearch(Proposer):
         self.of_each_size, self.seed = of_each_size, seed
 
     def fit(self, images: Sequence[LabelledMap], classes: Sequence[str]) -> Self:
-        grids = [SearchGrid(image.features) for image in images]
+        sizes = (
+            (image.truth[np.isin(image.truth.labels, classes)], image.features.image_size)
+            for image in images
+        )
+        self.grid_side = int(
+            np.clip(_CELLS_ON_A_SMALL_OBJECT / small_object_side(sizes), LEAST_SIDE, _MOST_SIDE)
+        )
+        grids = [SearchGrid(image.features, self.grid_side) for image in images]
         wholes = np.array([grid.core.whole for grid in grids])
         originals = wholes[[not image.mirrored for image in images]]
         kernel = Nystrom.of(np.random.default_rng(self.seed).permutation(originals)[:_LANDMARKS])
@@ -82,12 +97,19 @@ class ExactSearch(Proposer):
         self.classes, self.reports = list(classes), [fit.report for fit in fits]
         self.average, self.share_scale, self.theta, _ = layout
         self.weights = np.array([fit.on_joint_features for fit in fits])
+        self.bands = np.array([size_bands(images, name, _LEAST_GOOD_SCORE) for name in classes])
         terms = {}
         for label, fit in enumerate(fits):
             term = kernel.expansion(fit.on_global_features)
             terms[label] = replace(term, constant=term.constant + fit.bias)
         self.global_term = term_record(terms)
         return self
+
+    def with_its_choices(self) -> Self:
+        """An unfitted search that need not choose its cost and theta."""
+        return type(self)(
+            self.weighting, self.theta, self.cost, self.pyramid, self.of_each_size, self.seed
+        )
 
     def propose(self, features: FeatureMap, classes: Sequence[str], count: int) -> Detections:
         wanted = [self.classes.index(name) for name in classes]

@@ -12,17 +12,19 @@ from ctxdet.data.boxes import clip
 from ctxdet.features import FeatureMap
 
 KERNELS = ("restriction", "local", "global")  # Eq. 1 to 3
+LEAST_SIDE = 32
 
 
 class SearchGrid:
     """A feature map, and the coarser grid that boxes are searched on."""
 
-    def __init__(self, features: FeatureMap) -> None:
-        self.features = features
+    def __init__(self, features: FeatureMap, side: int = LEAST_SIDE) -> None:
+        """It has about `side` cells along the long side, unless the map has fewer."""
+        self.features, self.side = features, side
 
     @cached_property
     def core(self) -> _core.SearchGrid:
-        return _core.SearchGrid(self.features.values, self.features.vocabulary)
+        return _core.SearchGrid(self.features.values, self.features.vocabulary, self.side)
 
     @property
     def extent(self) -> tuple[int, int]:
@@ -44,7 +46,7 @@ class SearchGrid:
         return _core.snap_to_cells(np.array([(x0, y0, x1, y1)]), self.extent, (1, 1))[0].tolist()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return SearchGrid, (self.features,)
+        return SearchGrid, (self.features, self.side)
 
 
 class JointLayout(NamedTuple):

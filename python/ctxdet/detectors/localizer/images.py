@@ -1,7 +1,7 @@
 """A dataset as the localizer trains on it: the feature maps of its images, and of their mirrors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,22 +9,18 @@ from ctxdet._utils.arrays import Pixels
 from ctxdet.data.annotations import Annotations
 from ctxdet.data.boxes import mirror
 from ctxdet.data.dataset import Dataset, Sample
-from ctxdet.data.groups import image_groups
+from ctxdet.detectors.localizer.structured import GridImage
 from ctxdet.features import Extractor, FeatureMap
 from ctxdet.features.source import FeatureSource, LabelledMap
-from ctxdet.learn.folds import assign_folds
 
 _MOST_WITH_CLASS = 1000  # images for each class
 _MOST_IMAGES = 4000  # unless the classes need more
 _LEAST_OTHER_IMAGES = 1000
-_FOLDS = 4
 
 
 def labelled_maps(
-    dataset: Dataset, classes: Sequence[str], source: FeatureSource, seed: int
+    dataset: Dataset, folds: Sequence[int], classes: Sequence[str], source: FeatureSource
 ) -> list[LabelledMap]:
-    dataset = _bounded(dataset, classes, seed)
-    folds = assign_folds(image_groups(dataset), _FOLDS, seed).tolist()
     maps = dict(source.read(dataset, "features"))
     images = [LabelledMap(maps[i], dataset[i].truth, folds[i], mirrored=False) for i in maps]
 
@@ -37,7 +33,21 @@ def labelled_maps(
     return images
 
 
-def _bounded(dataset: Dataset, classes: Sequence[str], seed: int) -> Dataset:
+def shown_classes(
+    images: Sequence[LabelledMap | GridImage], classes: Sequence[str]
+) -> tuple[str, ...]:
+    shown = {
+        label for image in images for label in image.truth.labels[~image.truth.ignored].tolist()
+    }
+    return tuple(name for name in classes if name in shown)
+
+
+def with_only(dataset: Dataset, classes: Sequence[str]) -> list[Sample]:
+    """Objects of other classes should not decide the resolution."""
+    return [replace(own, truth=own.truth[np.isin(own.truth.labels, classes)]) for own in dataset]
+
+
+def bounded(dataset: Dataset, classes: Sequence[str], seed: int) -> Dataset:
     """Past a few thousand images, more of a common class or of none add little but memory."""
     order = np.random.default_rng(seed).permutation(len(dataset))
     shown = np.array([np.isin(classes, dataset[index].truth.labels) for index in order])

@@ -1,42 +1,39 @@
 """The public face of the context localizer."""
 
-import copy
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from typing import Literal, Self
 
-from scipy.special import expit
-
-import ctxdet._core as _core
-from ctxdet._utils.arrays import ranking
 from ctxdet._utils.files import PathLike
-from ctxdet._utils.records import Record, part_from_record
-from ctxdet.data.boxes import suppress_by_class
+from ctxdet._utils.records import Record
 from ctxdet.data.dataset import Dataset
 from ctxdet.data.detections import Detections
+from ctxdet.data.groups import image_groups
 from ctxdet.data.images import ImageSource
+from ctxdet.detectors.dense import DenseDetector
+from ctxdet.detectors.held_out import HeldOut
 from ctxdet.detectors.localizer.exact_search import ExactSearch
 from ctxdet.detectors.localizer.explanation import RingExplanation
 from ctxdet.detectors.localizer.grid import SearchGrid
-from ctxdet.detectors.localizer.images import labelled_maps
+from ctxdet.detectors.localizer.images import bounded, labelled_maps, with_only
+from ctxdet.detectors.localizer.rare_classes import RareClasses
+from ctxdet.detectors.localizer.refined import Refined, RefinedFitter
 from ctxdet.detectors.proposer import Proposer
 from ctxdet.errors import ConvergenceWarning, InputError
-from ctxdet.features import FeatureMap, SiftWords, extract
+from ctxdet.features import Backbone, FeatureMap, SiftWords, extract
 from ctxdet.features.extractor import ExtractorFunction
 from ctxdet.features.saving import extractor_from_record, extractor_record
 from ctxdet.features.source import FeatureMaps, FeatureSource, map_features
+from ctxdet.learn.dense import affordable
+from ctxdet.learn.folds import FOLDS, assign_folds
 from ctxdet.learn.model import Model, fitting
-from ctxdet.rescore.linear import CUE_TYPES, LinearFitter
-from ctxdet.rescore.stage import SecondStage
 
-# Those that a model file can name.
-PROPOSERS: dict[str, type[Proposer]] = {ExactSearch.name: ExactSearch}
-
-_SIFT = SiftWords(words=2000)
+_SIFT = SiftWords(words=2048, branches=32, max_side=None)
 
 
 class Localizer(Model):
-    """A detector that searches exactly for the boxes that score best with their context.
+    """A detector that learns from boxes alone: by exact search in context, or by a dense head.
 
     Args:
         classes: those to learn; all by default.
@@ -49,13 +46,17 @@ class Localizer(Model):
         refine: whether to move the search's boxes and score them again. If not, each box is the
             exact optimum of its score, and that score is a margin and not a probability.
         proposer: one to use in place of the exact search.
+        dense_head: whether one proposes too, which needs torch and features that are vectors. By
+            default, with a `Backbone` and `refine`. The search then helps only with rare classes.
         cache: a folder in which to keep feature maps. It is not saved with the model.
 
     Attributes:
         classes_, theta_, cost_: as fitted.
         kernel_weights_: for each class, the three kernels' weights, which add up to 1.
         converged_: whether every class's duality gap came within its tolerance.
-        proposer_, second_stage_: the two stages. The second is None without `refine`.
+        report_: AP by class on images that were held out; None if they were too few.
+        threshold_: the score with the best F1 on those.
+        search_, dense_: the two kinds of detector. Either may be None.
     """
 
     kind = "localizer"
@@ -71,6 +72,7 @@ class Localizer(Model):
         pyramid: int = 2,
         refine: bool = True,
         proposer: Proposer | None = None,
+        dense_head: bool | None = None,
         cache: PathLike | None = None,
         seed: int = 0,
     ) -> None:
@@ -82,6 +84,7 @@ class Localizer(Model):
         self.pyramid = pyramid
         self.refine = refine
         self.proposer = proposer
+        self.dense_head = dense_head
         self.cache = cache
         self.seed = seed
 
@@ -91,26 +94,38 @@ class Localizer(Model):
         search = ExactSearch(
             self.kernel_weights, self.theta, self.cost, self.pyramid, bool(self.refine), self.seed
         )
-        proposer = copy.deepcopy(self.proposer) or search
+        fitter = RefinedFitter(
+            self.proposer or search, self.kernel_weights, bool(self.refine), self.seed
+        )
         classes = dataset.learnable_classes(self.classes)
         source = FeatureSource.fitted(
-            self.features, _SIFT, dataset, feature_maps, self.cache, self.seed
+            self.features, _SIFT, with_only(dataset, classes), feature_maps, self.cache, self.seed
         )
-        images = labelled_maps(dataset, classes, source, self.seed)
-        proposer.fit(images, classes)
-        second_stage = LinearFitter(
-            images,
-            classes,
-            proposer.propose,
-            proposer.score_weight,
-            uses_context=self.kernel_weights != "restriction",
-            learns_kernel_weights=self.kernel_weights == "learned",
-            seed=self.seed,
-        )
-        self.second_stage_ = second_stage.fit() if self.refine else None
-        self.proposer_, self.extractor_ = proposer, source.extractor
-        self.classes_, self.threshold_ = classes, 0.5 if self.refine else 0.0
-        if isinstance(proposer, ExactSearch) and not self.converged_:
+        is_deep = isinstance(source.extractor, Backbone) and self.refine
+        has_head = is_deep if self.dense_head is None else self.dense_head
+        dataset = (affordable if has_head else bounded)(dataset, classes, self.seed)
+        groups = image_groups(dataset)
+        folds = assign_folds(groups, FOLDS, self.seed).tolist()
+        self.search_: Refined | None
+        self.dense_: DenseDetector | None = None
+        self.report_: HeldOut | None
+        if has_head:
+            if not self.refine:
+                raise InputError("a dense head's boxes are always refined; drop refine=False")
+            with source.extracting_once() as cached:
+                rare = RareClasses.fitted(fitter, dataset, folds, classes, cached)
+                self.dense_, self.report_ = DenseDetector.fitted(
+                    dataset, groups, classes, cached, rare, self.seed
+                )
+            self.search_ = rare.whole if rare else None
+        else:
+            images = labelled_maps(dataset, folds, classes, source)
+            self.search_, self.report_ = fitter.calibrated(fitter.fit(images, classes), images)
+        self.extractor_, self.classes_ = source.extractor, classes
+        self.threshold_ = 0.5 if self.refine else 0.0
+        if self.report_:
+            self.threshold_ = self.report_.operating_point.threshold
+        if not self.converged_:
             message = "some classes did not converge; see summary()"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return self
@@ -125,19 +140,21 @@ class Localizer(Model):
 
     @property
     def kernel_weights_(self) -> dict[str, dict[str, float]]:
-        reports = zip(self.classes_, self._search.reports, strict=True)
+        reports = zip(self._search.classes, self._search.reports, strict=True)
         return {name: report["kernel_weights"] for name, report in reports}
 
     @property
     def converged_(self) -> bool:
-        return all(report["converged"] for report in self._search.reports)
+        reports = getattr(self.search_ and self.search_.proposer, "reports", ())
+        return all(report["converged"] for report in reports)
 
     def summary(self) -> str:
         self._require_fit()
-        return self.proposer_.summary()
+        parts = (self.search_ and self.search_.proposer.summary(), self.report_)
+        return "\n".join(str(part) for part in parts if part)
 
     def detect(self, image: ImageSource | FeatureMap) -> Detections:
-        """A few boxes for each class, best first. Keep those above `threshold_`, or your own."""
+        """Boxes and their probabilities, best first. Keep those above `threshold_`, or your own."""
         self._require_fit()
         return self._detect(extract(self.extractor_, image, self.cache))
 
@@ -159,7 +176,11 @@ class Localizer(Model):
         self._require_fit()
         if (label := str(detections.labels[index])) not in self.classes_:
             raise InputError(f"the model does not know the class {label!r}")
-        grid = SearchGrid(extract(self.extractor_, image, self.cache))
+        if not self.search_ or label not in self.search_.classes:
+            raise InputError(
+                f"only the search explains its scores; fit {label!r} with dense_head=False"
+            )
+        grid = SearchGrid(extract(self.extractor_, image, self.cache), self._search.grid_side)
         return RingExplanation.of(self._search, grid, detections.xyxy[index], label)
 
     def export(self, path: PathLike) -> None:
@@ -167,45 +188,31 @@ class Localizer(Model):
         self.save(path)
 
     def to_record(self) -> Record:
-        if PROPOSERS.get(self.proposer_.name) is not type(self.proposer_):
-            raise InputError(f"to save the proposer {self.proposer_.name!r}, add it to PROPOSERS")
         return super().to_record() | {
             "extractor": extractor_record(self.extractor_),
-            "proposer": self.proposer_.to_record(),
-            "second_stage": self.second_stage_.to_record() if self.second_stage_ else None,
+            "search": self.search_.to_record() if self.search_ else None,
+            "dense": self.dense_.to_record() if self.dense_ else None,
+            "report": asdict(self.report_) if self.report_ else None,
         }
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        model, stage = super().from_record(record), record["second_stage"]
+        model = super().from_record(record)
         model.extractor_ = extractor_from_record(record["extractor"])
-        model.proposer_ = part_from_record(record["proposer"], PROPOSERS, "proposer")
-        model.second_stage_ = SecondStage.from_record(stage, CUE_TYPES) if stage else None
-        if not isinstance(model.proposer_, ExactSearch):
-            model.proposer = model.proposer_  # so that fitting again keeps it
+        model.search_ = Refined.from_record(record["search"]) if record["search"] else None
+        model.dense_ = DenseDetector.from_record(record["dense"]) if record["dense"] else None
+        model.report_ = HeldOut.from_record(record["report"]) if record["report"] else None
+        if model.search_ and not isinstance(model.search_.proposer, ExactSearch):
+            model.proposer = model.search_.proposer  # so that fitting again keeps it
         return model
 
     @property
     def _search(self) -> ExactSearch:
-        if not isinstance(self.proposer_, ExactSearch):
-            raise AttributeError(f"only the exact search has that, not {self.proposer_.name!r}")
-        return self.proposer_
+        if not (self.search_ and isinstance(self.search_.proposer, ExactSearch)):
+            raise AttributeError("only the exact search has that, and this model does without it")
+        return self.search_.proposer
 
     def _detect(self, features: FeatureMap, _: object = None) -> Detections:
-        features = features.in_single_precision()
-        found = self.proposer_.propose(features, self.classes_, _core.PROPOSAL_COUNT)
-        if others := set(found.labels.tolist()) - set(self.classes_):
-            raise InputError(
-                f"the proposer gave the class {min(others)!r}, which was not asked for"
-            )
-        xyxy, scores, labels = found.xyxy, found.scores, found.labels
-        if self.second_stage_ is not None and len(found):
-            xyxy, log_odds, _ = self.second_stage_.apply(
-                found, features.image_size, features, move=True
-            )
-            kept, xyxy = suppress_by_class(
-                xyxy, log_odds, labels, _core.FINAL_IOU, _core.VOTING_IOU
-            )
-            scores, labels = expit(log_odds[kept]), labels[kept]
-        order = ranking(scores)
-        return Detections(xyxy[order], scores[order], labels[order])
+        searched = self.search_.detect(features) if self.search_ else Detections.empty()
+        found = self.dense_.detect(features, searched) if self.dense_ else searched
+        return Detections.unchecked(found.xyxy, found.scores, found.labels, {})

@@ -13,6 +13,7 @@ from ctxdet._utils.records import Record
 from ctxdet.data.dataset import Dataset, Sample
 from ctxdet.data.detections import Detections
 from ctxdet.detectors.localizer.grid import KERNELS, JointLayout
+from ctxdet.detectors.localizer.images import shown_classes
 from ctxdet.detectors.localizer.structured import GridImage, StructuredSVM
 from ctxdet.errors import InputError
 from ctxdet.evaluation.matching import match
@@ -55,7 +56,7 @@ class Trainer:
         costs = list(_COSTS) if cost is None else _path_to(cost)
         other_thetas = THETAS[1:] if theta is None and self.weighting != "restriction" else ()
         train, test = self._split()
-        testable = [name for name in classes if _shows(train, name) and _shows(test, name)]
+        testable = shown_classes(test, shown_classes(train, classes))
         if not testable or (cost is not None and not other_thetas):
             return layout, _UNTESTED_COST if cost is None else cost
 
@@ -71,7 +72,7 @@ class Trainer:
         return [layout, *layouts][np.argmax(by_layout)], costs[-1]
 
     def fit(self, layout: JointLayout, cost: float, label: str) -> ClassWeights:
-        if not _shows(self.images, label):
+        if not shown_classes(self.images, [label]):
             raise InputError(f"no image that shows the class {label!r} could be read")
         svm = self._svm(layout, self.images, label)
         for step in _path_to(cost):
@@ -113,10 +114,6 @@ class Trainer:
             [curve] = Curve.by_class(match(dataset, found, [label]))
             results.append(curve.average_precision())
         return results
-
-
-def _shows(images: Sequence[GridImage], label: str) -> bool:
-    return any(label in image.truth.labels[~image.truth.ignored] for image in images)
 
 
 def _path_to(cost: float) -> list[float]:

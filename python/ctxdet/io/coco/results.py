@@ -1,5 +1,6 @@
 """COCO result files: a list of scored boxes, or a whole dataset whose annotations have scores."""
 
+import itertools
 import json
 import math
 from collections.abc import Iterable, Iterator
@@ -12,6 +13,7 @@ import numpy as np
 from ctxdet.data.dataset import Dataset
 from ctxdet.data.detections import Detections
 from ctxdet.errors import InputError
+from ctxdet.io.additions import Additions
 from ctxdet.io.coco import schema
 from ctxdet.io.coco.json_files import members, read_lists, typed
 from ctxdet.io.coco.schema import Id
@@ -84,7 +86,30 @@ def write(results: Iterable[tuple[str, Detections]], file: BinaryIO, dataset: Da
     file.write(b"[]" if separator == "[" else b"\n]")
 
 
-def rewrite(source: Path, revisions: Iterator[Revision], file: BinaryIO) -> None:
+def added_entries(additions: Additions, rows: Rows, dataset: Dataset) -> Iterator[dict[str, Any]]:
+    """Images without rows are named as the others are: by their files, or by the dataset's ids."""
+    if not additions:
+        return
+    image_ids, stems = (
+        schema.image_ids(dataset),
+        dict(zip(dataset.ids, file_stems(dataset), strict=True)),
+    )
+    has_names, stated = any(name for _, name in rows.stated_images), additions.stated_images.items()
+    by_name = any(id_text(own) != id_text(image_ids[key]) for key, (own, _) in stated)
+    for key, image, label, xyxy, score in additions:
+        stem = stems[key].rpartition("/")[2]
+        own_id = (int(stem) if stem.isdecimal() else stem) if by_name else image_ids[key]
+        image_id, name = image or (own_id, has_names and stems[key] + photo_suffix(dataset[key]))
+        entry: dict[str, Any] = {"image_id": image_id} | ({"file_name": name} if name else {})
+        entry["category_id"] = label
+        if class_name := rows.class_names.get(id_text(label)):
+            entry["category_name"] = class_name
+        yield entry | {"bbox": schema.to_bboxes(xyxy[None])[0], "score": score}
+
+
+def rewrite(
+    source: Path, revisions: Iterator[Revision], added: Iterator[dict[str, Any]], file: BinaryIO
+) -> None:
     for number, (key, value) in enumerate(members(source)):
         if key is not None:
             file.write((b"," if number else b"{") + _encoded(key) + b":")
@@ -92,16 +117,17 @@ def rewrite(source: Path, revisions: Iterator[Revision], file: BinaryIO) -> None
             file.write(_encoded(value))
             continue
         file.write(b"[")
-        for index, entries in enumerate(batched(value)):
-            if key in _RESULT_KEYS:
-                _revise(entries, revisions)
-            file.write((b",\n" if index else b"") + _encoded(entries)[1:-1])
+        batches = batched(value)
+        if key in _RESULT_KEYS:
+            batches = itertools.chain((_revised(own, revisions) for own in batches), batched(added))
+        for index, batch in enumerate(batches):
+            file.write((b",\n" if index else b"") + _encoded(batch)[1:-1])
         file.write(b"]")
     if key is not None:
         file.write(b"}")
 
 
-def _revise(entries: list[dict[str, Any]], revisions: Iterator[Revision]) -> None:
+def _revised(entries: list[dict[str, Any]], revisions: Iterator[Revision]) -> list[dict[str, Any]]:
     moved, boxes = [], []
     for entry, (score, box) in zip(entries, revisions, strict=False):
         if not math.isnan(score):
@@ -113,6 +139,7 @@ def _revise(entries: list[dict[str, Any]], revisions: Iterator[Revision]) -> Non
         if "area" in entry and _has_box_area(entry):
             entry["area"] = round(bbox[2] * bbox[3], schema.DECIMALS)
         entry["bbox"] = bbox
+    return entries
 
 
 def _has_box_area(entry: dict[str, Any]) -> bool:

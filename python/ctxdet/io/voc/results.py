@@ -120,10 +120,14 @@ def write(
             for label, score, box in zip(
                 found.labels.tolist(), found.scores.tolist(), found.xyxy.tolist(), strict=True
             ):
-                lines[label].append(f"{image_id} {score!r} {_box_text(box)}\n")
+                lines[label].append(line(image_id, score, box))
         for label in lines:
             with (folder / file_name(label, dataset)).open("a", encoding="utf-8") as file:
                 file.writelines(lines[label])
+
+
+def line(image_id: str, score: float, box: Box) -> str:
+    return f"{image_id} {score!r} {_box_text(box)}\n"
 
 
 def revise(fields: list[str], revision: Revision) -> list[str]:
@@ -139,9 +143,9 @@ def _box_text(box: Box) -> str:
 
 def _parse(file: str, known_ids: set[str]) -> Iterator[tuple[str, list[float]]]:
     """Each line's image id, and its score and box."""
-    for number, line in content_lines(file):
-        fields, place = split_fields(line), f"{file}, line {number}"
+    for number, text in content_lines(file):
+        fields, place = split_fields(text), f"{file}, line {number}"
         key = " ".join(fields[:-SCORE_FROM_END])  # an id may hold spaces
         if len(fields) <= SCORE_FROM_END or (key not in known_ids and fields[0] in known_ids):
-            raise InputError(f"{place}: expected id score xmin ymin xmax ymax, not {line[:60]!r}")
+            raise InputError(f"{place}: expected id score xmin ymin xmax ymax, not {text[:60]!r}")
         yield key, numbers(fields[-SCORE_FROM_END:], place)

@@ -110,7 +110,7 @@ def _parse_shape(fields: list[str], place: str) -> tuple[int, Box]:
     return int(label), (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
 
 
-def box_lines(labels: list[int], xyxy: Floats, size: tuple[int, int]) -> list[str]:
+def box_lines(labels: Sequence[object], xyxy: Floats, size: tuple[int, int]) -> list[str]:
     centres, sides = (xyxy[:, :2] + xyxy[:, 2:]) / 2, xyxy[:, 2:] - xyxy[:, :2]
     shapes = np.hstack([centres / size, sides / size])
     return [

@@ -2,6 +2,9 @@
 
 from collections.abc import Collection
 
+import numpy as np
+
+from ctxdet._utils.arrays import Array
 from ctxdet.data.conventions import Conventions
 from ctxdet.data.detections import Detections
 from ctxdet.errors import InputError
@@ -20,3 +23,11 @@ def with_class_names(
             "detections for rescorer.named(images), with a class map if need be"
         )
     return Detections(found.xyxy, found.scores, [names.get(key, key) for key in ids], found.data)
+
+
+def as_given(names: Array, given: Detections, trained: Conventions | None) -> Array:
+    """The other way: the labels that boxes of these classes would have among `given`."""
+    if trained is None or given.conventions is None or given.conventions.ids_from != "nowhere":
+        return names
+    ids = {name: key for key, name in trained.class_names_in(given.conventions.format).items()}
+    return np.array([ids.get(name, name) for name in names.tolist()], dtype=str)

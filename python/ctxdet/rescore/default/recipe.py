@@ -58,9 +58,7 @@ class DefaultRecipe(Recipe):
         prior = np.concatenate([examples.prior for examples in classes])
         contexts = [np.concatenate([fit.held_out for fit in kernels.fits]) - prior]
         # Trees need columns that mean something alone. The confidence function is the kernel's.
-        columns = [
-            cue.name for cue in training.cues if isinstance(cue, ScaledCue) and cue.accepts(None)
-        ]
+        columns = [cue.name for cue in training.cues if isinstance(cue, ScaledCue)]
         trees = fit_trees(classes, columns, seed) if columns and not d else None
         if trees:
             contexts.append(np.concatenate(trees.held_out))

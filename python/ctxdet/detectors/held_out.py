@@ -1,0 +1,34 @@
+"""How a detector did on training images that it had not seen."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ctxdet._utils.records import Record
+from ctxdet._utils.text import table
+from ctxdet.evaluation.operating_point import OperatingPoint
+from ctxdet.evaluation.text import points
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """`ap` is all-point AP at IoU 0.5, for each class that has objects in those `images`."""
+
+    images: int
+    ap: dict[str, float]
+    operating_point: OperatingPoint
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return cls(record["images"], record["ap"], OperatingPoint(**record["operating_point"]))
+
+    def __str__(self) -> str:
+        rows = {**self.ap, "(mean)": float(np.mean([*self.ap.values()] or [0]))}
+        return "\n".join(
+            [
+                f"All-point AP at IoU 0.5, on {self.images:,} held-out images:",
+                table(["class", "AP"], [[name, points(ap)] for name, ap in rows.items()]),
+                str(self.operating_point),
+            ]
+        )

@@ -1,0 +1,124 @@
+"""A dense head beside the user's detector: it gives a cue, votes on edges, and adds boxes."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+from scipy.special import expit
+
+import ctxdet._core as _core
+from ctxdet._utils.arrays import Ints
+from ctxdet._utils.records import Record
+from ctxdet.data.boxes import iou
+from ctxdet.data.dataset import Dataset, require_sizes
+from ctxdet.data.detections import PROPOSER, Detections
+from ctxdet.data.groups import image_groups
+from ctxdet.errors import InputError
+from ctxdet.features import FeatureMap
+from ctxdet.features.source import FeatureSource, map_features
+from ctxdet.learn.dense import DenseHead, Lessons, Opinion
+from ctxdet.learn.folds import NO_FOLD
+from ctxdet.rescore.describing import TrainingData
+
+_SAME_OBJECT = 0.5  # as an IoU
+_LEAST_LOG_ODDS = -4.0  # of a box to add
+
+
+@dataclass(frozen=True)
+class SecondDetector:
+    """Attributes:
+    classes: the second stage's, in which the head's labels are positions.
+    lowest_score, score_step: its boxes join the detector's within this step below their lowest.
+    """
+
+    head: DenseHead
+    classes: tuple[str, ...]
+    lowest_score: float
+    score_step: float
+
+    @classmethod
+    def fitted(
+        cls, data: TrainingData, source: FeatureSource, learn_from: Dataset | None
+    ) -> tuple[Self, TrainingData]:
+        """Also the data with each image's opinion and added boxes, from a member blind to it."""
+        samples, folds = list(data.dataset), data.folds.tolist()
+        if learn_from is not None:
+            if source.maps is not None and any(map(data.dataset.has_id, learn_from.ids)):
+                raise InputError("feature maps go by id, so learn_from needs ids of its own")
+            samples, folds = [*samples, *learn_from], folds + _folds_of(learn_from, data).tolist()
+        lessons = Lessons.read(source, samples, folds, data.classes, data.seed)
+        head, lowest = (
+            DenseHead().fit(lessons, data.seed),
+            float(data.matches.detections.scores.min()),
+        )
+        del lessons
+        fitted = cls(
+            head, data.classes, lowest, lowest if data.prior.probabilities else data.prior.deviation
+        )
+
+        nothing, detections, opinions = Detections.empty(), {}, {}
+        jobs = zip(data.dataset.ids, data.folds.tolist(), strict=True)
+        jobs_with_boxes = ((key, data.detections.get(key, nothing), fold) for key, fold in jobs)
+        task = partial(_held_out, fitted)
+        for (key, *_), both in map_features(
+            task, source, data.dataset, jobs_with_boxes, "second opinion"
+        ):
+            detections[key], opinions[key] = both
+        return fitted, data.with_opinions(detections, opinions)
+
+    def __call__(
+        self, found: Detections, features: FeatureMap, size: tuple[int, int], fold: int = NO_FOLD
+    ) -> tuple[Detections, Opinion]:
+        """`found`, followed by the head's boxes that none of them is near; and its opinion."""
+        opinion = self.head(features, fold)
+        opinion = opinion._replace(
+            xyxy=opinion.xyxy * np.tile(np.divide(size, features.image_size), 2)
+        )
+        xyxy, log_odds, labels = opinion.suppressed(_SAME_OBJECT)
+        same_class = labels[:, None] == _core.label_positions(found.labels, self.classes)
+        is_known = (same_class & (iou(xyxy, found.xyxy) > _SAME_OBJECT)).any(axis=1)
+        new = ~is_known & (log_odds > _LEAST_LOG_ODDS)
+        scores = self.lowest_score - self.score_step * expit(-log_odds[new])
+        added = Detections(
+            xyxy[new],
+            scores,
+            np.array(self.classes)[labels[new]],
+            {PROPOSER: [self.head.name] * new.sum()},
+        )
+        given = Detections.unchecked(
+            found.xyxy, found.scores, found.labels, {PROPOSER: np.full(len(found), "detector")}
+        )
+        return Detections.concatenate([given, added]), opinion
+
+    def to_record(self) -> Record:
+        return {**vars(self), "head": self.head.to_record()}
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        head = DenseHead.from_record(record["head"])
+        return cls(head, tuple(record["classes"]), record["lowest_score"], record["score_step"])
+
+
+def _held_out(
+    detector: SecondDetector, features: FeatureMap, job: tuple[str, Detections, int]
+) -> tuple[Detections, Opinion]:
+    _, found, fold = job
+    return detector(found, features, features.image_size, fold)
+
+
+def _folds_of(learn_from: Dataset, data: TrainingData) -> Ints:
+    """A copy of an image with candidates takes its fold, and the others none."""
+    require_sizes(learn_from)
+    if not any(np.isin(sample.truth.labels, data.classes).any() for sample in learn_from):
+        raise InputError(
+            "the images to learn from have no labelled objects of the detector's classes"
+        )
+    both = [*data.dataset, *learn_from]
+    numbered = (
+        replace(own, id=str(index), file_name=own.path_name) for index, own in enumerate(both)
+    )
+    groups = image_groups(Dataset(numbered))
+    fold_of_group = np.full(groups.max() + 1, NO_FOLD)
+    fold_of_group[groups[: len(data.dataset)]] = data.folds
+    return fold_of_group[groups[len(data.dataset) :]]
