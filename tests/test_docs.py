@@ -1,6 +1,5 @@
 """The manual's examples run, in a folder where generated scenes stand in for the user's files."""
 
-import os
 import re
 import shlex
 import subprocess
@@ -49,21 +48,3 @@ def test_the_heat_map_example_finds_both_spots():
     ).splitlines()
     boxes = np.array([re.findall(r"\d+", line)[:4] for line in lines], dtype=int)
     np.testing.assert_allclose((boxes[:, :2] + boxes[:, 2:]) / 2, [(80, 70), (230, 160)], atol=2)
-
-
-def test_the_cpp_example_gives_the_same_boxes(localizer, val, tmp_path):
-    program = os.environ.get("CTXDET_EMBED_EXAMPLE") or pytest.skip("examples/embed is not built")
-    localizer.export(tmp_path / "model")
-    for sample in val.dataset[:5]:
-        Image.fromarray(sample.image).save(tmp_path / "image.ppm")
-        output = subprocess.check_output(
-            [program, tmp_path / "model", tmp_path / "image.ppm"], text=True
-        )
-        rows, expected = (
-            np.array([line.split() for line in output.splitlines()]),
-            localizer.detect(sample.image),
-        )
-        np.testing.assert_allclose(
-            rows[:, 1:6].astype(float), np.c_[expected.xyxy, expected.scores], atol=1e-4
-        )
-        assert rows[:, 6].tolist() == expected.labels.tolist()

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import ctxdet
 from ctxdet import InputError, _core
+from ctxdet.cues import CUES
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::RuntimeWarning", "ignore::numpy.exceptions.ComplexWarning"
@@ -66,6 +67,19 @@ usually = lambda value, other: st.one_of(*[st.just(value)] * 5, other)  # noqa: 
 real_pairs = st.tuples(reals, reals)
 
 
+labels = usually(np.array([0, 1, 2, 2, 0]), arrays(5))
+columns = st.tuples(arrays(5, 4), arrays(5), labels)
+
+
+def measure(name, *arguments):
+    shapes = {"means": (3, 4), "deviations": (3, 4), "rates": (3, 2), "affinities": (3, 3)}
+    shapes |= {"mean": 7, "deviation": 7, "probe": (6, 3)}
+    record = {"name": name, "slots": [0, 1, 1], "directions": 4, "radii": [0.5, 1]}
+    record |= {"unit_length": True, "has_opinion": True}
+    named = {key: np.ones(shape, np.float32) for key, shape in shapes.items()}
+    return _core.Measure(json.dumps(record), named)(*arguments)
+
+
 def score_head(kernel, landmarks, coefficients, rows, labels, priors):
     term = {"cues": ["a"], "kernel": kernel, "width": 1, "labels": [0, 1], "constants": [0, 0]}
     record = {"slopes": [1, 1], "biases": [0, 0], "terms": [term], "confidences": []}
@@ -106,27 +120,28 @@ BINDINGS = {
     ),
     "chi2": (_core.chi2_distances, arrays(None, 40), arrays(None, 40), integers),
     "exponentiate": (_core.exponentiate, arrays(None, None), reals),
-    "overlap_features": (
-        _core.overlap_features,
-        arrays(5, 4),
-        *[arrays(5)] * 3,
-        st.tuples(reals, reals),
+    "measure": (
+        measure,
+        st.sampled_from([*CUES, "votes", "edges", "shape"]),
+        st.tuples(
+            real_pairs, st.none() | st.tuples(cells, vocabulary, real_pairs), st.none() | columns
+        ),
+        *(arrays(5, 4), labels, arrays(5), arrays(5), arrays(5), usually(2, integers)),
     ),
-    "geometry_features": (_core.geometry_features, boxes, real_pairs),
-    "size_features": (_core.size_features, arrays(5, 4), arrays(5), real_pairs),
-    "agreement_features": (_core.agreement_features, arrays(5, 4), *[arrays(5)] * 3),
-    "edge_votes": (_core.edge_votes, arrays(5, 4), *[arrays(5)] * 3),
+    "cue_columns": (_core.Prior("log", True, 0, 1).cue_columns, columns, integers),
+    "canonical_order": (_core.canonical_order, columns, arrays(None)),
+    "missed_boxes": (_core.missed_boxes, columns, columns, reals, reals),
+    "suppress_by_class": (_core.suppress_by_class, columns, some(reals), reals),
+    "coverage": (_core.coverage, reals, reals, integers),
+    "probe_cells": (_core.probe_cells, cells),
+    "extremes": (_core.LabelIndex(["1"]).extremes, arrays(5, 4), arrays(5), arrays(5)),
+    "rival_ious": (
+        *(_core.LabelIndex(["1"]).rival_ious, arrays(5, 4), arrays(5), arrays(5), reals, integers),
+    ),
     "forest_sums": (_core.forest_sums, *[arrays(2, 31)] * 2, arrays(2, 63), arrays(None, 5)),
-    "class_features": (_core.class_features, arrays(5, 4), *[arrays(5)] * 3, integers),
-    "relation_features": (_core.relation_features, arrays(5, 4), *[arrays(5)] * 3, integers),
     "logistic_loss": (_core.logistic_loss, arrays(5, 19), *[arrays(5)] * 3, arrays(19), integers),
     "snap_to_cells": (_core.snap_to_cells, boxes, st.tuples(integers, integers), real_pairs),
     "ring_bounds": (_core.ring_bounds, boxes, reals, st.tuples(integers, integers)),
-    "window_features": (_core.window_features, cells, vocabulary, boxes),
-    "edge_features": (_core.edge_features, cells, vocabulary, boxes),
-    "shape_features": (_core.shape_features, cells, vocabulary, boxes),
-    "image_features": (_core.image_features, cells, vocabulary, st.booleans()),
-    "unit_vectors": (_core.unit_vectors, arrays(None, None), st.booleans()),
     "score_head": (
         score_head,
         st.sampled_from(["linear", "gaussian", "chi2"]),
@@ -136,7 +151,7 @@ BINDINGS = {
         box_head,
         *(arrays(2, 4, 3), arrays(2, 4), arrays(5, 3), arrays(5), arrays(1, 2), arrays(5, 4)),
     ),
-    "suppress": (_core.suppress, arrays(5, 4), arrays(5), reals, integers, reals),
+    "suppress": (_core.suppress, arrays(5, 4), arrays(5), reals, integers),
     "match_boxes": (
         _core.match_boxes,
         st.tuples(arrays(5, 4), arrays(5), arrays(5)),

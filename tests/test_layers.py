@@ -5,7 +5,7 @@ import ctxdet
 
 # A module imports only from its own layer, and from those after it.
 LAYERS = """
-    __main__ cli demo report io adapters scenes detectors rescore cues learn evaluation search
+    __main__ cli demo report io scenes detectors rescore adapters cues learn evaluation search
     features data _utils errors _core
 """.split()  # noqa: SIM905
 PACKAGE = Path(ctxdet.__file__).parent

@@ -68,7 +68,9 @@ def boosted_trees(train: Split, val: Split) -> dict[str, Detections]:
         return found.with_scores(expit(booster.predict(own, raw_score=True, num_threads=1)))
 
     return {
-        sample.id: rescored(in_canonical_order(val.detections[sample.id])[0], sample.size)
+        sample.id: rescored(
+            in_canonical_order(val.detections[sample.id], data.classes)[0], sample.size
+        )
         for sample in val.dataset
         if len(val.detections[sample.id])
     }

@@ -9,8 +9,10 @@
 #include <limits>
 #include <span>
 #include <string>
+#include <tuple>
+#include <vector>
 
-#include "ctxdet/box.h"
+#include "ctxdet/detection.h"
 #include "ctxdet/grid.h"
 
 namespace py = pybind11;
@@ -70,6 +72,41 @@ auto box_column_of(const std::vector<Item>& items) {
   return column;
 }
 
+template <class Values>
+auto array_of(const Values& values) {
+  return Array<typename Values::value_type>(std::ssize(values), values.data());
+}
+
+inline Array<double> array_of(std::span<const RealBox> boxes) {
+  return Array<double>({std::ssize(boxes), py::ssize_t(4)},
+                       reinterpret_cast<const double*>(boxes.data()));
+}
+
+// Boxes, scores and labels.
+using Columns = std::tuple<Array<double>, Array<double>, Array<int>>;
+
+inline std::vector<Detection> detections_of(const Array<double>& xyxy, const Array<double>& given,
+                                            std::span<const int> labels) {
+  const auto boxes = boxes_of(xyxy);
+  const auto scores = span_of(given);
+  if (scores.size() != boxes.size() || labels.size() != boxes.size()) {
+    throw py::value_error("each box needs a score and a label");
+  }
+  std::vector<Detection> found(boxes.size());
+  for (std::size_t i = 0; i < found.size(); ++i) found[i] = {boxes[i], scores[i], labels[i]};
+  return found;
+}
+
+inline std::vector<Detection> detections_of(const Columns& columns) {
+  const auto& [xyxy, scores, labels] = columns;
+  return detections_of(xyxy, scores, span_of(labels));
+}
+
+inline py::tuple columns_of(const std::vector<Detection>& found) {
+  return py::make_tuple(box_column_of(found), column_of(found, &Detection::score),
+                        column_of(found, &Detection::label));
+}
+
 template <class Work>
 auto without_gil(Work work) {
   const py::gil_scoped_release released;
@@ -96,6 +133,7 @@ inline void check_signals() {
 }
 
 void bind_boxes(py::module_& module);
+void bind_checks(py::module_& module);
 void bind_cues(py::module_& module);
 void bind_hog(py::module_& module);
 void bind_learn(py::module_& module);
@@ -103,6 +141,7 @@ void bind_models(py::module_& module);
 void bind_pooling(py::module_& module);
 void bind_search(py::module_& module);
 void bind_search_grid(py::module_& module);
+void bind_stage(py::module_& module);
 void bind_words(py::module_& module);
 
 }  // namespace ctxdet::bindings

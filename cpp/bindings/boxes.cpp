@@ -1,40 +1,12 @@
-#include <string_view>
-#include <unordered_map>
-
 #include "arrays.h"
 #include "ctxdet/cells.h"
 #include "ctxdet/matching.h"
 #include "ctxdet/suppression.h"
+#include "labels.h"
+#include "utils/require.h"
 
 namespace ctxdet::bindings {
 namespace {
-
-// Each string's position among `names`, or -1. NumPy's own searches of strings are far slower.
-Array<std::int64_t> label_positions(const py::array& given,
-                                    const std::vector<std::u32string>& names) {
-  constexpr int kLayout = int(py::array::c_style) | py::detail::npy_api::NPY_ARRAY_ALIGNED_;
-  const bool text_already = given.dtype().kind() == 'U' && given.dtype().byteorder() == '=';
-  const py::array labels =
-      py::array::ensure(text_already ? py::object(given) : given.attr("astype")("=U"), kLayout);
-  if (!labels || labels.ndim() != 1 || labels.dtype().byteorder() != '=') {
-    throw py::value_error("labels must be a 1-D array of strings");
-  }
-  std::unordered_map<std::u32string_view, std::int64_t> positions;
-  for (std::size_t i = 0; i < names.size(); ++i) positions[names[i]] = i;
-  const auto* text = static_cast<const char32_t*>(labels.data());
-  const py::ssize_t count = labels.size(), width = labels.itemsize() / sizeof(char32_t);
-  return computed<std::int64_t>({count}, [&](std::int64_t* out) {
-    for (py::ssize_t i = 0; i < count; ++i, text += width) {
-      if (i > 0 && std::equal(text, text + width, text - width)) {
-        out[i] = out[i - 1];
-        continue;
-      }
-      const std::u32string_view padded(text, width);
-      const auto found = positions.find(padded.substr(0, padded.find_last_not_of(U'\0') + 1));
-      out[i] = found == positions.end() ? -1 : found->second;
-    }
-  });
-}
 
 // The boxes of cells that `convert` makes of these.
 template <class T, class Convert>
@@ -48,7 +20,9 @@ Array<int> converted(const Array<T>& given, Convert convert) {
 }  // namespace
 
 void bind_boxes(py::module_& module) {
-  module.def("label_positions", label_positions);
+  module.def("label_positions", [](const py::array& labels, std::vector<std::u32string> names) {
+    return Array<std::int64_t>(array_of(LabelIndex(std::move(names))(labels)));
+  });
   using Extent = std::array<int, 2>;
   module.def("snap_to_cells",
              [](const Array<double>& xyxy, Extent extent, std::array<double, 2> cell) {
@@ -78,14 +52,24 @@ void bind_boxes(py::module_& module) {
     return py::make_tuple(nearest, ious, any_nearest, any_ious, shares);
   });
 
+  module.attr("OPINION_VOTING_IOU") = kOpinionVotingIou;
   module.def("suppress", [](const Array<double>& xyxy, const Array<double>& scores, double max_iou,
-                            int max_count, double voting_iou) {
+                            int max_count) {
     const auto boxes = boxes_of(xyxy);
     const auto values = span_of(scores);
-    const auto kept =
-        without_gil([&] { return suppress(boxes, values, {max_iou, max_count, voting_iou}); });
-    return py::make_tuple(column_of(kept, &Survivor::row), box_column_of(kept));
+    return column_of(without_gil([&] { return suppress(boxes, values, {max_iou, max_count}); }),
+                     &Survivor::row);
   });
+  module.def("suppress_by_class",
+             [](const Columns& columns, const std::vector<double>& max_ious, double voting_iou) {
+               const auto found = detections_of(columns);
+               const auto settings = [&](int label) {
+                 require(label >= 0 && label < std::ssize(max_ious), "each class needs an IoU");
+                 return Suppression{.max_iou = max_ious[label], .voting_iou = voting_iou};
+               };
+               const auto kept = without_gil([&] { return suppress_by_class(found, settings); });
+               return py::make_tuple(column_of(kept, &Survivor::row), box_column_of(kept));
+             });
 }
 
 }  // namespace ctxdet::bindings

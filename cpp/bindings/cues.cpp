@@ -1,86 +1,92 @@
-#include "ctxdet/geometry.h"
-#include "ctxdet/overlap.h"
-#include "ctxdet/regions.h"
-#include "held_map.h"
+#include <numeric>
+
+#include "cues/heat.h"
+#include "models/second_stage.h"
+#include "records.h"
 
 namespace ctxdet::bindings {
+namespace {
+
+struct HeldMeasure {
+  Record record;
+  Measure measure;
+
+  explicit HeldMeasure(const Record& cue) : record(cue) {
+    const auto found = measure_of(cue);
+    if (!found) throw py::value_error("no built-in cue has this name");
+    measure = *found;
+  }
+};
+
+Array<float> measured(const HeldMeasure& held, const py::tuple& context, const Array<double>& xyxy,
+                      const Array<int>& labels, const Array<double>& scores,
+                      const Array<double>& logits, const Array<int>& proposers, int class_count) {
+  const HeldImage image(context[0], context[1], context[2]);
+  const CueInput input{image.context(),
+                       {boxes_of(xyxy), span_of(labels), span_of(scores), span_of(logits)},
+                       span_of(proposers),
+                       class_count};
+  const auto is_label = [&](int label) { return label >= 0 && label <= class_count; };
+  for (const py::ssize_t size : {labels.size(), scores.size(), logits.size(), proposers.size()}) {
+    if (size != xyxy.shape(0)) throw py::value_error("the candidates' columns differ in length");
+  }
+  if (!std::ranges::all_of(input.candidates.labels, is_label) || class_count > 1'000'000) {
+    throw py::value_error("labels must run from 0 to the number of classes");
+  }
+  if (!held.measure.accepts(input.image.map))
+    throw py::value_error("this cue needs other features");
+  const Rows rows = without_gil([&] { return held.measure.rows(input); });
+  return Array<float>({rows.count, rows.length}, rows.values.data());
+}
+
+template <class Function>
+Array<double> mapped(const Array<double>& values, Function function) {
+  const auto given = span_of(values);
+  return computed<double>({values.size()},
+                          [&](double* out) { std::ranges::transform(given, out, function); });
+}
+
+}  // namespace
 
 void bind_cues(py::module_& module) {
-  using Size = std::array<double, 2>;
-  module.def("geometry_features", [](const Array<double>& xyxy, Size size) {
-    const auto boxes = boxes_of(xyxy);
-    return computed<float>({xyxy.shape(0), kGeometryFeatures},
-                           [&](float* out) { geometry_features(boxes, size[0], size[1], out); });
-  });
-  module.def("size_features",
-             [](const Array<double>& xyxy, const Array<double>& logits, Size size) {
-               const auto boxes = boxes_of(xyxy);
-               const auto values = span_of(logits);
-               return computed<float>({xyxy.shape(0), kSizeFeatures}, [&](float* out) {
-                 size_features(boxes, values, size[0], size[1], out);
-               });
-             });
+  module.attr("DENSE_HEAD") = kDenseHead;
+  py::class_<HeldMeasure>(module, "Measure")
+      .def(py::init(&from_record<HeldMeasure>))
+      .def("__call__", measured);
 
-  module.def(
-      "overlap_features", [](const Array<double>& xyxy, const Array<int>& labels,
-                             const Array<double>& scores, const Array<double>& logits, Size size) {
-        const Candidates all{boxes_of(xyxy), span_of(labels), span_of(scores), span_of(logits)};
-        return computed<float>({xyxy.shape(0), kOverlapFeatures},
-                               [&](float* out) { overlap_features(all, size[0], size[1], out); });
+  module.def("coverage", [](double start, double end, int count) {
+    if (count < 1 || count > 100'000) throw py::value_error("there must be 1 to 100,000 cells");
+    return array_of(coverage(start, end, count));
+  });
+  module.def("probe_cells", [](const Array<float>& values) {
+    std::vector<float> storage;
+    const auto map = grid_of(values, 3, 3);
+    const VectorMap cells = without_gil([&] { return probe_cells(map, storage); });
+    return Array<float>({cells.rows, cells.columns, cells.channels}, cells.data);
+  });
+
+  py::class_<Prior>(module, "Prior")
+      .def(py::init<std::string_view, bool, double, double>())
+      .def("__call__",
+           [](const Prior& prior, const Array<double>& scores) {
+             return mapped(scores,
+                           [&](double score) { return prior(score, prior.standardised(score)); });
+           })
+      .def("log_odds",
+           [](const Prior& prior, const Array<double>& scores) {
+             return mapped(scores, [&](double score) { return prior.log_odds(score); });
+           })
+      .def("cue_columns", [](const Prior& prior, const Columns& found, int class_count) {
+        const auto detections = detections_of(found);
+        std::vector<int> rows(detections.size());
+        std::iota(rows.begin(), rows.end(), 0);
+        const CueColumns columns({detections}, rows, prior, class_count);
+        return py::make_tuple(array_of(std::span<const RealBox>(columns.boxes)),
+                              array_of(columns.labels), array_of(columns.scores),
+                              array_of(columns.logits));
       });
-
-  const auto by_candidate = [](auto* features, std::vector<py::ssize_t> row_shape) {
-    return [=](const Array<double>& xyxy, const Array<int>& labels, const Array<double>& scores,
-               const Array<double>& logits) {
-      const Candidates all{boxes_of(xyxy), span_of(labels), span_of(scores), span_of(logits)};
-      std::vector<py::ssize_t> shape{xyxy.shape(0)};
-      std::ranges::copy(row_shape, std::back_inserter(shape));
-      return computed<float>(shape, [&](float* out) { features(all, out); });
-    };
-  };
-  module.def("agreement_features", by_candidate(agreement_features, {kAgreementFeatures}));
-  module.def("edge_votes", by_candidate(edge_votes, {4, kVoteKinds}));
-
-  const auto by_class = [](auto* features, int kinds) {
-    return [=](const Array<double>& xyxy, const Array<int>& labels, const Array<double>& scores,
-               const Array<double>& logits, int classes) {
-      const Candidates all{boxes_of(xyxy), span_of(labels), span_of(scores), span_of(logits)};
-      if (classes < 1 || classes > 1'000'000) {
-        throw py::value_error("there must be 1 to 1,000,000 classes");
-      }
-      return computed<float>({xyxy.shape(0), kinds * classes},
-                             [&](float* out) { features(all, classes, out); });
-    };
-  };
-  module.def("class_features", by_class(class_features, 2));
-  module.def("relation_features", by_class(relation_features, 3));
-
-  using Vocabulary = std::optional<int>;
-  const auto by_box = [](auto* features, int regions, int further) {
-    return [=](const py::object& values, Vocabulary vocabulary, const Array<int>& cells) {
-      const HeldMap held(values, vocabulary);
-      const auto boxes = boxes_of(cells);
-      return computed<float>({cells.shape(0), regions * shape_of(held.map).dimension + further},
-                             [&](float* out) { features(held.map, boxes, out); });
-    };
-  };
-  module.def("window_features", by_box(window_features, kWindowRegions, 0));
-  module.def("edge_features", by_box(edge_features, kEdgeRegions, 0));
-  module.def("shape_features", by_box(shape_features, 0, kShapeFeatures));
-
-  module.def("image_features", [](const py::object& values, Vocabulary vocabulary, bool unit) {
-    const HeldMap held(values, vocabulary);
-    return computed<float>({1, shape_of(held.map).dimension},
-                           [&](float* out) { image_features(held.map, unit, out); });
-  });
-
-  module.def("unit_vectors", [](const Array<float>& sums, bool histograms) {
-    const auto grid = grid_of(sums);
-    return computed<float>({grid.rows, grid.columns}, [&](float* out) {
-      std::copy_n(grid.data, grid.size(), out);
-      to_unit_vectors({out, grid.rows, grid.columns}, histograms);
-    });
-  });
+  module.def("probabilities",
+             [](const Array<double>& log_odds) { return mapped(log_odds, probability); });
 }
 
 }  // namespace ctxdet::bindings

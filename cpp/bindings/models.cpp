@@ -1,34 +1,10 @@
-#include "held_map.h"
 #include "models/exact_search.h"
-#include "models/heads.h"
+#include "records.h"
 
 namespace ctxdet::bindings {
 namespace {
 
-using NamedArrays = std::map<std::string, Array<float>>;
 using WordCount = std::optional<int>;
-using Size = std::array<double, 2>;
-
-CueRows views_of(const NamedArrays& arrays, int least_axes, int most_axes) {
-  CueRows views;
-  for (const auto& [name, array] : arrays) views[name] = grid_of(array, least_axes, most_axes);
-  return views;
-}
-
-// From the two halves of a record, as Python's `flattened` gives them.
-template <class Model>
-Model from_record(std::string_view json, const NamedArrays& arrays) {
-  return Model(Record(json, views_of(arrays, 1, 3), std::make_shared<NamedArrays>(arrays)));
-}
-
-Array<double> array_of(const std::vector<double>& values) {
-  return Array<double>(std::ssize(values), values.data());
-}
-
-py::tuple columns_of(const std::vector<Detection>& found) {
-  return py::make_tuple(box_column_of(found), column_of(found, &Detection::score),
-                        column_of(found, &Detection::label));
-}
 
 }  // namespace
 
@@ -67,7 +43,7 @@ void bind_models(py::module_& module) {
   py::class_<ExactSearch>(module, "ExactSearch")
       .def(py::init(&from_record<ExactSearch>))
       .def("propose", [](const ExactSearch& search, const py::object& values, WordCount vocabulary,
-                         Size size, const std::vector<int>& labels, int count) {
+                         Pair size, const std::vector<int>& labels, int count) {
         const HeldMap held(values, vocabulary);
         return columns_of(
             without_gil([&] { return search.propose(held.map, size[0], size[1], labels, count); }));
@@ -77,7 +53,7 @@ void bind_models(py::module_& module) {
   py::class_<Localizer>(module, "Localizer")
       .def(py::init<std::string_view>())
       .def("detect", [](const Localizer& localizer, const py::object& values, WordCount vocabulary,
-                        Size size) {
+                        Pair size) {
         const HeldMap held(values, vocabulary);
         return columns_of(
             without_gil([&] { return localizer.detect(held.map, size[0], size[1]); }));

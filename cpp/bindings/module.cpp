@@ -18,6 +18,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("simd_level", ctxdet::simd_level);
   module.def("simd_levels", ctxdet::simd_levels);
   bind_boxes(module);
+  bind_checks(module);
   bind_cues(module);
   bind_hog(module);
   bind_learn(module);
@@ -25,5 +26,6 @@ PYBIND11_MODULE(_core, module) {
   bind_pooling(module);
   bind_search(module);
   bind_search_grid(module);
+  bind_stage(module);
   bind_words(module);
 }

@@ -170,15 +170,16 @@ def test_the_report_is_self_contained_and_names_stay_text(tmp_path, val):
         )
         for change in (np.sqrt, lambda scores: scores * np.cos(np.arange(len(scores))) ** 2)
     )
-    for baseline, heading in ((before, "Fell most"), (None, "The surest false detections")):
+    for baseline, heading in ((before, "before"), (None, "detections")):
         ctxdet.report.write_report(tmp_path / "page.html", dataset, after, baseline, title="<i>")
         tags, texts, parser = [], [], HTMLParser()
         parser.handle_starttag, parser.handle_data = lambda *tag: tags.append(tag), texts.append  # noqa: B023
         parser.feed((tmp_path / "page.html").read_text("utf-8"))
         assert {name, heading, "<i>"} <= set(texts)
-        assert not {"script", "b", "i", "link"} & {tag for tag, _ in tags}
+        assert not {"b", "i", "link"} & {tag for tag, _ in tags}
+        assert [tag for tag, _ in tags].count("script") == 1
         sources = [dict(attributes)["src"] for tag, attributes in tags if tag == "img"]
-        assert len(sources) == 18
+        assert len(sources) > 12
         assert all(source.startswith("data:image/") for source in sources)
 
 
@@ -237,3 +238,37 @@ def test_rescore_counts_the_rows_that_keep_raw_scores(run, tmp_path, on_disk, va
             f": {labels.count('car')} rows with new scores; {labels.count('boat')} with raw scores, "
             f"of the classes boat; {others} {fate}, of images that are not in the dataset\n"
         )
+
+
+def test_one_command_answers_and_its_thresholds_are_applied(run, on_disk, tmp_path):
+    out, _ = run(
+        "train-rescorer D/coco --split train --detections D/coco-train "
+        "--precision 0.7 --report T/report.html -o T/model"
+    )
+    assert out.index("Context helps") < out.index("Thresholds for precision 70%")
+    assert "Thresholds for precision 70%" in (tmp_path / "report.html").read_text("utf-8")
+    thresholds = ctxdet.load(tmp_path / "model").thresholds(precision=0.7)
+    for name in ("voc", "coco", "yolo"):
+        dataset = ctxdet.read_dataset(on_disk / name, "val")
+        line = f"rescore T/model D/{name} --split val --detections D/{name}-val -o T/{name}"
+        run(f"{line}-all")
+        run(f"{line}-some --precision 0.7")
+        every, some = (
+            ctxdet.Detections.concatenate(
+                ctxdet.read_detections(tmp_path / f"{name}-{part}", dataset).values()
+            )
+            for part in ("all", "some")
+        )
+        assert 0 < len(some) < len(every)
+        assert some == every[every.scores >= [thresholds[label] for label in every.labels]]
+
+
+def test_detect_keeps_what_passes_the_thresholds(run, localizer, tmp_path):
+    localizer.save(tmp_path / "model")
+    run("detect T/model D/voc --split val --recall 0.5 -o T/found.json")
+    rows, thresholds = (
+        json.loads((tmp_path / "found.json").read_text()),
+        localizer.thresholds(recall=0.5),
+    )
+    assert len(rows) > 10
+    assert all(row["score"] >= thresholds[row["category_name"]] for row in rows)

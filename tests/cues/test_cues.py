@@ -1,15 +1,20 @@
 """The cues against their definitions, and how to add one."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from scipy.special import expit
 from sklearn.linear_model import Ridge
 
 import ctxdet
 from ctxdet import FeatureMap, InputError, Rescorer, _core
 from ctxdet.cues import CUES, Candidates, Cue, SupervisedCue, TrainingImage
 from ctxdet.cues.edges import Edges
-from ctxdet.cues.probe import fit_probe, heat_maps
+from ctxdet.cues.probe import fit_probe
+from ctxdet.cues.votes import Votes
 from ctxdet.cues.window import Window
+from ctxdet.learn.dense import Opinion
 from oracles import iou
 
 
@@ -28,7 +33,9 @@ def random_candidates(seed):
     xyxy = np.sort(random.integers(0, 30, (count, 2, 2)), axis=1).reshape(-1, 4) * 10.0
     scores = random.integers(0, 21, count) / 20
     labels = random.integers(0, classes + 1, count)
-    return Candidates((320, 300), None, classes, xyxy, labels, scores, 5 * scores - 2, labels)
+    return Candidates(
+        (320, 300), None, classes, xyxy, labels, scores, 5 * scores - 2, labels.astype(str)
+    )
 
 
 def overlap_row(candidates, i):
@@ -152,7 +159,9 @@ def agreement_row(candidates, i):
 
 def test_edge_votes_are_weighted_means_of_the_neighbours():
     for candidates in map(random_candidates, range(30)):
-        scores, votes = candidates.scores, _core.edge_votes(*candidates.columns)
+        cue = Votes().fit([TrainingImage(candidates, candidates.scores > 0.5, None, None, 0)])
+        scores = candidates.scores
+        votes = cue.transform(candidates)[:, :-7].reshape(len(scores), 4, -1)[..., :8]
         for i in range(len(candidates)):
             ious, same = neighbours(candidates, i)
             close, own_close = ious**6 * np.sqrt(scores), 0.3 * np.sqrt(scores[i])
@@ -191,6 +200,49 @@ def test_box_cues_match_their_definitions(cue, oracle):
         np.testing.assert_allclose(measure(candidates), expected, atol=1e-5)
 
 
+def test_typicality_matches_its_definition():
+    for candidates in map(random_candidates, range(20)):
+        training = [TrainingImage(candidates, candidates.scores > 0.5, None, None, 0)]
+        cue, labels = CUES["typicality"]().fit(training), candidates.labels
+        cue.affinities = np.random.default_rng(0).normal(size=cue.affinities.shape)
+        cue = type(cue).from_record(cue.to_record())
+        places = np.array([geometry_row(candidates, i)[1:5] for i in range(len(labels))])
+        presence = [
+            max(candidates.scores[labels == label] ** 2, default=0)
+            for label in range(candidates.class_count + 1)
+        ]
+        expected = np.column_stack(
+            [
+                candidates.logits,
+                cue.rates[labels],
+                (places - cue.means[labels]) / cue.deviations[labels],
+                cue.affinities[labels] @ presence,
+                cue.affinities[labels].clip(0) @ presence,
+            ]
+        )
+        np.testing.assert_allclose(cue.measure(candidates), expected, atol=2e-3)
+
+
+def test_the_opinion_cue_matches_its_definition():
+    for seed in range(20):
+        candidates, other = random_candidates(seed), random_candidates(seed + 1)
+        opinion = Opinion(other.xyxy + 3.3, other.logits, other.labels)
+        scores, expected = expit(other.logits), []
+        for box, label, logit in zip(
+            candidates.xyxy, candidates.labels, candidates.logits, strict=True
+        ):
+            ious = np.array([iou(box, own) for own in opinion.xyxy])
+            own, rest = scores * (other.labels == label), scores * (other.labels != label)
+            supports = [max(own * (ious >= least)) for least in (0, 0.3, 0.5, 0.7, 0.85)]
+            supports += [max(rest * (ious >= least)) for least in (0.5, 0.8)]
+            supports += [max(own * ious**2), own @ ious**4]
+            mean_iou = own @ ious**3 / (own @ ious**2 + 1e-3)
+            expected.append([*np.log(np.add(supports, 1e-3)), *supports[2:], mean_iou, 0, logit])
+        features = FeatureMap(np.ones((2, 2, 1)), candidates.size)
+        found = CUES["opinion"]().measure(replace(candidates, features=features, opinion=opinion))
+        np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
 def test_the_probe_is_a_weighted_ridge_regression_on_unit_vectors():
     values = np.random.default_rng(0).normal(size=(4, 10, 3))
     features = FeatureMap(values, (100, 40))
@@ -203,15 +255,15 @@ def test_the_probe_is_a_weighted_ridge_regression_on_unit_vectors():
         (values / np.linalg.norm(values, axis=2, keepdims=True)).reshape(40, 3), np.ones(40)
     ]
     ridge = Ridge(100, fit_intercept=False).fit(design, covered.ravel(), weights)
-    heat = heat_maps(probe, features)
-    np.testing.assert_allclose(heat[1].ravel(), ridge.predict(design), atol=1e-6)
+    heat = (design @ probe).T
+    np.testing.assert_allclose(heat[1], ridge.predict(design), atol=1e-6)
     assert not heat[[0, 2]].any()
 
 
 def test_the_heat_cue_averages_over_the_box_however_fine_the_map():
     values = np.random.default_rng(0).choice([-1.0, 1.0], (30, 48, 1))
     heat = CUES["heat"]()
-    heat.probe = np.array([[0.5, 0], [0.5, 0]], dtype=np.float32)
+    heat.probe = np.array([[0.5, 0, 0], [0.5, 0, 0]], dtype=np.float32)
     xyxy = np.tile([[40.0, 30, 120, 70], [0, 0, 480, 300]], (150, 1))
     coarse, fine = (
         heat.measure(candidates_on(FeatureMap(cells, (480, 300)), xyxy))

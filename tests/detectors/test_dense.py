@@ -14,6 +14,7 @@ import ctxdet
 from ctxdet import Detections, InputError, Localizer, Rescorer, _core, evaluate
 from ctxdet._utils import progress
 from ctxdet.cli import main
+from ctxdet.cues.candidates import image_context
 from ctxdet.data.boxes import paired_iou
 from ctxdet.features import FeatureMap
 from ctxdet.features.source import FeatureSource
@@ -221,3 +222,24 @@ def test_the_commands_take_a_network_and_another_split(on_disk, tmp_path, monkey
         json.loads(path.read_text()) for path in (on_disk / "coco-val", tmp_path / "out.json")
     )
     assert [row["image_id"] for row in new[: len(old)]] == [row["image_id"] for row in old]
+
+
+def test_the_exported_head_and_the_core_give_the_same_boxes(opinionated, val, tmp_path):
+    runtime = pytest.importorskip("onnxruntime")
+    model, head = opinionated.export(tmp_path / "model.ctxdet")
+    embedded, session = _core.Rescorer(model.read_bytes()), runtime.InferenceSession(head)
+    given = without_boats_on_the_left(val)
+    for sample, rows in zip(val.dataset[:6], [13, 13, 13, 9, 1, 30], strict=True):
+        values = np.resize(half_size(sample.image).astype(np.float32), (rows, 20, 6))
+        features, found = FeatureMap(values, sample.size), given[sample.id]
+        shares, log_odds, labels = session.run(None, {"map": values})
+        context = image_context(
+            sample.size, features, (shares * (sample.size * 2), log_odds, labels)
+        )
+        xyxy, scores, _ = embedded.rescore(context, found.numbered(embedded.classes()), True, True)
+        expected = opinionated.rescore(features, found, move_boxes=True, add_boxes=True)
+        np.testing.assert_allclose(xyxy, expected.xyxy, atol=0.1)
+        np.testing.assert_allclose(scores, expected.scores, atol=0.01)
+    with pytest.raises(InputError, match="exported head"):
+        embedded.rescore((*context[:2], None), found.numbered(embedded.classes()), True, True)
+    assert opinionated.export(tmp_path / "model.ctxdet") == [model, head]  # it knows its own files

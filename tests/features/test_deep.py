@@ -273,3 +273,16 @@ def test_the_detr_example_runs(train, tmp_path):
     example = Path(__file__).parents[2] / "examples" / "rescore_detr.py"
     output = subprocess.check_output([sys.executable, example, tmp_path], text=True)
     assert "DETR rescored: mean AP" in output
+
+
+@pytest.mark.parametrize("name", ["facebook/dinov2-small", "timm/resnet18.a1_in1k"])
+def test_an_exported_backbone_gives_the_same_map_at_any_size(name, val):
+    backbone = Backbone(name, patches=8)
+    session = pytest.importorskip("onnxruntime").InferenceSession(backbone.onnx_graph())
+    stride = int(session.get_modelmeta().custom_metadata_map["stride"])
+    for cells in ((8, 5), (3, 8)):
+        size = tuple(stride * count for count in cells)
+        pixels = np.asarray(Image.fromarray(val.dataset[0].image).resize(size))
+        [found], expected = session.run(None, {"pixels": pixels}), backbone(pixels).values
+        assert found.shape == expected.shape
+        assert np.linalg.norm(found - expected) < 0.05 * np.linalg.norm(found)

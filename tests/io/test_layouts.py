@@ -163,7 +163,6 @@ UNREAD = {
     "a table": {"export.csv": "filename,class,xmin,ymin,xmax,ymax\na.jpg,cat,1,2,3,4"},
     "CreateML": {"x.json": [{"image": "a.jpg", "annotations": [{"coordinates": {}}]}]},
     "Keras": {"list.txt": "a.jpg 1,2,30,40,0"},
-    "MOT": {"gt/gt.txt": "1,1,10,20,40,40,1,1,1"},
     "pixels in text": {"boxes/a.txt": "cat 10 20 50 60"},
     "boxes in YAML": {"train.yaml": "- boxes: [{x_min: 1}]\n  path: ./a.jpg"},
     "numbers for names": {"1001.jpg": None, "train.csv": "id,xmin,ymin,xmax,ymax\n1001,1,2,3,4"},

@@ -23,6 +23,9 @@ FUZZED = {
     '"annotations": [{"image_id": 1, "category_id": 1, "bbox": [1, 2, 3, 4], "area": 9, "iscrowd": 0}]}',
     "yolo/data.yaml": "path: .\ntrain: [images]\nnames: {0: cat}\n",
     "yolo/labels/a.txt": "0 0.5 0.5 0.1 0.1\n",
+    "mot/seqinfo.ini": "[Sequence]\nimDir=img1\nseqLength=2\nimWidth=200\nimHeight=100\n",
+    "mot/gt/gt.txt": "1,4,11,21,30,40,1,1,1\n2,4,11,21,30,40,0,7,1\n",
+    "mot/det/det.txt": "1,-1,11,21,30,40,0.5,-1,-1,-1\n2,3,11,21,30,40,9,-1,-1,-1\n",
     "results/comp4_det_val_cat.txt": "b 0.5 1 1 9 9\n",
     "results/b.txt": "0 0.5 0.5 0.1 0.1 0.9 3\n",
     "results/a.json": '[{"image_id": "b", "category_id": 0, "bbox": [1, 2, 3, 4], "score": 0.5}]',
@@ -60,9 +63,8 @@ def test_mangled_files_are_read_or_refused_by_name(tmp_path_factory, name, data)
     for _ in range(data.draw(st.integers(1, 2))):
         pieces[data.draw(st.integers(0, len(pieces) - 1))] = data.draw(st.sampled_from(TOKENS))
     root = tmp_path_factory.mktemp("fuzz")
-    beside = {key: FUZZED[key] for key in FUZZED if key[:4] == name[:4] == "yolo"} | {
-        "yolo/images/a.png": None
-    }
+    beside = {key: FUZZED[key] for key in FUZZED if key[:4] == name[:4] in ("yolo", "mot/")}
+    beside["yolo/images/a.png"] = None
     put(root, beside | {name: "".join(pieces)})
     cats = Dataset([Sample("b", None, (200, 100))], ["cat"])
     try:
@@ -70,6 +72,8 @@ def test_mangled_files_are_read_or_refused_by_name(tmp_path_factory, name, data)
             found = read_detections(
                 root / (name if name.endswith("json") else "results"), cats, {0: "cat"}
             ).values()
+        elif name.endswith("det.txt"):
+            found = read_detections(root / name, read_dataset(root / "mot")).values()
         else:
             found = [sample.truth for sample in read_dataset(root / name.partition("/")[0])]
     except InputError as error:

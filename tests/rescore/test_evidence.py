@@ -77,7 +77,7 @@ def test_a_fit_that_holds_back_shows_what_it_measured():
     assert model.report_.gain.ap50 == (0, 0, 0)
     low, high = model.report_.unshrunk_gain.ap50[1:]
     assert low < high
-    for text in ("context in full", "supports 0% of the context", "they stay where they are"):
+    for text in ("In full, it measured", "supports 0% of the context", "they stay where they are"):
         assert text in model.summary()
     given = old.detections[old.dataset[0].id]
     assert np.array_equal(model.rescore(SIZE, given, move_boxes=True).xyxy, given.xyxy)
@@ -173,7 +173,7 @@ def test_a_long_tail_of_classes_gains_in_little_memory():
     assert sum(not report.kept_because for report in model.report_.classes.values()) > 200
     assert gain(model, new) > 0.03
     assert peak < 200 * 2**20
-    assert max(cue.slots.max() for cue in model.second_stage_.cues if hasattr(cue, "slots")) == 80
+    assert max(max(cue.slots) for cue in model.second_stage_.cues if hasattr(cue, "slots")) == 80
 
 
 def test_pixels_that_do_not_help_are_dropped_after_a_few_images(train, monkeypatch):

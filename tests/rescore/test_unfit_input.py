@@ -14,7 +14,7 @@ from ctxdet.errors import DataWarning
 from ctxdet.evaluation.matching import match
 from ctxdet.evaluation.missing_labels import warn_of_missing_labels
 from ctxdet.rescore.checks.profile import Profile
-from ctxdet.rescore.checks.summary import BatchSummary
+from ctxdet.rescore.checks.summary import BatchSummary, KnownClasses
 from ctxdet.scenes import Scenes, generate
 
 SIZE = (640, 360)
@@ -179,7 +179,9 @@ def test_candidates_are_read_twice_in_order_and_few_are_kept(model, new):
 
     list(model.rescore_all(new.dataset, Streamed()))
     assert asked == 2 * new.dataset.ids
-    batch = BatchSummary(model.classes_, [(SIZE, new.detections["1-0"])] * 5000)
+    batch = BatchSummary(
+        KnownClasses(model.classes_, model.classes_), [(SIZE, new.detections["1-0"])] * 5000
+    )
     assert batch.images == 5000
     assert 250 <= len(batch.sample) <= 500
 

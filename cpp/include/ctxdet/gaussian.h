@@ -20,7 +20,7 @@ class GaussianSums {
 
  private:
   int dimension_, functions_, room_;
-  float width_;
+  double factor_;
   std::vector<float> landmarks_, coefficients_;
 };
 

@@ -8,18 +8,13 @@
 #include <string_view>
 #include <vector>
 
+#include "ctxdet/detection.h"
 #include "ctxdet/pooling.h"
 
 namespace ctxdet {
 
 inline constexpr int kProposalCount = 4;   // what a proposer is asked for, for each class
 inline constexpr double kVotingIou = 0.5;  // above which boxes are near twins, and are averaged
-
-struct Detection {
-  RealBox box;  // in pixels
-  double score;
-  int label;  // a position in `Localizer::classes`
-};
 
 // Immutable, so any number of threads may share one.
 class Localizer {

@@ -1,11 +1,12 @@
 // Greedy non-maximum suppression.
 #pragma once
 
+#include <functional>
 #include <limits>
 #include <span>
 #include <vector>
 
-#include "ctxdet/box.h"
+#include "ctxdet/detection.h"
 
 namespace ctxdet {
 
@@ -17,6 +18,8 @@ struct Suppression {
   double voting_iou = 1;
 };
 
+inline constexpr double kOpinionVotingIou = 0.7;  // for the boxes of a dense head
+
 struct Survivor {
   int row;
   RealBox box;
@@ -25,5 +28,9 @@ struct Survivor {
 // Best first. Of two equal scores, the earlier is the better.
 std::vector<Survivor> suppress(std::span<const RealBox> boxes, std::span<const double> scores,
                                const Suppression& settings);
+
+// Each class by itself, with the settings for its label. The survivors are in their rows' order.
+std::vector<Survivor> suppress_by_class(std::span<const Detection> detections,
+                                        const std::function<Suppression(int)>& settings);
 
 }  // namespace ctxdet

@@ -5,13 +5,12 @@
 #include <vector>
 
 #include "ctxdet/overlap.h"
+#include "cues/vote.h"
 #include "data/areas.h"
 #include "utils/require.h"
 
 namespace ctxdet {
 namespace {
-
-using Edges = std::array<double, 4>;
 
 constexpr double kTouching = 0.3, kSameObject = 0.5, kSameBox = 0.7;  // IoUs
 constexpr double kSure = 0.3;                                         // a score
@@ -44,25 +43,6 @@ void for_each_overlap(const Candidates& candidates, Visit visit) {
     }
   }
 }
-
-// A weighted mean of boxes, one of which is the candidate's own.
-struct Vote {
-  Edges shift{};
-  double weight = 0;
-
-  void add(const RealBox& own, const RealBox& other, double other_weight) {
-    const Edges outwards{own.x0 - other.x0, own.y0 - other.y0, other.x1 - own.x1,
-                         other.y1 - own.y1};
-    for (int edge = 0; edge < 4; ++edge) shift[edge] += other_weight * outwards[edge];
-    weight += other_weight;
-  }
-
-  // How far the mean's edge lies outside the candidate's, in its sides.
-  double offset(const RealBox& own, double own_weight, int edge) const {
-    const double side = std::max(1.0, edge % 2 ? own.y1 - own.y0 : own.x1 - own.x0);
-    return weight > 0 ? shift[edge] / ((weight + own_weight) * side) : 0;
-  }
-};
 
 struct Neighbours {
   double other_class_iou = 0, other_class_support = 0, other_class_lead = -kMaxLead;

@@ -28,7 +28,11 @@ class Sorted {
             "logits must be numbers");
     std::iota(order.begin(), order.end(), 0);
     std::vector<int> strongest = order, ranks(count);
-    std::ranges::stable_sort(strongest, std::greater{}, [&](int i) { return given.logits[i]; });
+    // The second stage gives them strongest first, which saves two of the three sorts.
+    const bool is_ranked = std::ranges::is_sorted(given.logits, std::greater{});
+    if (!is_ranked) {
+      std::ranges::stable_sort(strongest, std::greater{}, [&](int i) { return given.logits[i]; });
+    }
     for (std::size_t rank = 0; rank < count; ++rank) ranks[strongest[rank]] = int(rank);
     std::ranges::stable_sort(order, {}, [&](int i) { return given.labels[i]; });
 
@@ -45,7 +49,8 @@ class Sorted {
     columns = {int(count), column(0), column(1), column(2),    column(3),
                column(4),  column(5), column(6), ints_.data(), ints_.data() + room_};
     stronger_of_class.resize(count);
-    std::ranges::stable_sort(strongest, {}, [&](int i) { return given.labels[i]; });
+    if (is_ranked) strongest = order;
+    if (!is_ranked) std::ranges::stable_sort(strongest, {}, [&](int i) { return given.labels[i]; });
     for (std::size_t place = 1; place < count; ++place) {
       const int i = strongest[place], before = strongest[place - 1];
       stronger_of_class[i] =

@@ -3,6 +3,7 @@
 #include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "data/areas.h"
@@ -48,6 +49,28 @@ std::vector<Survivor> suppress(std::span<const RealBox> boxes, std::span<const d
     };
     if (std::ranges::none_of(kept, overlaps)) kept.push_back({row, box});
   }
+  return kept;
+}
+
+std::vector<Survivor> suppress_by_class(std::span<const Detection> detections,
+                                        const std::function<Suppression(int)>& settings) {
+  std::map<int, std::vector<int>> rows_by_label;
+  for (int row = 0; row < std::ssize(detections); ++row) {
+    rows_by_label[detections[row].label].push_back(row);
+  }
+  std::vector<Survivor> kept;
+  for (const auto& [label, rows] : rows_by_label) {
+    std::vector<RealBox> boxes;
+    std::vector<double> scores;
+    for (const int row : rows) {
+      boxes.push_back(detections[row].box);
+      scores.push_back(detections[row].score);
+    }
+    for (const auto& [place, box] : suppress(boxes, scores, settings(label))) {
+      kept.push_back({rows[place], box});
+    }
+  }
+  std::ranges::sort(kept, {}, &Survivor::row);
   return kept;
 }
 

@@ -17,14 +17,14 @@ Forest::Forest(Grid<const float> columns, Grid<const float> thresholds, Grid<con
           "each tree needs a column and a threshold for each split, and a value for each node");
   for (const float column : std::span(columns.data, columns.size())) {
     require(column >= 0 && column < kMaxColumn, "a tree tests a column that cannot exist");
-    columns_.push_back(int(column));
-    columns_needed_ = std::max(columns_needed_, columns_.back() + 1);
+    offsets_.push_back(int(column) * kForestRows);
+    columns_needed_ = std::max(columns_needed_, int(column) + 1);
   }
 }
 
 void Forest::evaluate(Grid<const float> rows, double* sums) const {
   require(rows.columns >= columns_needed_, "a tree tests a column that the rows lack");
-  const ForestJob job{values_.rows, columns_.data(), thresholds_.data, values_.data};
+  const ForestJob job{values_.rows, offsets_.data(), thresholds_.data, values_.data};
   std::vector<float> by_column(std::size_t(columns_needed_) * kForestRows);
   for (int first = 0; first < rows.rows; first += kForestRows) {
     const int count = std::min(kForestRows, rows.rows - first);

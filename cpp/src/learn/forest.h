@@ -15,7 +15,7 @@ class Forest {
   void evaluate(Grid<const float> rows, double* sums) const;
 
  private:
-  std::vector<std::int32_t> columns_;
+  std::vector<std::int32_t> offsets_;
   Grid<const float> thresholds_, values_;
   int columns_needed_ = 0;
 };

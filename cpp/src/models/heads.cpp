@@ -25,14 +25,17 @@ std::optional<Grid<const float>> side_by_side(const CueRows& rows,
                                               std::size_t count, std::vector<float>& storage) {
   if (!std::ranges::all_of(cues, [&](const auto& cue) { return rows.contains(cue); })) return {};
   if (cues.size() == 1) return rows.at(cues[0]);
-  storage.clear();
-  for (std::size_t i = 0; i < count; ++i) {
-    for (const std::string& cue : cues) {
-      const float* row = row_of(rows.at(cue), i, count);
-      storage.insert(storage.end(), row, row + rows.at(cue).columns);
+  std::size_t length = 0, start = 0;
+  for (const std::string& cue : cues) length += rows.at(cue).columns;
+  storage.resize(count * length);
+  for (const std::string& cue : cues) {
+    const Grid<const float> own = rows.at(cue);
+    for (std::size_t i = 0; i < count; ++i) {
+      std::copy_n(row_of(own, i, count), own.columns, storage.data() + i * length + start);
     }
+    start += own.columns;
   }
-  return Grid<const float>{storage.data(), int(count), int(storage.size() / count)};
+  return Grid<const float>{storage.data(), int(count), int(length)};
 }
 
 }  // namespace
@@ -45,6 +48,7 @@ ScoreHead::ScoreHead(const Record& record)
     for (const Record& term : record.parts(key)) {
       const auto cues = term.values<std::string>("cues");
       require(!cues.empty(), kDamaged);
+      cues_.insert(cues.begin(), cues.end());
       const bool is_forest = term.value<std::string>("kernel") == "trees";
       terms.push_back({cues, is_forest ? "trees" : cues[0], Term(term, int(slopes_.size()))});
     }
@@ -111,18 +115,22 @@ void BoxHead::operator()(const CueRows& rows, std::span<const int> labels, Grid<
   static_assert(kEdges == kRowsAtOnce);
   require(labels.size() == boxes.size() && sizes.columns == 2,
           "each box needs a label, and its image a width and a height");
+  std::vector<std::pair<Grid<const float>, Grid<const float>>> terms;
+  for (const auto& [cue, weights] : weights_) {
+    if (!rows.contains(cue)) continue;
+    require(rows.at(cue).columns == weights.channels,
+            "the model was fitted on features of another dimension");
+    terms.emplace_back(rows.at(cue), weights);
+  }
   for (std::size_t i = 0; i < boxes.size(); ++i) {
     if (labels[i] < 0 || labels[i] >= biases_.rows) continue;
     std::array<double, kEdges> offsets;
     std::copy_n(biases_.row(labels[i]), kEdges, offsets.begin());
-    for (const auto& [cue, weights] : weights_) {
-      if (!rows.contains(cue)) continue;
-      require(rows.at(cue).columns == weights.channels,
-              "the model was fitted on features of another dimension");
+    for (const auto& [own, weights] : terms) {
       const float* by_edge[kEdges];
       for (int edge = 0; edge < kEdges; ++edge) by_edge[edge] = weights.at(labels[i], edge);
       float dots[kEdges];
-      const float* row = row_of(rows.at(cue), i, boxes.size());
+      const float* row = row_of(own, i, boxes.size());
       loops().row_products->dots(by_edge, row, weights.channels, dots);
       for (int edge = 0; edge < kEdges; ++edge) offsets[edge] += dots[edge];
     }

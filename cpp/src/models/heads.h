@@ -2,6 +2,8 @@
 // and call these.
 #pragma once
 
+#include <set>
+
 #include "ctxdet/box.h"
 #include "models/term.h"
 
@@ -19,6 +21,8 @@ class ScoreHead {
 
   explicit ScoreHead(const Record& record);
 
+  bool reads(const std::string& cue) const { return cues_.contains(cue); }
+
   // Terms whose cues are missing are left out. A label outside the classes gets 0.
   Scores operator()(const CueRows& rows, std::span<const int> labels,
                     std::span<const double> priors, int threads = 1) const;
@@ -32,6 +36,7 @@ class ScoreHead {
 
   std::vector<double> slopes_, biases_;
   std::vector<CueTerm> terms_, confidences_;
+  std::set<std::string> cues_;
 };
 
 class BoxHead {

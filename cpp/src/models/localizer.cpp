@@ -1,16 +1,14 @@
 #include "ctxdet/localizer.h"
 
 #include <algorithm>
-#include <cmath>
-#include <fstream>
 #include <numeric>
-#include <sstream>
 
-#include "ctxdet/sift.h"
 #include "ctxdet/suppression.h"
 #include "models/exact_search.h"
 #include "models/second_stage.h"
+#include "models/sift_words.h"
 #include "utils/require.h"
+#include "utils/sigmoid.h"
 
 namespace ctxdet {
 namespace {
@@ -23,24 +21,6 @@ Record search_record(const Record& model) {
   return proposer;
 }
 
-// The survivors of one class, with their log-odds turned into probabilities.
-std::vector<Detection> suppressed(std::span<const Detection> candidates, double max_iou,
-                                  double slope, double intercept) {
-  std::vector<RealBox> boxes;
-  std::vector<double> scores;
-  for (const Detection& candidate : candidates) {
-    boxes.push_back(candidate.box);
-    scores.push_back(candidate.score);
-  }
-  std::vector<Detection> kept;
-  for (const auto& [row, box] :
-       suppress(boxes, scores, {.max_iou = max_iou, .voting_iou = kVotingIou})) {
-    kept.push_back(
-        {box, 1 / (1 + std::exp(-slope * scores[row] - intercept)), candidates[row].label});
-  }
-  return kept;
-}
-
 }  // namespace
 
 struct Localizer::Parts {
@@ -48,12 +28,12 @@ struct Localizer::Parts {
   std::vector<std::string> classes;
   std::optional<SecondStage> second_stage;
   std::vector<double> max_ious, slopes, intercepts;  // by label
-  std::optional<Vocabulary> codebook;
-  WordLayout words;
-  int max_side = 0;
+  std::optional<SiftWords> sift;
 
   explicit Parts(const Record& model)
-      : search(search_record(model)), classes(model.values<std::string>("classes")) {
+      : search(search_record(model)),
+        classes(model.values<std::string>("classes")),
+        sift(SiftWords::of(model)) {
     require(std::ssize(classes) == search.class_count(), kDamaged);
     const Record refined = model.part("search");
     const auto by_label = [&](const char* key) {
@@ -64,48 +44,25 @@ struct Localizer::Parts {
     max_ious = by_label("max_ious");
     slopes = by_label("slopes");
     intercepts = by_label("intercepts");
-    if (refined.has("second_stage")) second_stage.emplace(refined.part("second_stage"));
-    if (!model.has("extractor")) return;
-    const Record extractor = model.part("extractor");
-    if (!extractor.has("codebook")) return;
-    const Grid<const float> centres = extractor.array("codebook");
-    require(centres.columns == kSiftSize && centres.channels == 1, kDamaged);
-    std::optional<Grid<const float>> branches;
-    if (extractor.has("branch_centres")) branches = extractor.array("branch_centres");
-    codebook.emplace(centres, branches);
-    words = {extractor.value<int>("step"), extractor.values<int>("bin_sizes"),
-             extractor.value<bool>("colour")};
-    check(words);
-    max_side = extractor.value<int>("max_side");
+    if (!refined.has("second_stage")) return;
+    second_stage.emplace(refined.part("second_stage"));
+    second_stage->require_every_cue();
   }
 };
 
 Localizer::Localizer(std::string_view exported)
     : parts_(std::make_shared<Parts>(Record::from_file(exported))) {}
 
-Localizer Localizer::load(const std::filesystem::path& path) {
-  std::ostringstream bytes;
-  if (!(bytes << std::ifstream(path, std::ios::binary).rdbuf())) {
-    throw std::invalid_argument("cannot read " + path.string());
-  }
-  return Localizer(bytes.str());
-}
+Localizer Localizer::load(const std::filesystem::path& path) { return Localizer(file_bytes(path)); }
 
 const std::vector<std::string>& Localizer::classes() const { return parts_->classes; }
 
-int Localizer::max_side() const { return parts_->max_side; }
+int Localizer::max_side() const { return parts_->sift ? parts_->sift->max_side() : 0; }
 
 std::vector<Detection> Localizer::detect(Image image) const {
-  require(parts_->codebook.has_value(),
-          "this model needs a feature map: its features are not SIFT words");
-  require(std::max(image.rows, image.columns) <= max_side(),
-          "shrink the image to max_side() first");
-  const WordLayout& layout = parts_->words;
-  Words words{nullptr, layout.cells(image.rows), layout.cells(image.columns), layout.layers()};
-  std::vector<Word> values(words.size());
-  extract_words(image, layout, *parts_->codebook, values.data());
-  words.data = values.data();
-  return detect(WordMap{words, parts_->search.dimension()}, image.columns, image.rows);
+  require(parts_->sift.has_value(), kNeedsMap);
+  std::vector<Word> storage;
+  return detect((*parts_->sift)(image, storage), image.columns, image.rows);
 }
 
 std::vector<Detection> Localizer::detect(const FeatureMap& map, double width, double height) const {
@@ -113,13 +70,16 @@ std::vector<Detection> Localizer::detect(const FeatureMap& map, double width, do
   std::iota(labels.begin(), labels.end(), 0);
   auto found = parts_->search.propose(map, width, height, labels, kProposalCount);
   if (parts_->second_stage) {
-    const auto candidates = parts_->second_stage->apply(map, width, height, std::move(found));
+    const Size size{width, height};
+    const auto moved = parts_->second_stage->apply({size, &map, size}, {found}, true).detections;
+    const auto settings = [&](int label) {
+      return Suppression{.max_iou = parts_->max_ious[label], .voting_iou = kVotingIou};
+    };
     found.clear();
-    for (const int label : labels) {
-      const auto own = std::ranges::equal_range(candidates, label, {}, &Detection::label);
-      std::ranges::copy(suppressed(own, parts_->max_ious[label], parts_->slopes[label],
-                                   parts_->intercepts[label]),
-                        std::back_inserter(found));
+    for (const auto& [row, box] : suppress_by_class(moved, settings)) {
+      const int label = moved[row].label;
+      const double log_odds = parts_->slopes[label] * moved[row].score + parts_->intercepts[label];
+      found.push_back({box, sigmoid(log_odds), label});
     }
   }
   std::ranges::stable_sort(found, std::greater{}, &Detection::score);

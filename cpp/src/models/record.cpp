@@ -4,8 +4,10 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <fstream>
 #include <nlohmann/json.hpp>
 #include <span>
+#include <sstream>
 
 #include "utils/require.h"
 
@@ -78,6 +80,14 @@ std::string array_name(const std::vector<std::string>& path) {
 }
 
 }  // namespace
+
+std::string file_bytes(const std::filesystem::path& path) {
+  std::ostringstream bytes;
+  if (!(bytes << std::ifstream(path, std::ios::binary).rdbuf())) {
+    throw std::invalid_argument("cannot read " + path.string());
+  }
+  return bytes.str();
+}
 
 struct Record::Content {
   Json json;
@@ -161,6 +171,12 @@ Grid<const float> Record::array(const std::string& key) const {
   }
   require(!unfit, kDamaged);
   return found->second;
+}
+
+Grid<const float> Record::array(const std::string& key, int rows, int columns) const {
+  const Grid<const float> grid = array(key);
+  require(grid.rows == rows && grid.columns == columns && grid.channels == 1, kDamaged);
+  return grid;
 }
 
 template bool Record::value(const std::string&) const;

@@ -2,6 +2,7 @@
 // docs/formats.md has the schema. Whatever is missing or unfit throws std::invalid_argument.
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <string>
@@ -13,6 +14,8 @@
 namespace ctxdet {
 
 inline constexpr const char* kDamaged = "the model is cut short or damaged";
+
+std::string file_bytes(const std::filesystem::path& path);
 
 class Record {
  public:
@@ -33,6 +36,7 @@ class Record {
   std::vector<T> values(const std::string& key) const;
   // Its axes are the grid's rows, columns and channels.
   Grid<const float> array(const std::string& key) const;
+  Grid<const float> array(const std::string& key, int rows, int columns) const;  // of this shape
 
  private:
   struct Content;

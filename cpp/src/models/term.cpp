@@ -53,24 +53,26 @@ void Term::add(Grid<const float> rows, std::span<const int> labels, double* valu
   const bool one_for_all = rows.rows == 1;
   require(one_for_all || rows.rows == std::ssize(labels), "each candidate needs a row");
   // The pairs of a row and a function to evaluate, and each candidate's pair.
-  std::vector<int> wanted_rows, functions, pair_of(labels.size(), kNone);
-  for (int i = 0; i < std::ssize(labels); ++i) {
+  std::vector<int> functions, pair_of(labels.size(), kNone);
+  functions.reserve(labels.size());
+  for (std::size_t i = 0; i < labels.size(); ++i) {
     if (!covers(labels[i])) continue;
     const int function = function_of_class_[labels[i]];
     const auto known = one_for_all ? std::ranges::find(functions, function) : functions.end();
     pair_of[i] = int(known - functions.begin());
-    if (known != functions.end()) continue;
-    wanted_rows.push_back(one_for_all ? 0 : i);
-    functions.push_back(function);
+    if (known == functions.end()) functions.push_back(function);
   }
   if (functions.empty()) return;
 
   std::vector<float> gathered;
-  if (std::ssize(wanted_rows) != rows.rows) {
-    for (const int row : wanted_rows) {
-      gathered.insert(gathered.end(), rows.row(row), rows.row(row + 1));
+  if (std::ssize(functions) != rows.rows) {
+    gathered.resize(functions.size() * rows.columns);
+    for (int i = 0; i < std::ssize(labels); ++i) {
+      if (pair_of[i] == kNone) continue;
+      std::copy_n(rows.row(one_for_all ? 0 : i), rows.columns,
+                  gathered.data() + std::size_t(pair_of[i]) * rows.columns);
     }
-    rows = {gathered.data(), int(wanted_rows.size()), rows.columns};
+    rows = {gathered.data(), int(functions.size()), rows.columns};
   }
   const std::vector<double> results = sums(rows, functions, threads);
   for (std::size_t i = 0; i < labels.size(); ++i) {

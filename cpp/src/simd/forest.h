@@ -12,7 +12,7 @@ inline constexpr int kForestRows = 16;
 
 struct ForestJob {
   int trees;
-  const std::int32_t* columns;  // [tree][split]
+  const std::int32_t* offsets;  // [tree][split]: the column that it tests, times kForestRows
   const float* thresholds;      // likewise
   const float* values;          // [tree][node]
 };

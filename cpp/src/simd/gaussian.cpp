@@ -20,37 +20,55 @@ void exponentiate(float* values, std::size_t count, float factor) {
   }
 }
 
-void sums(const GaussianJob& job, double* results) {
-  const int dimension = job.dimension;
-  float lengths[kGaussianRows];
-  for (int r = 0; r < kGaussianRows; ++r) {
-    Floats squares{};
-    for (int d = 0; d < dimension; d += kFloats) {
-      const Floats values = load_first(job.rows[r] + d, min(dimension - d, kFloats));
-      squares += values * values;
-    }
-    lengths[r] = sum_of(squares);
-  }
+using Products = Floats[kGaussianRows][kVectors];
 
-  Floats totals[kGaussianRows] = {};
-  for (int first = 0; first < job.landmarks; first += kVectors * kFloats) {
-    const float* line =
-        job.panels + std::ptrdiff_t(first / kPanel) * (dimension + 1) * kPanel + first % kPanel;
-    Floats products[kGaussianRows][kVectors] = {};
-    for (int d = 0; d < dimension; ++d, line += kPanel) {
+inline void add_line(const float (&values)[kGaussianRows], const float* line, Products& products) {
 #pragma GCC unroll 4
-      for (int r = 0; r < kGaussianRows; ++r) {
+  for (int r = 0; r < kGaussianRows; ++r) {
 #pragma GCC unroll 4
-        for (int v = 0; v < kVectors; ++v)
-          products[r][v] += job.rows[r][d] * load(line + v * kFloats);
-      }
+    for (int v = 0; v < kVectors; ++v) products[r][v] += values[r] * load(line + v * kFloats);
+  }
+}
+
+void add_products(const float* const* rows, const float* lines, int count, float* sums) {
+  for (int first = 0; first < kPanel; first += kVectors * kFloats) {
+    Products products = {};
+    for (int d = 0; d < count; ++d) {
+      const float values[] = {rows[0][d], rows[1][d], rows[2][d], rows[3][d]};
+      add_line(values, lines + d * kPanel + first, products);
     }
 #pragma GCC unroll 4
     for (int r = 0; r < kGaussianRows; ++r) {
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) {
-        const Floats distances = lengths[r] - 2 * products[r][v] + load(line + v * kFloats);
-        totals[r] += exp(job.factor * distances) * load(job.coefficients[r] + first + v * kFloats);
+        float* sum = sums + r * kPanel + first + v * kFloats;
+        store(sum, load(sum) + products[r][v]);
+      }
+    }
+  }
+}
+
+void sums(const GaussianJob& job, double* results) {
+  Floats totals[kGaussianRows] = {};
+  for (int first = 0; first < job.landmarks; first += kVectors * kFloats) {
+    const float* panel =
+        job.panels + std::ptrdiff_t(first / kPanel) * (job.dimension + 1) * kPanel + first % kPanel;
+    Products powers;
+#pragma GCC unroll 4
+    for (int r = 0; r < kGaussianRows; ++r) {
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) {
+        powers[r][v] = job.lengths[r] + load(panel + job.dimension * kPanel + v * kFloats);
+      }
+    }
+    for (const GaussianColumn* column = job.columns; column != job.columns_end; ++column) {
+      add_line(column->values, panel + std::ptrdiff_t(column->index) * kPanel, powers);
+    }
+#pragma GCC unroll 4
+    for (int r = 0; r < kGaussianRows; ++r) {
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) {
+        totals[r] += exp2(powers[r][v]) * load(job.coefficients[r] + first + v * kFloats);
       }
     }
   }
@@ -59,6 +77,6 @@ void sums(const GaussianJob& job, double* results) {
 
 }  // namespace
 
-extern const GaussianLoops gaussian{exponentiate, sums};
+extern const GaussianLoops gaussian{exponentiate, sums, add_products};
 
 }  // namespace ctxdet::CTXDET_LEVEL

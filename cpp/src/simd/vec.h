@@ -37,6 +37,7 @@ using Ints = Vec<std::int32_t>;
 constexpr int kDoubles = kLanes<double>;
 constexpr int kFloats = kLanes<float>;
 constexpr double kInfinity = __builtin_inf();
+constexpr float kRounder = 0x1.8p23f;  // adding it leaves the nearest whole number in the low bits
 
 template <class V, class T>
 inline V load_as(const T* source) {
@@ -169,14 +170,23 @@ inline Floats sqrt(Floats value) {
 // Within a unit or two in the last place, from exp(-80) to exp(80), where it levels off.
 inline Floats exp(Floats x) {
   using Bits = Vec<std::uint32_t>;
-  constexpr float kRounder =
-      0x1.8p23f;  // adding it leaves the nearest whole number in the low bits
   x = clamp(x, splat(-80.0f), splat(80.0f));
   const Floats shifted = x * 1.442695041f + kRounder, twos = shifted - kRounder;
   // log 2 is in two parts, of which the first multiplies exactly.
   const Floats rest = (x - twos * 0.693359375f) + twos * 2.12194440e-4f;
   Floats series = rest * (1.0f / 5040) + 1.0f / 720;
   constexpr float kTerms[] = {1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1, 1};
+  for (const float term : kTerms) series = series * rest + term;
+  return Floats(Bits(series) + (Bits(shifted) << 23));
+}
+
+// 2 to the power x, for x up to 0, to 2 units in the last place. It is cheaper than `exp`.
+inline Floats exp2(Floats x) {
+  using Bits = Vec<std::uint32_t>;
+  x = clamp(x, splat(-100.0f), Floats{});
+  const Floats shifted = x + kRounder, rest = x - (shifted - kRounder);
+  Floats series = rest * 0.00132647269f + 0.00967151266f;  // the minimax polynomial
+  constexpr float kTerms[] = {0.0555073374f, 0.240222421f, 0.693146978f, 1};
   for (const float term : kTerms) series = series * rest + term;
   return Floats(Bits(series) + (Bits(shifted) << 23));
 }

@@ -31,18 +31,21 @@ MODEL = FileKind.signed(
 _DESCRIPTION, _CHECKSUM = "ctxdet", "checksum"
 
 
-class Part:
-    """A cue or proposer. Its record is its `name` and its attributes."""
-
-    name: ClassVar[str]
+class WithoutCaches:
+    """It pickles without its cached properties, which may hold the core's objects."""
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without cached properties, which may hold the core's objects."""
         return {
             key: value
             for key, value in vars(self).items()
             if not isinstance(getattr(type(self), key, None), cached_property)
         }
+
+
+class Part(WithoutCaches):
+    """A cue or proposer. Its record is its `name` and its attributes."""
+
+    name: ClassVar[str]
 
     def to_record(self) -> Record:
         return {"name": self.name, **self.__getstate__()}

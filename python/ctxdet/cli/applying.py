@@ -1,5 +1,6 @@
 """The commands that run a model over images."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,13 +21,17 @@ Results = Iterable[tuple[str, "ctxdet.Detections"]]
 _model = click.argument("model_path", metavar="MODEL", type=options.PATH)
 _shared = options.together(
     click.option(
-        "--format", "format_name", type=options.choice("voc", "coco", "yolo"), help="Of the output."
+        "--format",
+        "format_name",
+        type=options.choice("voc", "coco", "yolo", "mot"),
+        help="Of the output.",
     ),
     options.output("A folder, or a .json file for COCO."),
     click.option("--draw", type=options.PATH, help="A folder for pictures with the boxes drawn."),
     click.option(
         "--draw-threshold", type=float, help="The lowest score to draw.  [default: the model's]"
     ),
+    options.goal("Keep only the boxes that pass each class's threshold"),
     options.network,
     options.cache,
     options.workers,
@@ -43,6 +48,7 @@ def detect(
     split: str | None,
     format_name: str | None,
     output: Path,
+    goal: options.Goal,
     **rest: Any,
 ) -> None:
     """Find objects in a dataset, a folder of images, or one image."""
@@ -53,10 +59,13 @@ def detect(
     model = _load(model_path, "detect_all", rest)
     dataset = open_dataset(dataset_path, split, needs_labels=False)
     writer = ResultWriter(output, dataset, format_name, classes=model.classes_)
-    with _drawing(model.detect_all(dataset), model, dataset, writer, **rest) as results:
+    sieve = _Sieve(model, goal, False)
+    with _drawing(
+        sieve(model.detect_all(dataset)), model, sieve, dataset, writer, **rest
+    ) as results:
         _say(what_was_read(dataset), output)
         writer.write(results)
-    _say(f"Wrote {writer.format} detections for {len(dataset):,} image(s) to {output}", output)
+    _say(f"{_what_was_written(writer, dataset)}{sieve}", output)
 
 
 @click.command()
@@ -84,6 +93,7 @@ def rescore(
     check: bool,
     format_name: str | None,
     output: Path,
+    goal: options.Goal,
     **rest: Any,
 ) -> None:
     """Give a detector's boxes better scores. The output has the input's format by default."""
@@ -93,6 +103,7 @@ def rescore(
     from ctxdet.io.summary import what_was_read
 
     model = _load(model_path, "rescore_all", rest)
+    sieve = _Sieve(model, goal, add_boxes)
     dataset = model.named(
         open_dataset(dataset_path, split, needs_labels=False, results=[detections_path])
     )
@@ -101,18 +112,44 @@ def rescore(
         rescored = model.rescore_all(
             dataset, detections, move_boxes=move_boxes, add_boxes=add_boxes, check=check
         )
-        with _drawing(rescored, model, dataset, writer, **rest) as results:
+        with _drawing(sieve(rescored), model, sieve, dataset, writer, **rest) as results:
             _say(what_was_read(dataset, detections.description), output)
             if writer.copies:
-                writer.rewrite(results, detections.rows, detections.alignment.positions)
+                writer.rewrite(
+                    results, detections.rows, detections.alignment.positions, filtered=bool(goal)
+                )
             else:
                 writer.write(results)
         holds = _what_it_holds(detections, model.classes_, writer.copies, move_boxes)
         holds += "; and added boxes after them" if add_boxes else ""
-    _say(
-        f"Wrote {writer.format} detections for {len(dataset):,} image(s) to {output}: {holds}",
-        output,
-    )
+    _say(f"{_what_was_written(writer, dataset)}: {holds}{sieve}", output)
+
+
+class _Sieve:
+    """Passes on the detections that meet any goal. As text, it says how many."""
+
+    def __init__(self, model: Any, goal: options.Goal, add_boxes: bool) -> None:
+        self.thresholds = model.threshold_table(*goal, add_boxes) if goal else None
+        self._kept = 0
+
+    def __call__(self, results: Results) -> Iterator[tuple[str, "ctxdet.Detections"]]:
+        from ctxdet.evaluation.thresholds import passing
+
+        scores = self.thresholds.scores if self.thresholds else None
+        for key, found in results:
+            if scores is not None:
+                found = found[passing(found, scores)]
+                self._kept += len(found)
+            yield key, found
+
+    def __str__(self) -> str:
+        if self.thresholds is None:
+            return ""
+        return f"; the thresholds for {self.thresholds.goal} keep {self._kept:,}"
+
+
+def _what_was_written(writer: "ResultWriter", dataset: "ctxdet.Dataset") -> str:
+    return f"Wrote {writer.format} detections for {len(dataset):,} image(s) to {writer.path}"
 
 
 def _what_it_holds(
@@ -149,6 +186,7 @@ def _load(path: Path, method: str, arguments: dict[str, Any]) -> Any:
 def _drawing(
     results: Results,
     model: Any,
+    sieve: _Sieve,
     dataset: "ctxdet.Dataset",
     writer: "ResultWriter",
     draw: Path | None,
@@ -164,7 +202,8 @@ def _drawing(
 
     options.check_distinct(writer.path if writer.format == "coco" else None, draw)
     names = [picture_name(key) for key in dataset.ids]
-    threshold = model.threshold_ if draw_threshold is None else draw_threshold
+    usual = -math.inf if sieve.thresholds else model.threshold_
+    threshold = usual if draw_threshold is None else draw_threshold
     with FolderOutput(draw, "pictures", names, dataset_inputs(dataset)).open() as folder:
         yield drawn_into(folder, results, dataset, threshold)
 

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 
+Goal = tuple[float | None, float | None] | None
+
 PATH = click.Path(path_type=Path)
 
 
@@ -52,7 +54,7 @@ def detections(required: bool = True) -> Callable[[Command], Command]:
             "detections_path",
             type=PATH,
             required=required,
-            help="Devkit, COCO or YOLO results.",
+            help="Devkit, COCO, YOLO or MOT results.",
         ),
         click.option(
             "--class-map",
@@ -78,6 +80,25 @@ network = together(
     ),
     click.option("--device", help="The backbone's torch device.  [default: cpu]"),
 )
+
+
+def goal(what: str) -> Callable[[Command], Command]:
+    """Gives the command `goal`: a precision and a recall of which one is None, or None."""
+
+    def with_goal(command: Command) -> Command:
+        share = click.FloatRange(0, 1, min_open=True, max_open=True)
+
+        @click.option("--precision", type=share, help=f"{what} for this precision, such as 0.95.")
+        @click.option("--recall", type=share, help="The same, for a recall.")
+        @functools.wraps(command)
+        def with_either(precision: float | None, recall: float | None, **arguments: Any) -> None:
+            if precision and recall:
+                raise click.UsageError("give either --precision or --recall")
+            command(goal=(precision, recall) if precision or recall else None, **arguments)
+
+        return with_either
+
+    return with_goal
 
 
 def output(what: str) -> Callable[[Command], Command]:

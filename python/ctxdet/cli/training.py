@@ -1,13 +1,16 @@
 """The commands that fit a model."""
 
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import click
 
 import ctxdet
 from ctxdet.cli import options
 from ctxdet.errors import InputError
+
+if TYPE_CHECKING:
+    from ctxdet.learn.model import Model
 
 _shared = options.together(
     options.classes,
@@ -20,6 +23,7 @@ _shared = options.together(
     options.network,
     options.cache,
     click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True),
+    options.goal("Print each class's threshold"),
     options.output("The model file to write."),
     options.workers,
 )
@@ -60,6 +64,7 @@ def train(
     device: str | None,
     cache: Path | None,
     seed: int,
+    goal: options.Goal,
     output: Path,
 ) -> None:
     """Train a detector on labelled images."""
@@ -97,7 +102,7 @@ def train(
     model.fit(dataset).save(output)
     if candidates and isinstance(model, ctxdet.HogDetector):
         candidates.write(model.held_out_.items())
-    click.echo(model.summary())
+    _summarise(model, goal)
 
 
 @click.command("train-rescorer")
@@ -117,6 +122,7 @@ def train(
     metavar="SPLIT",
     help="More labelled images for the second opinion, such as the detector's own training split.",
 )
+@click.option("--report", type=options.PATH, help="An HTML page to write, from out-of-fold scores.")
 @_shared
 def train_rescorer(
     dataset_path: Path,
@@ -126,6 +132,7 @@ def train_rescorer(
     preset: Literal["default", "paper"],
     cues: list[str] | None,
     learn_from: str | None,
+    report: Path | None,
     group_by: str | None,
     classes: list[str] | None,
     features: str | None,
@@ -133,6 +140,7 @@ def train_rescorer(
     device: str | None,
     cache: Path | None,
     seed: int,
+    goal: options.Goal,
     output: Path,
 ) -> None:
     """Learn to rescore a detector's boxes from their context."""
@@ -142,6 +150,9 @@ def train_rescorer(
     from ctxdet.io.summary import what_was_read
 
     FileOutput(output, MODEL).check()
+    if report:
+        options.check_distinct(output, report)
+        FileOutput(report, ctxdet.report.page.REPORT).check()
     dataset = options.grouped(
         open_dataset(dataset_path, split, results=[detections_path]), group_by
     )
@@ -157,4 +168,18 @@ def train_rescorer(
         preset, features=extractor, cues=cues, classes=classes, cache=cache, seed=seed
     )
     model.fit(dataset, detections, learn_from=others).save(output)
+    click.echo()
+    _summarise(model, goal)
+    if report:
+        precision, recall = goal or (None, None)
+        title = f"Will context help {detections_path.name}?"
+        ctxdet.report.write_fit_report(
+            report, model, dataset, precision=precision, recall=recall, title=title
+        )
+        click.echo(f"\nWrote {output}, and the report {report}")
+
+
+def _summarise(model: "Model", goal: options.Goal) -> None:
     click.echo(model.summary())
+    if goal:
+        click.echo(f"\n{model.threshold_table(*goal)}")

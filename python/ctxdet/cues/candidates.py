@@ -1,20 +1,17 @@
 """What a cue gets to see."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
+import ctxdet._core as _core
 from ctxdet._utils.arrays import Array, Bools, Floats, Ints
-from ctxdet.data.boxes import iou
 from ctxdet.data.tables import Columns
 from ctxdet.errors import InputError
 from ctxdet.features import FeatureMap
-from ctxdet.learn.dense import Opinion
-
-_ROWS_AT_ONCE = 256
+from ctxdet.learn.dense import DenseHead, Opinion
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,23 +42,6 @@ class Candidates(Columns):
     def __len__(self) -> int:
         return len(self.xyxy)
 
-    def in_parts(self) -> Iterator[Self]:
-        """A few at a time, which bounds the memory of a cue with much to hold for each."""
-        if len(self) <= _ROWS_AT_ONCE:
-            return iter([self])
-        starts = range(0, len(self), _ROWS_AT_ONCE)
-        return (self.take(slice(start, start + _ROWS_AT_ONCE)) for start in starts)
-
-    @cached_property
-    def opinion_ious(self) -> Floats:
-        """With each of the opinion's boxes."""
-        return iou(self.xyxy, self.opinion.xyxy if self.opinion else np.zeros((0, 4)))
-
-    @property
-    def columns(self) -> tuple[Floats, Ints, Floats, Floats]:
-        """As the core's cues of pairs take them."""
-        return self.xyxy, self.labels, self.scores, self.logits
-
     @property
     def feature_map(self) -> FeatureMap:
         if self.features is None:
@@ -76,6 +56,22 @@ class Candidates(Columns):
     @cached_property
     def cells(self) -> Ints:
         return self.feature_map.cells(self.map_xyxy)
+
+
+def image_context(
+    size: tuple[int, int], features: FeatureMap | None, opinion: Opinion | None
+) -> tuple[Any, ...]:
+    """What the core's cues take beside the candidates."""
+    return size, features and (features.values, features.vocabulary, features.image_size), opinion
+
+
+def proposer_numbers(proposers: Array) -> Ints:
+    """Their names as the core takes them."""
+    if not len(proposers) or (proposers == proposers[0]).all():
+        numbers = np.zeros(len(proposers), dtype=int)
+    else:
+        numbers = np.unique(proposers, return_inverse=True)[1]
+    return np.where(proposers == DenseHead.name, _core.DENSE_HEAD, numbers)
 
 
 class TrainingImage(NamedTuple):

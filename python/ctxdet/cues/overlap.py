@@ -4,15 +4,9 @@ This is what lets the model learn non-maximum suppression, and also its opposite
 candidates piled on one place vouch for the best of them.
 """
 
-import ctxdet._core as _core
-from ctxdet._utils.arrays import Floats
-from ctxdet.cues.candidates import Candidates
 from ctxdet.cues.cue import ScaledCue
+from ctxdet.cues.measured import CoreCue
 
 
-class Overlap(ScaledCue):
+class Overlap(CoreCue, ScaledCue):
     name = "overlap"
-    landmarks = 512
-
-    def measure(self, candidates: Candidates) -> Floats:
-        return _core.overlap_features(*candidates.columns, candidates.size)

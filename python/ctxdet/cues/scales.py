@@ -10,7 +10,8 @@ from ctxdet.learn.kernels import Nystrom
 _ROWS, _LANDMARKS, _VARIANCE = 5000, 128, 3.0  # of the trial model, which may be rough
 _LEAST_IMPORTANCE = 1e-3  # bounds how many candidates one row can stand for
 _LEAST_RELEVANCE = 0.05  # of the mean; no column that varies is left out
-_ROUNDING = 1e-6  # of a column's mean; a smaller deviation is no variation
+# A deviation below this share of a column's mean, or below this value, is no variation.
+_ROUNDING, _NEGLIGIBLE = 1e-6, 1e-12
 
 
 def importance(true: Bools, probabilities: Floats) -> Floats:
@@ -26,7 +27,7 @@ def learn_scales(rows: Floats, true: Bools, scores: Floats, logits: Floats) -> F
     weights, random = importance(true, scores), np.random.default_rng(0)
     mean = np.average(rows, axis=0, weights=weights)
     deviation = np.sqrt(np.average((rows - mean) ** 2, axis=0, weights=weights))
-    varies = deviation > _ROUNDING * np.abs(mean)
+    varies = deviation > _ROUNDING * np.abs(mean) + _NEGLIGIBLE
     inverse = np.divide(1, deviation, out=np.zeros(len(mean)), where=varies)
 
     chance = np.minimum(1, _ROWS * weights / weights.sum())

@@ -13,6 +13,7 @@ from ctxdet._utils.arrays import Floats
 from ctxdet.cues.candidates import Candidates, TrainingImage
 from ctxdet.cues.cue import ScaledCue
 from ctxdet.cues.geometry import Geometry
+from ctxdet.cues.measured import CoreCue
 
 _PLACE = slice(1, 5)  # of the geometry: the centre's and the bottom's height, area and aspect
 _PRIOR_BOXES = 3  # how many sure boxes' worth of all classes' figures each class starts with
@@ -20,15 +21,15 @@ _PRIOR_CANDIDATES = 20  # likewise, for its mean score
 _LEAST_DEVIATION = 1e-3
 
 
-class Typicality(ScaledCue):
+class Typicality(CoreCue, ScaledCue):
     name = "typicality"
-    landmarks = 128
+    landmarks = 64
 
     def fit(self, images: Sequence[TrainingImage]) -> Self:
         every = [image.candidates for image in images]
         labels = np.concatenate([candidates.labels for candidates in every])
         sureness = np.concatenate([candidates.scores for candidates in every]) ** 2 + 1e-9
-        places = np.vstack([_place(candidates) for candidates in every])
+        places = np.vstack(list(map(Geometry().measure, every)))[:, _PLACE]
         slots = every[0].class_count + 1
         counts, sure = (np.bincount(labels, weights, slots) for weights in (None, sureness))
 
@@ -51,23 +52,6 @@ class Typicality(ScaledCue):
         self.affinities = np.log((present.T @ present + 1) / (by_chance + 1))
         np.fill_diagonal(self.affinities, 0)
         return super().fit(images)
-
-    def measure(self, candidates: Candidates) -> Floats:
-        labels, present = candidates.labels, _presence(candidates)
-        affinities = self.affinities[labels] * present
-        return np.column_stack(
-            [
-                candidates.logits,
-                self.rates[labels],
-                (_place(candidates) - self.means[labels]) / self.deviations[labels],
-                affinities.sum(axis=1),
-                np.maximum(affinities, 0).sum(axis=1),
-            ]
-        )
-
-
-def _place(candidates: Candidates) -> Floats:
-    return Geometry().measure(candidates)[:, _PLACE]
 
 
 def _presence(candidates: Candidates) -> Floats:

@@ -13,7 +13,6 @@ NORMALISED = "the boxes seem to be normalised; multiply them by the image's widt
 
 _NORMALISED_REACH = 3  # they lie within this even if they are not clipped
 _TINY_SIDE = 16  # pixels
-_NO_VOTING = 1.0  # an IoU that no pair exceeds
 
 
 def box_array(xyxy: ArrayLike) -> Floats:
@@ -86,8 +85,7 @@ def mirror(boxes: Floats, width: float) -> Floats:
 def suppress(boxes: Floats, scores: Floats, max_iou: float, most: int | None = None) -> Ints:
     """Greedy non-maximum suppression: the rows to keep, best first."""
     count = len(boxes) if most is None else min(most, len(boxes))
-    rows, _ = _core.suppress(boxes, scores, max_iou, count, _NO_VOTING)
-    return rows
+    return _core.suppress(boxes, scores, max_iou, count)
 
 
 def suppress_by_class(
@@ -97,15 +95,10 @@ def suppress_by_class(
     max_iou: float | Mapping[str, float],
     voting_iou: float,
 ) -> tuple[Ints, Floats]:
-    """The rows to keep, and for each the mean of the boxes above `voting_iou`, by their odds."""
-    kept, voted = [np.zeros(0, dtype=np.intp)], [boxes[:0]]
-    for label in dict.fromkeys(labels.tolist()):
-        own = np.flatnonzero(labels == label)
-        most = max_iou[label] if isinstance(max_iou, Mapping) else max_iou
-        rows, xyxy = _core.suppress(boxes[own], log_odds[own], most, len(own), voting_iou)
-        kept.append(own[rows])
-        voted.append(xyxy)
-    return np.concatenate(kept), np.vstack(voted)
+    """The rows to keep in order, and for each the mean of the boxes above `voting_iou`, by odds."""
+    names, numbers = np.unique(labels, return_inverse=True)
+    most = [max_iou[name] if isinstance(max_iou, Mapping) else max_iou for name in names.tolist()]
+    return _core.suppress_by_class((boxes, log_odds, numbers), most, voting_iou)
 
 
 def look_normalised(farthest: float, boxes: Iterable[Floats], image_side: float) -> bool:

@@ -61,7 +61,7 @@ class Origin:
     """Where a dataset was read from, so that results can be read and written in its terms.
 
     Attributes:
-        format: "voc", "coco", "yolo" or "images"; None for a dataset made in memory.
+        format: "voc", "coco", "yolo", "mot" or "images"; None for a dataset made in memory.
         root: the folder that its images lie below.
         source: the file or folder that describes it.
         split: the split that was asked for.
@@ -74,6 +74,7 @@ class Origin:
         zero_annotation: the image and row of the COCO annotation whose id is 0.
         keypoint_fields: how many numbers follow each box in a pose dataset.
         conventions: those of a model's training results, to read more of the same by.
+        track_ids, frame_rates: of each frame's objects, and of each sequence, in MOT files.
         states_videos: whether the samples' groups are the videos that its files state.
         notes: what was mended, skipped or assumed.
     """
@@ -91,6 +92,8 @@ class Origin:
     zero_annotation: tuple[str, int] | None = None
     keypoint_fields: int | None = None
     conventions: Conventions | None = None
+    track_ids: Mapping[str, Ints] = field(default_factory=dict)
+    frame_rates: Mapping[str, str] = field(default_factory=dict)
     states_videos: bool = False
     notes: tuple[str, ...] = ()
 

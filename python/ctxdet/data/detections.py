@@ -1,18 +1,20 @@
 """One image's scored, labelled boxes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ctxdet._utils.arrays import Array, Floats, as_array, finite_array
+import ctxdet._core as _core
+from ctxdet._utils.arrays import Array, Floats, Ints, as_array, finite_array
 from ctxdet.data.boxes import box_array
 from ctxdet.data.conventions import Conventions
 from ctxdet.errors import InputError
 
 CONFIDENCE = "context_confidence"  # the column that rescoring adds, and by which it is known
 PROPOSER = "proposer"  # an optional column that names the detector of each box
+TRACKER_ID = "tracker_id"  # another, by supervision's name
 # Keys in `metadata`, which `read_detections` sets.
 CONVENTIONS, SOURCE = "ctxdet_conventions", "ctxdet_source"
 
@@ -135,6 +137,10 @@ class Detections:
     def proposers(self) -> Array:
         """`data["proposer"]`, for boxes of several detectors; else "detector" for every box."""
         return self.data[PROPOSER] if PROPOSER in self.data else np.full(len(self), "detector")
+
+    def numbered(self, classes: Sequence[str]) -> tuple[Floats, Floats, Ints]:
+        """The boxes, the scores, and the labels as positions in `classes`, or -1."""
+        return self.xyxy, self.scores, _core.label_positions(self.labels, classes)
 
     def with_scores(self, scores: ArrayLike, **data: ArrayLike) -> "Detections":
         """The same boxes in the same order, with new scores and any further columns."""

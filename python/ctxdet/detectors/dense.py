@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
+import ctxdet._core as _core
 from ctxdet._utils.arrays import Ints, ranking
 from ctxdet._utils.records import Record
 from ctxdet.cues import CUES, Cue
@@ -23,7 +24,7 @@ from ctxdet.learn.folds import FOLDS, NO_FOLD, assign_folds
 from ctxdet.rescore.default.recipe import DefaultRecipe
 from ctxdet.rescore.describing import TrainingData, ordered_and_matched
 from ctxdet.rescore.prior import Prior
-from ctxdet.rescore.stage import SecondStage, probabilities
+from ctxdet.rescore.stage import SecondStage
 from ctxdet.rescore.training import fit_stage, training_set
 
 # Another detector's boxes on an image of a fold that it did not see, as probabilities.
@@ -67,19 +68,19 @@ class DenseDetector:
         prior = Prior.of(matches.detections.scores, recipe.prior_form)
         data = TrainingData(dataset, detections, matches, classes, prior, groups, seed, opinions)
         cues = [cue() for cue in CUES.values()]
-        stage, report = fit_stage(
+        stage, report, _ = fit_stage(
             data, training_set(data, recipe, cues, source, classes, False), recipe, None
         )
         aps = {name: own.ap_after for name, own in report.classes.items() if own.objects}
-        return cls(head, stage), HeldOut(len(proposed), aps, report.operating_point)
+        return cls(head, stage), HeldOut(len(proposed), aps, report.operating_point, report.counts)
 
     def detect(self, features: FeatureMap, others: Detections) -> Detections:
         found, opinion = _proposed(self.head, self.stage.classes, others, features, NO_FOLD)
         if not len(found):
             return found
-        xyxy, log_odds, _ = self.stage.apply(found, features.image_size, features, True, opinion)
+        xyxy, log_odds = self.stage.apply(found, features, opinion)
         rows, xyxy = suppress_by_class(xyxy, log_odds, found.labels, _MAX_IOU, _NO_VOTING)
-        result = Detections(xyxy, probabilities(log_odds[rows]), found.labels[rows])
+        result = Detections(xyxy, _core.probabilities(log_odds[rows]), found.labels[rows])
         result = result[ranking(result.scores)]
         return result[result.scores >= _LEAST_SCORE]
 

@@ -1,6 +1,6 @@
 """How a detector did on training images that it had not seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from ctxdet._utils.records import Record
 from ctxdet._utils.text import table
 from ctxdet.evaluation.operating_point import OperatingPoint
 from ctxdet.evaluation.text import points
+from ctxdet.evaluation.thresholds import HeldOutCounts
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,14 @@ class HeldOut:
     images: int
     ap: dict[str, float]
     operating_point: OperatingPoint
+    counts: HeldOutCounts | None = field(compare=False, repr=False)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        return cls(record["images"], record["ap"], OperatingPoint(**record["operating_point"]))
+        point = OperatingPoint(**record["operating_point"])
+        return cls(
+            record["images"], record["ap"], point, HeldOutCounts.from_record(record["counts"])
+        )
 
     def __str__(self) -> str:
         rows = {**self.ap, "(mean)": float(np.mean([*self.ap.values()] or [0]))}

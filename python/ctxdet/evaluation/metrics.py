@@ -36,6 +36,14 @@ class Evaluation:
     summary: dict[str, float]
     matches: Matches = field(repr=False)
 
+    @classmethod
+    def at_half_iou(cls, matches: Matches, metric: str = "voc") -> "Evaluation":
+        result = cls(metric, {}, {}, matches)
+        result.ap.update(
+            {name: curve.average_precision(metric) for name, curve in result.curves.items()}
+        )
+        return result
+
     @cached_property
     def curves(self) -> dict[str, Curve]:
         """Precision and recall at IoU 0.5, by class."""
@@ -97,8 +105,4 @@ def evaluate(
     check_agreement(dataset, detections, matches)
     if metric == "coco":
         return Evaluation(metric, *coco_metrics(dataset, matches), matches)
-    result = Evaluation(metric, {}, {}, matches)
-    result.ap.update(
-        {name: curve.average_precision(metric) for name, curve in result.curves.items()}
-    )
-    return result
+    return Evaluation.at_half_iou(matches, metric)

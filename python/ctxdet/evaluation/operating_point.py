@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctxdet._utils.arrays import ranking
-from ctxdet.evaluation.precision import Curve
+from ctxdet.evaluation.precision import Curve, Steps
 
 
 @dataclass(frozen=True)
@@ -24,15 +23,16 @@ class OperatingPoint:
         )
 
 
+def best_step(steps: Steps, objects: int) -> int:
+    """That with the best F1 among those that keep anything, if any does."""
+    scores = steps.found[1:] / (steps.kept[1:] + objects)
+    return 1 + int(np.argmax(scores)) if len(scores) else 0
+
+
 def operating_point(curves: Sequence[Curve]) -> OperatingPoint:
-    scores = np.concatenate([curve.scores for curve in curves])
-    if not len(scores):
+    pooled = Curve.pooled(curves)
+    if not len(pooled.scores):
         return OperatingPoint(0.5, 0.0, 0.0)
-    order = ranking(scores)
-    found = np.cumsum(np.concatenate([curve.hits for curve in curves])[order])
-    kept = np.arange(1, len(found) + 1)
-    objects = max(1, sum(curve.objects.sum() for curve in curves))
-    best = np.argmax(found / (kept + objects))
-    return OperatingPoint(
-        float(scores[order[best]]), float(found[best] / kept[best]), float(found[best] / objects)
-    )
+    steps, objects = pooled.steps(), max(1, int(pooled.objects.sum()))
+    score, kept, found = (float(column[best_step(steps, objects)]) for column in steps)
+    return OperatingPoint(score, found / kept, found / objects)

@@ -1,11 +1,29 @@
 """Precision-recall curves and their average precision."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ctxdet._utils.arrays import Bools, Floats, Ints, ranking
 from ctxdet.evaluation.matching import IGNORED, TRUE, Matches
+
+
+class Steps(NamedTuple):
+    """What each distinct score keeps as a threshold, from the highest down; first, nothing."""
+
+    scores: Floats
+    kept: Ints
+    found: Ints
+
+    def found_at(self, precision: float) -> int:
+        """The most objects that any threshold of that precision finds."""
+        return int(self.found[self.found >= precision * self.kept].max())
+
+    def false_alarms_to_find(self, count: int) -> int | None:
+        step = np.searchsorted(self.found, count)
+        return int(self.kept[step] - self.found[step]) if step < len(self.found) else None
 
 
 @dataclass(frozen=True)
@@ -44,6 +62,20 @@ class Curve:
         order = ranking(scores)
         hits = matches.outcomes(order)[order] == TRUE
         return cls(scores[order], hits, matches.detections.image[order], objects)
+
+    @classmethod
+    def pooled(cls, curves: Sequence["Curve"]) -> "Curve":
+        """Several classes as one."""
+        scores, hits, image = (
+            np.concatenate([getattr(curve, name) for curve in curves])
+            for name in ("scores", "hits", "image")
+        )
+        order, objects = ranking(scores), np.sum([curve.objects for curve in curves], axis=0)
+        return cls(scores[order], hits[order], image[order], objects)
+
+    def steps(self) -> Steps:
+        kept = np.flatnonzero(np.diff(self.scores, prepend=np.inf, append=-np.inf))
+        return Steps(np.r_[np.inf, self.scores][kept], kept, np.r_[0, np.cumsum(self.hits)][kept])
 
     @property
     def recall(self) -> Floats:

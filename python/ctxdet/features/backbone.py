@@ -113,6 +113,13 @@ class Backbone(Extractor):
             for index, image in enumerate(images)
         ]
 
+    def onnx_graph(self) -> bytes:
+        """From (height, width, 3) RGB bytes to the map. It neither resizes nor tiles the image."""
+        network = self._network("cpu")
+        from ctxdet.features.onnx_export import backbone_graph
+
+        return backbone_graph(network, self.patches or _LEAST_PATCHES, self.middle_layer)
+
     def _input_size(self, image: Pixels, network: Network) -> tuple[int, int]:
         scale = (self.patches or _LEAST_PATCHES) / max(image.shape[:2])
         height, width = (network.stride * max(1, round(scale * side)) for side in image.shape[:2])

@@ -30,6 +30,7 @@ class Network:
     mean, std: by channel, of the pixels that it was trained on, from 0 to 1.
     commit: on the hub; a folder or file has none.
     fixed_size: the only (width, height) that it takes, if there is one.
+    module: torch's, unless it came as ONNX.
     """
 
     run: runtimes.Runtime
@@ -38,6 +39,7 @@ class Network:
     commit: str | None
     fingerprint: str
     fixed_size: tuple[int, int] | None = None
+    module: Any = None
 
     @cached_property
     def stride(self) -> int:
@@ -134,7 +136,9 @@ def _load(model: str, commit: str | None, device: str, stamp: tuple[object, ...]
         pixels = {key: stated.get(f"image_{key}") or usual for key, usual in _IMAGENET.items()}
     fingerprint = _fingerprint(module.float().eval().network)
     run = runtimes.for_module(module, device)
-    return Network(run, tuple(pixels["mean"]), tuple(pixels["std"]), commit, fingerprint)
+    return Network(
+        run, tuple(pixels["mean"]), tuple(pixels["std"]), commit, fingerprint, None, module
+    )
 
 
 def _fingerprint(module: Any) -> str:

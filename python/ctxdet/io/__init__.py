@@ -1,4 +1,4 @@
-"""Reading and writing datasets and detections as VOC, COCO and YOLO files."""
+"""Reading and writing datasets and detections as VOC, COCO, YOLO and MOT files."""
 
 from ctxdet.io.datasets import read_dataset, write_dataset
 from ctxdet.io.result_writing import write_detections

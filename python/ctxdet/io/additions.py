@@ -81,7 +81,7 @@ class Additions:
 
     def _absent_label(self, name: str) -> Hashable:
         """For a class of which the file has no row."""
-        if self._rows.format == "voc":
+        if self._rows.format in ("voc", "mot"):
             return name
         trained = self._dataset.origin.conventions
         names = self._rows.class_names or (

@@ -58,7 +58,7 @@ class ByImage(Mapping[str, Detections]):
 
     @property
     def description(self) -> str:
-        format_name = {"voc": "devkit", "coco": "COCO", "yolo": "YOLO"}[self.rows.format]
+        format_name = "devkit" if self.rows.format == "voc" else self.rows.format.upper()
         return (
             f"{self.counts.sum():,} detections on {np.count_nonzero(self.counts):,} images "
             f"({format_name}; {self.alignment.description})"

@@ -10,21 +10,23 @@ from ctxdet.errors import InputError
 from ctxdet.io.coco import writing as coco
 from ctxdet.io.folders import Tree
 from ctxdet.io.layouts import IMAGES, READABLE, checked_format, recognise
+from ctxdet.io.mot import writing as mot
+from ctxdet.io.mot.dataset import require_labels
 from ctxdet.io.unread_labels import unread_labels
 from ctxdet.io.voc import writing as voc
 from ctxdet.io.yolo import writing as yolo
 
-_WRITERS = {"voc": voc.write, "coco": coco.write, "yolo": yolo.write}
+_WRITERS = {"voc": voc.write, "coco": coco.write, "yolo": yolo.write, "mot": mot.write}
 
 
 def read_dataset(path: PathLike, split: str | None = None, format: str | None = None) -> Dataset:
-    """Reads a VOC, COCO or YOLO dataset, or a folder of images, or one image.
+    """Reads a VOC, COCO, YOLO or MOT dataset, or a folder of images, or one image.
 
     Args:
         path: the dataset's folder, its COCO JSON file or its `data.yaml`.
         split: such as "train" or "val"; every image by default.
-        format: "voc", "coco", "yolo", or "images" to pass over any labels; recognised from the
-            path by default.
+        format: "voc", "coco", "yolo", "mot", or "images" to pass over any labels; recognised from
+            the path by default.
     """
     return open_dataset(path, split, format, needs_labels=format != IMAGES.format)
 
@@ -51,6 +53,10 @@ def open_dataset(
     if layout is IMAGES and given.is_file() and given.suffix.lower() in (".xml", ".csv", ".txt"):
         raise InputError(f"{given} is not a whole dataset; give its folder. {READABLE}")
     dataset = layout.read(source, tree, split)
+    if layout.format == "mot":
+        if needs_labels:
+            require_labels(dataset)
+        return dataset
     if layout.format == "yolo":  # its images may lie far from its settings
         tree = tree.below(Path(dataset.origin.root))
     elif not given.is_dir():  # the user chose the one file to read
@@ -61,7 +67,7 @@ def open_dataset(
             f"{given}: these files look like labels, but {lack}: {listing(unread, 3)}. {READABLE}"
         )
     if layout is IMAGES and not dataset:
-        raise InputError(f"{given} holds neither a VOC, COCO or YOLO dataset nor any images")
+        raise InputError(f"{given} holds neither a VOC, COCO, YOLO or MOT dataset nor any images")
     return dataset
 
 

@@ -10,11 +10,12 @@ from ctxdet.io import bare_images
 from ctxdet.io.coco import dataset as coco
 from ctxdet.io.coco import files as coco_files
 from ctxdet.io.folders import Tree
+from ctxdet.io.mot import dataset as mot
 from ctxdet.io.voc import dataset as voc
 from ctxdet.io.yolo import dataset as yolo
 from ctxdet.io.yolo import settings as yolo_settings
 
-FORMATS = ("voc", "coco", "yolo")
+FORMATS = ("voc", "coco", "yolo", "mot")
 
 _ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".rar", ".7z")
 
@@ -43,6 +44,7 @@ LAYOUTS = (
     Layout("yolo", _LISTED, (), yolo_settings.find_deeper, yolo.read_listed),
     Layout("yolo", _LISTED, (), yolo_settings.find_any, yolo.read_listed),
     Layout("yolo", "YOLO text files alone", (), yolo.find_unlisted, yolo.read_unlisted),
+    Layout("mot", "MOTChallenge sequences", (".ini",), mot.find, mot.read),
 )
 IMAGES = Layout("images", "images alone", (), lambda tree: tree.root, bare_images.read)
 
@@ -51,7 +53,7 @@ READABLE = "ctxdet reads " + "; ".join(dict.fromkeys(layout.description for layo
 
 def checked_format(name: str) -> str:
     if name.lower() not in FORMATS:
-        raise InputError(f"the format must be voc, coco or yolo, not {name!r}")
+        raise InputError(f"the format must be voc, coco, yolo or mot, not {name!r}")
     return name.lower()
 
 

@@ -106,7 +106,7 @@ def _rescorer(old: Record) -> Record:
         if name == "heat":
             record["probe"] = describer["probe"]["weights"]
         if name in ("classes", "relations"):
-            record["slots"] = np.arange(len(describer["classes"]) + 1)
+            record["slots"] = list(range(len(describer["classes"]) + 1))
         if name == "polar":
             record |= {key: describer[key] for key in ("directions", "radii")}
         if describer["paper_polar"]:

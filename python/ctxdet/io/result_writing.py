@@ -21,11 +21,12 @@ from ctxdet.io.alignment.images import match_images
 from ctxdet.io.coco import results as coco
 from ctxdet.io.coco import signature
 from ctxdet.io.layouts import checked_format
+from ctxdet.io.mot import results as mot
 from ctxdet.io.photos import dataset_inputs, file_stems
 from ctxdet.io.results import find_results, read_rows
 from ctxdet.io.revisions import Revisions
 from ctxdet.io.rows import ResultFiles, Rows
-from ctxdet.io.text import Revision, copy_revised, read_text, write_text
+from ctxdet.io.text import DROPPED, Revision, copy_revised, read_text, write_text
 from ctxdet.io.voc import results as devkit
 from ctxdet.io.yolo import results as yolo
 from ctxdet.io.yolo.rows import box_lines, revise_prediction
@@ -47,7 +48,8 @@ def write_detections(
     They replace only earlier results that ctxdet wrote.
 
     Args:
-        format: by default "coco" for a .json path, else that of `like`, else "voc".
+        format: by default "coco" for a .json path, else that of `like`, else "mot" for a MOT
+            dataset, else "voc".
         like: the file or folder that these detections were read from. In its own format, the
             output is a copy of it in which only the scores, and any boxes that moved, differ.
             Added boxes follow.
@@ -81,12 +83,14 @@ class ResultWriter:
     ) -> None:
         self.path, self._dataset, self._classes = Path(path), dataset, classes
         self.source = None if like is None else find_results(like, dataset)
-        usual = self.source.format if self.source else "voc"
+        usual = "mot" if dataset.origin.format == "mot" else "voc"
+        usual = self.source.format if self.source else usual
         by_default = "coco" if self.path.suffix.lower() == ".json" else usual
         self.format = checked_format(format or by_default)
         self.copies = self.source is not None and self.format == self.source.format
         self._rescored = False  # the output says so, lest it be rescored again
         self._copied: dict[str, str] = {}  # each text file's name in the output
+        self._sequence_files: dict[str, str] = {}  # likewise, for new MOT results
         inputs = _inputs(self.source, dataset) if self.source else []
         self._output: FileOutput | FolderOutput
         if self.format == "coco":
@@ -106,16 +110,30 @@ class ResultWriter:
         with self._output.open(lambda: self._rescored) as folder:
             if self.format == "voc":
                 devkit.write(results, folder, self._dataset, self._classes)
+            elif self.format == "mot":
+                files = {own: folder / name for own, name in self._sequence_files.items()}
+                mot.write(results, files, self._dataset)
             else:
                 yolo.write(results, folder, self._dataset)
 
-    def rewrite(self, results: Results, rows: Rows, positions: Ints | None = None) -> None:
-        """`positions` are those of `rows.images` in the dataset, if they are at hand."""
+    def rewrite(
+        self, results: Results, rows: Rows, positions: Ints | None = None, *, filtered: bool = False
+    ) -> None:
+        """Args:
+        positions: those of `rows.images` in the dataset, if they are at hand.
+        filtered: whether to drop the rows that `results` lack, and not to refuse that.
+        """
         additions = Additions(rows, self._dataset)
         with closing(Revisions(rows)) as revisions:
             revisions.add(additions.set_aside(self._checked(results)), self._dataset)
-            if unchanged := int(np.isnan(revisions.scores).sum()):
-                _check_none_missing(revisions.scores, rows, self._dataset, positions)
+            if len(missing := _missing(revisions.scores, rows, self._dataset, positions)):
+                if not filtered:
+                    raise InputError(
+                        f"some rows of {rows.path} are missing; to write only these, "
+                        "leave out like="
+                    )
+                revisions.scores[missing] = DROPPED
+            unchanged = int(np.isnan(revisions.scores).sum())
             if isinstance(self._output, FileOutput):
                 with self._output.open() as file:
                     coco.rewrite(
@@ -139,7 +157,7 @@ class ResultWriter:
 
     def _copy_texts(self, rows: Rows, revisions: Iterator[Revision], folder: Path) -> None:
         revise_yolo = partial(revise_prediction, keypoints=rows.keypoint_fields, place=rows.path)
-        revise = devkit.revise if self.format == "voc" else revise_yolo
+        revise = {"voc": devkit.revise, "mot": mot.revise}.get(self.format, revise_yolo)
         for file, name in self._copied.items():
             if file in rows.texts:
                 copy_revised(file, folder / name, revisions, revise)
@@ -151,8 +169,13 @@ class ResultWriter:
         files = {own: self._copied[file] for file, own in rows.texts.items()}  # by class or image
         stems = dict(zip(dataset.ids, file_stems(dataset), strict=True))
         subfolder = Path(next(iter(files.values()), "")).parent.parts[:1] == ("labels",)
+        frames = mot.frames(dataset) if self.format == "mot" and additions else {}
         for key, image, label, xyxy, score in additions:
-            if self.format == "voc":
+            if self.format == "mot":
+                sequence, frame = frames[key]
+                name = files.get(sequence) or files.get("") or mot.file_name(sequence)
+                line = mot.line(frame, xyxy.tolist(), score, str(label), dataset)
+            elif self.format == "voc":
                 name = files.get(str(label)) or devkit.file_name(str(label), dataset)
                 line = devkit.line(
                     str(image[0]) if image else devkit.written_id(key), score, xyxy.tolist()
@@ -176,7 +199,17 @@ class ResultWriter:
             class_lists = yolo.names_files(source.path) if self.format == "yolo" else []
             for file in (*source.texts, *map(str, class_lists)):
                 self._copied[file] = Path(file).relative_to(root).as_posix()
+            if self.format == "mot" and source.path.is_file():  # its folder may have named it
+                [(file, sequence)] = source.texts.items()
+                self._copied[file] = mot.file_name(sequence or "det")
             names = list(self._copied.values())
+        elif self.format == "mot":
+            sequences = dict.fromkeys(frame.sequence for frame in mot.frames(dataset).values())
+            if len(sequences) == 1 and self.path.suffix.lower() == ".txt":
+                self._sequence_files = dict.fromkeys(sequences, self.path.name)
+                return FolderOutput(self.path.parent, "results", [self.path.name], inputs)
+            self._sequence_files = {own: mot.file_name(own) for own in sequences}
+            names = list(self._sequence_files.values())
         elif self.format == "voc":
             names = [devkit.file_name(name, dataset) for name in self._classes or dataset.classes]
         else:
@@ -187,6 +220,8 @@ class ResultWriter:
     def _read_with(self, names: list[str]) -> list[Path]:
         """The files in the folder that would be taken as part of the new results."""
         folder, dataset = self.path, self._dataset
+        if self.format == "mot":
+            return list(map(Path, mot.result_files(folder, dataset)))
         by_image = {image: Path(file) for file, image in yolo.result_files(folder, dataset).items()}
         at_top = devkit.text_files(folder)
         if self.format == "yolo":
@@ -211,20 +246,17 @@ class ResultWriter:
 
 def _inputs(source: ResultFiles, dataset: Dataset) -> list[Path]:
     """The files that are read, or the folder that is read with all below it."""
-    if source.format == "voc":
+    if source.format in ("voc", "mot"):
         return list(map(Path, source.texts))
     return [yolo.result_folder(source.path, dataset)]
 
 
-def _check_none_missing(
-    scores: Floats, rows: Rows, dataset: Dataset, positions: Ints | None
-) -> None:
-    """Only the rows of images that the dataset lacks may go without a new score."""
+def _missing(scores: Floats, rows: Rows, dataset: Dataset, positions: Ints | None) -> Ints:
+    """The rows of the dataset's images that have no new score."""
+    if not np.isnan(scores).any():
+        return np.zeros(0, dtype=int)
     if positions is None:
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # reading gave them
             positions = match_images(rows, dataset).positions
-    for _, records in rows.batches():
-        if np.isnan(scores[records["row"][positions[records["image"]] >= 0]]).any():
-            raise InputError(
-                f"some rows of {rows.path} are missing; to write only these, leave out like="
-            )
+    known = (records["row"][positions[records["image"]] >= 0] for _, records in rows.batches())
+    return np.concatenate([own[np.isnan(scores[own])] for own in known])

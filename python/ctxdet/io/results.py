@@ -15,6 +15,7 @@ from ctxdet.io.by_image import ByImage
 from ctxdet.io.coco import results as coco
 from ctxdet.io.folders import folder_of
 from ctxdet.io.layouts import checked_format
+from ctxdet.io.mot import results as mot
 from ctxdet.io.photos import file_stems
 from ctxdet.io.rows import ResultFiles, Rows
 from ctxdet.io.text import first_row
@@ -22,7 +23,7 @@ from ctxdet.io.voc import results as devkit
 from ctxdet.io.yolo import results as yolo
 from ctxdet.io.yolo.rows import is_row
 
-_READERS = {"voc": devkit.read, "coco": coco.read, "yolo": yolo.read}
+_READERS = {"voc": devkit.read, "coco": coco.read, "yolo": yolo.read, "mot": mot.read}
 _STREAM_BYTES = 2**22  # of rows, to hold in memory
 
 
@@ -34,10 +35,11 @@ def read_detections(
     How the file numbers its classes and images is settled from the dataset's objects.
 
     Args:
-        path: a folder of devkit result files, a COCO result file, or a folder of YOLO predictions.
+        path: a folder of devkit result files, a COCO result file, a folder of YOLO predictions,
+            or MOT results.
         class_map: the dataset's name for each of the detector's names that differs, or for each
             of its ids that is wanted.
-        format: "voc", "coco" or "yolo"; recognised from the path by default.
+        format: "voc", "coco", "yolo" or "mot"; recognised from the path by default.
     """
     with read_rows(find_results(path, dataset, format), dataset) as rows:
         by_image = ByImage(rows, dataset, class_map or {})
@@ -73,8 +75,12 @@ def find_results(path: PathLike, dataset: Dataset, format: str | None = None) ->
         raise InputError(f"{path} does not exist")
     if not (path.is_dir() or path.is_file()):
         raise InputError(f"{path} is a pipe or device, and cannot be read twice; give a file")
+    if (format or "mot").lower() == "mot" and (sequences := mot.result_files(path, dataset)):
+        return ResultFiles(path, "mot", sequences)
     texts = {"voc": devkit.result_files(path, dataset), "yolo": yolo.result_files(path, dataset)}
     name = checked_format(format or _format_of(path, dataset, texts["voc"], texts["yolo"]))
+    if name == "mot":
+        raise InputError(f"{path} holds no MOT results: a det.txt, or files named after sequences")
     return ResultFiles(path, name, texts.get(name, {}))
 
 

@@ -50,7 +50,7 @@ class Revisions:
             old = records["xyxy"][np.argsort(records["row"])]  # `ByImage` sorts within a batch
             new = np.frombuffer(self._boxes.read(old.nbytes)).reshape(-1, 4)
             scores = self.scores[start : start + len(records)]
-            stays = np.isnan(scores) | np.isclose(new, old, _ROUNDING, 0).all(axis=1)
+            stays = ~np.isfinite(scores) | np.isclose(new, old, _ROUNDING, 0).all(axis=1)
             for row, score in enumerate(scores.tolist()):
                 yield score, None if stays[row] else new[row].tolist()
 

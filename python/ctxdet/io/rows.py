@@ -20,7 +20,7 @@ StatedImage = tuple[Hashable, Hashable]  # its id and file name, as the file spe
 
 
 class ResultFiles(NamedTuple):
-    """Where detections lie. `texts` has each devkit file's class, or each YOLO file's image."""
+    """Where detections lie. `texts` has the class, image or sequence that each text file is for."""
 
     path: Path
     format: str

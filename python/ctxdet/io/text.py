@@ -17,9 +17,11 @@ from ctxdet._utils.files import PathLike
 from ctxdet.errors import InputError
 
 Item = TypeVar("Item")
-# A row's new score, or NaN to leave the row alone; and its box, as `Rows` holds it, if that moved.
+# A row's new score, NaN to leave the row alone, or `DROPPED`; and its box, as `Rows` holds it, if
+# that moved.
 Revision = tuple[float, Sequence[float] | None]
 
+DROPPED = -math.inf
 MAX_FILE_BYTES = 2**31
 PIECE_BYTES = 2**20
 FEWEST_FIELDS = 5  # of any row: a class and a box
@@ -164,6 +166,8 @@ def copy_revised(
     with target.open("w", encoding="utf-8", newline="") as file:
         for line in _lines(source):
             if _content(line) and not math.isnan((revision := next(revisions))[0]):
+                if revision[0] == DROPPED:
+                    continue
                 parts = _FIELD.split(line)
                 parts[1::2] = revise(parts[1::2], revision)
                 line = "".join(parts)

@@ -11,6 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from ctxdet._utils.files import PathLike
 from ctxdet._utils.parallel import single_threaded_blas
 from ctxdet._utils.records import Record, write_record
+from ctxdet.errors import InputError
+from ctxdet.evaluation.thresholds import HeldOutCounts, Thresholds
 from ctxdet.features.saving import extractor_from_record, extractor_record
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -48,6 +50,30 @@ class Model(BaseEstimator):
         """What the fit found, as text for a person."""
         raise NotImplementedError
 
+    def thresholds(
+        self, *, precision: float | None = None, recall: float | None = None
+    ) -> dict[str, float]:
+        """For each class, the threshold at which new images reach one of these goals.
+
+        Keep the detections that score at least that. Where no threshold assures the goal, a
+        `DataWarning` says so, and the class gets infinity for a precision, or 0 for a recall.
+        """
+        return self.threshold_table(precision, recall).scores
+
+    def threshold_table(
+        self, precision: float | None, recall: float | None, add_boxes: bool = False
+    ) -> Thresholds:
+        """`thresholds`, with what each gave on the held-out images."""
+        self._require_fit()
+        if (counts := self._held_out_counts(add_boxes)) is None:
+            raise InputError(
+                "this model has no held-out figures, since it is from an earlier release or had "
+                "too few objects; fit it again"
+            )
+        thresholds = counts.thresholds(precision, recall)
+        thresholds.warn()
+        return thresholds
+
     def to_record(self) -> Record:
         settings = {
             name: extractor_record(value) if callable(value) else _plain(value)
@@ -69,6 +95,9 @@ class Model(BaseEstimator):
         model = cls(**settings)
         model.classes_, model.threshold_ = tuple(record["classes"]), record["threshold"]
         return model
+
+    def _held_out_counts(self, add_boxes: bool) -> HeldOutCounts | None:
+        raise NotImplementedError
 
     def _require_fit(self) -> None:
         # check_is_fitted builds the estimator's tags, which takes as long as a small search.

@@ -2,6 +2,7 @@
 
 import colorsys
 import itertools
+import textwrap
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
@@ -27,7 +28,13 @@ Colour = tuple[int, int, int]
 
 _WHITE, _BLACK = (255, 255, 255), (0, 0, 0)
 _FOR, _AGAINST = (0, 140, 255), (255, 90, 0)
-_EXPLAINED_SIDE = 900
+_KERNELS = {
+    "restriction": "the white box",
+    "local": "the ring around it",
+    "global": "the whole image",
+}
+_EXPLAINED_SIDE, _LEAST_LEGEND_WIDTH = 900, 480
+_CROP_PIXELS, _CROP_SIDES, _LEAST_CROP = 280, 1.8, 64  # the second in sides of the box
 _SIDES = (480, 1920)  # pictures are scaled so that their long side lies between these
 
 
@@ -53,6 +60,29 @@ def draw_boxes(
             canvas.caption(
                 box[:2], captions[row] if captions else f"{label} {score:.2f}", _class_colour(label)
             )
+    return canvas.image
+
+
+def draw_crop(
+    image: ImageSource,
+    around: Floats,
+    truth: Annotations,
+    box: Floats | None,
+    earlier: Floats | None,
+) -> Image.Image:
+    """Some surroundings, with the objects in white, `box` in blue and `earlier` in orange."""
+    pixels = load_image(image)
+    size, centre = np.array(pixels.shape[1::-1]), (around[:2] + around[2:]) / 2
+    side = np.minimum(max(_CROP_SIDES * (around[2:] - around[:2]).max(), _LEAST_CROP), size)
+    start = np.clip(centre - side / 2, 0, size - side).astype(int)
+    (left, top), (right, bottom) = start, start + np.ceil(side).astype(int)
+    canvas, origin = _Canvas(pixels[top:bottom, left:right], _CROP_PIXELS), np.tile(start, 2)
+    for own in truth.xyxy:
+        canvas.outline(own - origin, _WHITE, 1)
+    shown = ((around, _WHITE),) if box is None else ((earlier, _AGAINST), (box, _FOR))
+    for own, colour in shown:
+        if own is not None:
+            canvas.outline(own - origin, colour, 2 if earlier is not None else 3)
     return canvas.image
 
 
@@ -101,10 +131,11 @@ def draw_polar(image: ImageSource, explanation: "Explanation") -> Image.Image:
             places.append(centre + (inner + outer) / 2 * np.array([np.cos(angle), np.sin(angle)]))
     canvas.regions(shapes, places, explanation.regions[:-1])
     canvas.outline(box, _WHITE, 2)
-    change = f"{explanation.before:.2f} → {explanation.after:.2f}"
-    text = f"{explanation.label} {change}, box {explanation.regions[-1]:+.2f}"
-    canvas.caption(np.zeros(2), text, _WHITE)
-    return canvas.image
+    return canvas.with_legend(
+        f"{explanation.label}: the detector gave {explanation.before:.2f}, and with context it is "
+        f"{explanation.after:.2f}. Each number is what that part of the surroundings adds to the "
+        f"log-odds; the white box itself adds {explanation.regions[-1]:+.2f}."
+    )
 
 
 def draw_ring(image: ImageSource, explanation: "RingExplanation") -> Image.Image:
@@ -113,9 +144,13 @@ def draw_ring(image: ImageSource, explanation: "RingExplanation") -> Image.Image
     shapes = [box[[[0, 1], [2, 1], [2, 3], [0, 3]],] for box in regions]
     canvas.regions(shapes, list((regions[:, :2] + regions[:, 2:]) / 2), explanation.region_scores)
     canvas.outline(regions[0], _WHITE, 2)
-    parts = ", ".join(f"{name} {value:+.2f}" for name, value in explanation.kernels.items())
-    canvas.caption(np.zeros(2), f"{explanation.label}: {parts}", _WHITE)
-    return canvas.image
+    parts = ", ".join(
+        f"{_KERNELS[name]} {value:+.2f}" for name, value in explanation.kernels.items()
+    )
+    return canvas.with_legend(
+        f"{explanation.label}: each number is what that part adds to the search's score. In all: "
+        f"{parts}."
+    )
 
 
 class _Canvas:
@@ -156,6 +191,20 @@ class _Canvas:
             if visible and free and abs(values[index]) >= 0.005:
                 self.caption(places[index], f"{values[index]:+.2f}", _WHITE, centred=True)
                 taken = np.vstack([taken, point])
+
+    def with_legend(self, text: str) -> Image.Image:
+        """The picture, above what its colours mean and then `text`."""
+        width, step = max(self.image.width, _LEAST_LEGEND_WIDTH), int(self._font.size * 1.5)
+        lines = textwrap.wrap(text, int(width / (0.6 * self._font.size)), max_lines=5)
+        sheet = Image.new("RGB", (width, self.image.height + step * (len(lines) + 2)), _WHITE)
+        sheet.paste(self.image)
+        draw, x, y = ImageDraw.Draw(sheet), step / 2, self.image.height + step / 2
+        draw.multiline_text((x, y + step), "\n".join(lines), _BLACK, self._font, spacing=step / 3)
+        for colour, meaning in ((_FOR, "speaks for the object"), (_AGAINST, "speaks against it")):
+            draw.rectangle((x, y, x + self._font.size, y + self._font.size), colour)
+            draw.text((x + step, y), meaning, _BLACK, self._font)
+            x += 2 * step + self._font.getlength(meaning)
+        return sheet
 
     def _points(self, values: Floats) -> list[float]:
         return np.clip(self._scale * np.ravel(values), -2e4, 2e4).tolist()

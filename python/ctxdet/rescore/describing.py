@@ -135,7 +135,8 @@ class TrainingData:
         dimension, has_words = (
             (features.dimension, bool(features.vocabulary)) if features else (None, False)
         )
-        return TrainingSet(classes, cues, votes, self.groups, dimension, has_words)
+        complete = np.logical_and.reduce(is_used[labels])
+        return TrainingSet(classes, cues, votes, self.groups, complete, dimension, has_words)
 
     @cached_property
     def _sizes(self) -> Floats:
@@ -243,7 +244,9 @@ class TrainingData:
 def ordered_and_matched(
     dataset: Dataset, detections: Mapping[str, Detections]
 ) -> tuple[dict[str, Detections], Matches]:
-    ordered = {key: in_canonical_order(found)[0] for key, found in detections.items()}
+    ordered = {
+        key: in_canonical_order(found, dataset.classes)[0] for key, found in detections.items()
+    }
     return ordered, match(dataset, ordered, dataset.classes)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+import ctxdet._core as _core
 from ctxdet._utils.arrays import Floats
 from ctxdet._utils.text import table
 from ctxdet.cues import Candidates
@@ -14,7 +15,8 @@ from ctxdet.data.detections import Detections
 from ctxdet.features import FeatureMap
 from ctxdet.learn.dense import Opinion
 from ctxdet.rescore.ordering import in_canonical_order
-from ctxdet.rescore.stage import SecondStage, probabilities
+from ctxdet.rescore.paper.descriptor import PolarDescriptor
+from ctxdet.rescore.stage import SecondStage, as_candidates
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,9 @@ def explain(
     features: FeatureMap | None,
     opinion: Opinion | None,
 ) -> Explanation:
-    found, places = in_canonical_order(detections)
-    candidates, own = stage.candidates(found, size, features, opinion), places[[index]]
+    found, places = in_canonical_order(detections, stage.classes)
+    candidates = as_candidates(found, size, features, stage.classes, stage.prior, opinion)
+    own = places[[index]]
     described = for_each_candidate(describe(stage.score_cues, candidates), len(candidates))
     rows, candidate = {cue: values[own] for cue, values in described.items()}, candidates.take(own)
     prior = stage.prior(found.scores[own])
@@ -70,14 +73,14 @@ def explain(
     regions, polar = None, next((cue for cue in stage.cues if isinstance(cue, Polar)), Polar())
     if polar.name in parts:
         regions = parts[polar.name] - _parts_when_occluded(stage, polar, candidate, rows)
-        if len(regions) < polar.bins(candidate).shape[1]:  # the box is another cue's
+        if not isinstance(polar, PolarDescriptor):  # the box is another cue's
             regions = np.append(regions, parts.get(Window.name, 0))
     return Explanation(
         str(detections.labels[index]),
         detections.xyxy[index],
         float(detections.scores[index]),
-        probabilities(without_context.margins).item(),
-        probabilities(scores.margins).item(),
+        _core.probabilities(without_context.margins).item(),
+        _core.probabilities(scores.margins).item(),
         parts,
         scores.confidences.item() if parts else 1.0,
         regions,

@@ -1,33 +1,19 @@
 """One order for an image's candidates, so that the order in which they came cannot matter."""
 
-import numpy as np
+from collections.abc import Sequence
 
+import ctxdet._core as _core
 from ctxdet._utils.arrays import Ints
+from ctxdet.cues.candidates import proposer_numbers
 from ctxdet.data.detections import PROPOSER, Detections
 
 
-def in_canonical_order(found: Detections) -> tuple[Detections, Ints]:
+def in_canonical_order(found: Detections, classes: Sequence[str]) -> tuple[Detections, Ints]:
     """The distinct candidates from the highest score down, and each given row's place among them.
 
-    Ties go by box and then by label. Nothing tells the copies of a repeated row apart, so they
-    are one candidate.
+    They lack the columns that no cue sees, which can be as large as masks.
     """
-    order = (-found.scores).argsort()
-    scores = found.scores[order]
-    falls = scores[1:] != scores[:-1]
-    if falls.all():  # the usual case, and several times as quick
-        return _rows(found, order), order.argsort()
-    order = np.lexsort((found.proposers, found.labels, *found.xyxy.T, -found.scores))
-    ordered = _rows(found, order)
-    xyxy, labels = ordered.xyxy, ordered.labels
-    repeats = ~falls & (labels[1:] == labels[:-1]) & (xyxy[1:] == xyxy[:-1]).all(axis=1)
-    distinct = np.append(True, ~repeats)
-    return _rows(ordered, np.flatnonzero(distinct)), (distinct.cumsum() - 1)[order.argsort()]
-
-
-def _rows(found: Detections, rows: Ints) -> Detections:
-    """Without the columns that no cue sees, which can be as large as masks."""
+    rows, places = _core.canonical_order(found.numbered(classes), proposer_numbers(found.proposers))
     data = {PROPOSER: found.data[PROPOSER][rows]} if PROPOSER in found.data else {}
-    return Detections.unchecked(
-        found.xyxy.take(rows, axis=0), found.scores[rows], found.labels[rows], data
-    )
+    ordered = Detections.unchecked(found.xyxy[rows], found.scores[rows], found.labels[rows], data)
+    return ordered, places

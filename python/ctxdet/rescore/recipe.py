@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 from ctxdet._utils.arrays import Floats
 from ctxdet.cues import Cue
@@ -51,6 +51,13 @@ class Solution:
     unshrunk: Sequence[Floats] | None = None
 
 
+class LearningCurve(NamedTuple):
+    """What half of the images teach, as a share of what they all do."""
+
+    half: float
+    rises: bool
+
+
 class Recipe(ABC):
     """Attributes:
     sift: what it means by features="sift".
@@ -85,6 +92,9 @@ class Recipe(ABC):
 
     def pixels_help(self, trial: TrainingSet, seed: int) -> bool:
         return True
+
+    def learning_curve(self, training: TrainingSet, seed: int) -> LearningCurve | None:
+        return None
 
     @abstractmethod
     def fit(self, training: TrainingSet, d: float | None, seed: int) -> Solution:

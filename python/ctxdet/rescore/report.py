@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -14,14 +14,17 @@ from ctxdet.errors import ConvergenceWarning, DataWarning
 from ctxdet.evaluation.comparison import Estimate
 from ctxdet.evaluation.operating_point import OperatingPoint
 from ctxdet.evaluation.text import points, with_interval
+from ctxdet.evaluation.thresholds import HeldOutCounts
+from ctxdet.evaluation.tradeoff import Tradeoff
+from ctxdet.evaluation.verdict import Verdict
 from ctxdet.rescore.gains import Gain
-from ctxdet.rescore.recipe import ClassFit
+from ctxdet.rescore.recipe import ClassFit, LearningCurve
 from ctxdet.rescore.training_set import ClassExamples
+from ctxdet.rescore.verdict import verdict
 
 _ENOUGH_OBJECTS = 30  # to give advice on
-_NEARLY_ALL = 0.95  # of the context
-_ROOM_FOR_DINOV2 = 0.04  # in AP; deep features tend to take a sixth of it or more
 _MEMORISED_AP = 0.96  # hardly any detector reaches it on new images
+_RAISED_THRESHOLD = 0.09  # as a score; a few points of recall lie below it
 _HIGH_THRESHOLD = 0.2  # as a score, and as the share of the weakest candidates that are true
 
 
@@ -77,6 +80,9 @@ class FitReport:
     box_trust: the share of each move that the box head makes.
     could_use_dinov2: whether there were photos, and only SIFT was tried on them.
     gain_with_added_boxes: with boxes moved too; None without a second opinion.
+    cut_at: the lowest score, if a lower export threshold would add useful candidates.
+    learning_curve: measured only where the gain is small.
+    counts, counts_with_added_boxes: what `thresholds` goes by.
     """
 
     classes: dict[str, ClassReport]
@@ -90,6 +96,12 @@ class FitReport:
     box_trust: float = 0.0
     could_use_dinov2: bool = False
     gain_with_added_boxes: Gain | None = None
+    images: int = 0
+    cut_at: float | None = None
+    tradeoff: Tradeoff | None = None
+    learning_curve: LearningCurve | None = None
+    counts: HeldOutCounts | None = field(default=None, compare=False, repr=False)
+    counts_with_added_boxes: HeldOutCounts | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
@@ -99,8 +111,27 @@ class FitReport:
             for key in ("gain", "gain_with_moved_boxes", "gain_with_added_boxes", "unshrunk_gain")
             if record.get(key)
         }
-        point = OperatingPoint(**record["operating_point"])
-        return cls(**{**record, **gains, "classes": classes, "operating_point": point})
+        parts: Record = {
+            "classes": classes,
+            "operating_point": OperatingPoint(**record["operating_point"]),
+        }
+        for key, kind in (("tradeoff", Tradeoff), ("learning_curve", LearningCurve)):
+            parts[key] = kind(*record[key]) if record.get(key) else None
+        for key in ("counts", "counts_with_added_boxes"):
+            parts[key] = HeldOutCounts.from_record(record.get(key))
+        return cls(**{**record, **gains, **parts})
+
+    @property
+    def means(self) -> tuple[float, float, float]:
+        """Of the classes' `max_recall`, `ap_before` and `ap_after`."""
+        scored = [figures for figures in self.classes.values() if figures.objects]
+        rows = [(own.max_recall, own.ap_before, own.ap_after) for own in scored]
+        max_recall, before, after = np.mean(rows or [(0, 0, 0)], axis=0).tolist()
+        return max_recall, before, after
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return verdict(self)
 
     def warn(self) -> None:
         for advice in self.advice:
@@ -110,66 +141,49 @@ class FitReport:
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def __str__(self) -> str:
-        scored = [figures for figures in self.classes.values() if figures.objects]
         rows = [
             [
                 name,
                 f"{figures.candidates:,}",
-                *(
-                    f"{100 * value:.1f}"
-                    for value in (figures.max_recall, figures.ap_before, figures.ap_after)
-                ),
-                f"{figures.risk_before:.3f} to {figures.risk_after:.3f}",
+                *map(points, (figures.ap_before, figures.ap_after, figures.max_recall)),
                 f"keeps the detector's order: {figures.kept_because}"
                 if figures.kept_because
                 else "",
             ]
             for name, figures in self.classes.items()
         ]
-        means = np.mean(
-            [(figures.max_recall, figures.ap_before, figures.ap_after) for figures in scored]
-            or [(0, 0, 0)],
-            axis=0,
-        )
-        rows.append(["mean", "", *(f"{100 * value:.1f}" for value in means), "", ""])
-        header = ["class", "candidates", "max recall", "AP before", "AP after", "context risk", ""]
-        lines = [
-            "Out-of-fold all-point AP at IoU 0.5:",
-            table(header, rows),
-            *self._gain_lines(),
-            "Cue weights: "
-            + ", ".join(f"{cue} {weight:.2f}" for cue, weight in self.cue_weights.items()),
+        max_recall, before, after = self.means
+        rows.append(["mean", "", *map(points, (before, after, max_recall)), ""])
+        weights = ", ".join(f"{cue} {weight:.2f}" for cue, weight in self.cue_weights.items())
+        lines = [f"{self.verdict}\n"] if self.verdict else []
+        lines += [
+            "AP50 out of fold:",
+            table(["class", "candidates", "before", "after", "best possible", ""], rows),
+            *self.gain_lines(),
+            f"Cue weights: {weights}",
             str(self.operating_point),
         ]
-        max_recall, _, ap_after = means
-        if self.could_use_dinov2 and max_recall - ap_after >= _ROOM_FOR_DINOV2:
-            lines.append(
-                f"Perfect scores would add {points(max_recall - ap_after)} more points, so DINOv2 "
-                "is likely to be worth trying: --features dinov2"
-            )
         if unconverged := [name for name, figures in self.classes.items() if not figures.converged]:
             lines.append(f"Not converged: {', '.join(unconverged)}")
         return "\n".join(lines)
 
-    def _gain_lines(self) -> list[str]:
+    def gain_lines(self) -> list[str]:
+        """A line for each metric, with the 95% intervals."""
         if self.gain is None:
             return []
-        gains = {"new scores": self.gain, "and boxes moved": self.gain_with_moved_boxes}
-        gains["and boxes added"] = self.gain_with_added_boxes
-        notes, share = [], self.settings.get("trust", 1)
-        if share < _NEARLY_ALL:
-            gains["context in full"] = self.unshrunk_gain
-            notes.append(
-                f"The evidence supports {share:.0%} of the context, so no more is applied."
-            )
-        if not self.box_trust:
-            notes.append("Moving boxes shows no gain, so they stay where they are.")
-        rows = [
-            [name, *(with_interval(estimate, "+") for estimate in gain)]
-            for name, gain in gains.items()
-            if gain
+        gains = {"new scores": self.gain}
+        if self.box_trust and self.gain_with_moved_boxes:
+            gains["and boxes moved"] = self.gain_with_moved_boxes
+        if self.gain_with_added_boxes:
+            gains["and boxes added"] = self.gain_with_added_boxes
+        lines = [
+            f"Gain in {metric}: "
+            + "; ".join(f"{name} {with_interval(gain[index], '+')}" for name, gain in gains.items())
+            for index, metric in enumerate(("AP50", "COCO AP"))
         ]
-        return [table(["gain (95% interval)", "AP50", "COCO AP"], rows), *notes]
+        if not self.box_trust:
+            lines.append("Moving boxes shows no gain, so they stay where they are.")
+        return lines
 
 
 def context_risk(scores: Floats, true: Bools) -> float:
@@ -179,9 +193,27 @@ def context_risk(scores: Floats, true: Bools) -> float:
     return float(not_below.sum() / max(1, len(false) * true.sum()))
 
 
-def advice_on(classes: Sequence[ClassExamples], probabilities: bool) -> list[str]:
+def cut_at(classes: Sequence[ClassExamples], probabilities: bool) -> float | None:
+    """The lowest score, if weaker candidates would often be true."""
+    scores, true = _scores_and_outcomes(classes)
+    if true.sum() < _ENOUGH_OBJECTS:
+        return None
+    is_high = probabilities and scores.min() >= _RAISED_THRESHOLD
+    return float(scores.min()) if is_high or _weakest(scores, true) > _HIGH_THRESHOLD else None
+
+
+def _scores_and_outcomes(classes: Sequence[ClassExamples]) -> tuple[Floats, Bools]:
     scores = np.concatenate([examples.matches.detections.scores for examples in classes])
-    true = np.concatenate([examples.true for examples in classes])
+    return scores, np.concatenate([examples.true for examples in classes])
+
+
+def _weakest(scores: Floats, true: Bools) -> float:
+    """The share of the weakest candidates that are true."""
+    return float(true[np.argsort(scores)[: max(10, len(scores) // 10)]].mean())
+
+
+def advice_on(classes: Sequence[ClassExamples], probabilities: bool) -> list[str]:
+    scores, true = _scores_and_outcomes(classes)
     objects = np.array([examples.objects.sum() for examples in classes])
     if objects.sum() < _ENOUGH_OBJECTS or not len(scores):
         return []
@@ -192,7 +224,7 @@ def advice_on(classes: Sequence[ClassExamples], probabilities: bool) -> list[str
             "training set, where it makes too few mistakes to learn from; export candidates from "
             "images that it was not trained on"
         )
-    weakest = true[np.argsort(scores)[: max(10, len(scores) // 10)]].mean()
+    weakest = _weakest(scores, true)
     starts_high = probabilities and min(scores.min(), true.mean()) >= _HIGH_THRESHOLD
     if weakest > _HIGH_THRESHOLD or starts_high:
         advice.append(

@@ -1,52 +1,53 @@
 """The public face of rescoring."""
 
 import itertools
+import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Literal, Self
+from pathlib import Path
+from typing import Any, Literal, Self
 
 import numpy as np
 
-import ctxdet._core as _core
-from ctxdet._utils.arrays import ranking
 from ctxdet._utils.files import PathLike
 from ctxdet._utils.records import Record
+from ctxdet.adapters.any_result import adapt
+from ctxdet.adapters.columns import Names
 from ctxdet.cues import Cue
 from ctxdet.cues.opinion import SecondOpinion
 from ctxdet.cues.votes import Votes
 from ctxdet.data.conventions import Conventions
-from ctxdet.data.dataset import Dataset, require_sizes
-from ctxdet.data.detections import CONFIDENCE, PROPOSER, Detections
+from ctxdet.data.dataset import Dataset, Sample, require_sizes
+from ctxdet.data.detections import CONFIDENCE, Detections
 from ctxdet.data.images import ImageSource, image_size
 from ctxdet.data.tables import check_ids
 from ctxdet.errors import InputError
+from ctxdet.evaluation.thresholds import HeldOutCounts, passing
 from ctxdet.features import Backbone, FeatureMap, extract
 from ctxdet.features.extractor import ExtractorFunction
 from ctxdet.features.saving import extractor_from_record, extractor_record
 from ctxdet.features.source import FeatureMaps, FeatureSource, map_features
-from ctxdet.learn.dense import Opinion, affordable
+from ctxdet.learn.dense import affordable
 from ctxdet.learn.model import Model, fitting
-from ctxdet.rescore.checks.class_ids import as_given, with_class_names
 from ctxdet.rescore.checks.profile import Profile
-from ctxdet.rescore.checks.summary import BatchSummary, require_detections
+from ctxdet.rescore.checks.summary import BatchSummary, KnownClasses, require_detections
 from ctxdet.rescore.default.recipe import DefaultRecipe
 from ctxdet.rescore.describing import TrainingData
 from ctxdet.rescore.explanation import Explanation, explain
+from ctxdet.rescore.exporting import export
 from ctxdet.rescore.paper.recipe import PaperRecipe
 from ctxdet.rescore.recipe import Recipe
 from ctxdet.rescore.report import FitReport
+from ctxdet.rescore.running import Options, Rescoring, SizedDetections
 from ctxdet.rescore.second_opinion import SecondDetector
-from ctxdet.rescore.stage import SecondStage, probabilities
+from ctxdet.rescore.stage import SecondStage
 from ctxdet.rescore.training import fit_stage, training_set
 
 Picture = ImageSource | FeatureMap | tuple[int, int] | None
 
 RECIPES = {recipe.name: recipe for recipe in (DefaultRecipe(), PaperRecipe())}
-
-_LEAST_ADDED_SCORE = 0.002
-_CANDIDATES_FOR_A_THREAD = 150  # without pixels, an image with fewer is mostly Python's time
 
 
 class Rescorer(Model):
@@ -66,6 +67,7 @@ class Rescorer(Model):
     Attributes:
         classes_: the classes that it rescores.
         report_: out-of-fold figures, cue weights and advice; see `FitReport`.
+        held_out_: the out-of-fold boxes, for `report.write_fit_report`. They are not saved.
         profile_: what the training candidates were like, to check later ones by.
         threshold_: the recommended threshold on the new scores.
         second_stage_: the fitted cues and heads.
@@ -133,7 +135,7 @@ class Rescorer(Model):
         if not classes:
             raise InputError("there are no candidates of these classes to learn from")
 
-        summary = BatchSummary(data.classes, data.images())
+        summary = BatchSummary(KnownClasses(data.classes, classes), data.images())
 
         source, second_detector = None, None
         with ExitStack() as stack:
@@ -145,15 +147,15 @@ class Rescorer(Model):
                 source = stack.enter_context(source.extracting_once())
                 second_detector, data = SecondDetector.fitted(data, source, learn_from)
             training = training_set(data, recipe, cues, source, classes, self.cues is not None)
-        stage, report = fit_stage(data, training, recipe, self.d)
+        stage, report, self.held_out_ = fit_stage(data, training, recipe, self.d)
         lacks_dinov2 = has_pixels and self.features == "sift" and feature_maps is None
-        self.second_stage_, self.report_ = stage, replace(report, could_use_dinov2=lacks_dinov2)
+        self.report_ = replace(report, could_use_dinov2=lacks_dinov2)
 
         self.profile_ = Profile.of(summary, any(CONFIDENCE in found.data for found in given))
-        self.conventions_ = next(filter(None, (found.conventions for found in given)), None)
+        conventions = next(filter(None, (found.conventions for found in given)), None)
         self.class_ids_ = {name: key for key, name in dataset.origin.class_names.items()}
         self.extractor_, self.recipe_ = source.extractor if source else None, recipe
-        self.second_detector_ = second_detector
+        self._rescoring = Rescoring(stage, second_detector, tuple(classes), conventions)
         self.threshold_, self.classes_ = self.report_.operating_point.threshold, tuple(classes)
         self.report_.warn()
         return self
@@ -166,8 +168,19 @@ class Rescorer(Model):
     def needs_pixels(self) -> bool:
         """If not, an image's (width, height) can stand in for it."""
         self._require_fit()
-        on_boxes_alone = all(cue.accepts(None) for cue in self.second_stage_.cues)
-        return self.second_detector_ is not None or not on_boxes_alone
+        return self._rescoring.second_detector is not None or self._rescoring.stage.reads_features
+
+    @property
+    def second_stage_(self) -> SecondStage:
+        return self._rescoring.stage
+
+    @property
+    def second_detector_(self) -> SecondDetector | None:
+        return self._rescoring.second_detector
+
+    @property
+    def conventions_(self) -> Conventions | None:
+        return self._rescoring.conventions
 
     @property
     def cues_(self) -> tuple[str, ...]:
@@ -199,12 +212,42 @@ class Rescorer(Model):
             check: whether to refuse scores and boxes that are plainly unlike training's.
         """
         self._require_fit()
-        self._check_options(move_boxes, add_boxes)
+        options = self._options(move_boxes, add_boxes)
         if not (len(require_detections(detections)) or add_boxes):
             return _with_nothing_to_rescore(detections)
         size, features = self._size_and_features(image)
         self._check([(size, detections)], check)
-        return self._rescore(move_boxes, add_boxes, features, (size, detections))
+        return self._rescoring(options, features, (size, detections))
+
+    def rescore_result(
+        self,
+        result: Any,
+        image: Picture = None,
+        *,
+        names: Names | None = None,
+        threshold: float | Mapping[str, float] = -math.inf,
+        move_boxes: bool = False,
+        add_boxes: bool = False,
+        check: bool = True,
+    ) -> Any:
+        """`rescore` for one image's Ultralytics, supervision, torchvision or transformers result.
+
+        It returns the same type, with masks, keypoints and track ids in step.
+
+        Args:
+            image: RGB. An Ultralytics result brings its own.
+            names: the class of each id, where the result has no names or others than training's.
+            threshold: the lowest new score to keep; or one for each class, from `thresholds`.
+        """
+        self._require_fit()
+        adapted = adapt(result, names, self.second_stage_.classes)
+        if adapted.image is not None and not isinstance(image, FeatureMap):
+            height, width = adapted.image.shape[:2]
+            image = adapted.image if self.needs_pixels else (width, height)
+        better = self.rescore(
+            image, adapted.detections, move_boxes=move_boxes, add_boxes=add_boxes, check=check
+        )
+        return adapted.back(better[passing(better, threshold)])
 
     def rescore_all(
         self,
@@ -222,33 +265,62 @@ class Rescorer(Model):
         `UnreadableImageWarning`. Many images show more than one does, so `check` refuses more than
         in `rescore`. It does so before anything is yielded.
         """
-        source = (
-            FeatureSource(self.extractor_, self.cache, feature_maps) if self.needs_pixels else None
-        )
-        self._check_options(move_boxes, add_boxes)
+        self._require_fit()
+        options = self._options(move_boxes, add_boxes)
         check_ids(dataset, detections)
         require_sizes(dataset)
         nothing = Detections.empty()
-        images = ((sample.size, detections.get(sample.id, nothing)) for sample in dataset)
-        counts = self._check(images, check).counts
+
+        def sized(samples: Iterable[Sample]) -> Iterator[SizedDetections]:
+            return ((sample.size, detections.get(sample.id, nothing)) for sample in samples)
+
+        counts = self._check(sized(dataset), check).counts
         has_work = [add_boxes or count > 0 for count in counts]
         filled = list(itertools.compress(dataset, has_work))
-        jobs = ((sample.size, detections.get(sample.id, nothing)) for sample in filled)
-        brief = source is None and sum(counts) < _CANDIDATES_FOR_A_THREAD * len(filled)
-        results = map_features(
-            partial(self._rescore, move_boxes, add_boxes),
-            source,
-            filled,
-            jobs,
-            "rescoring",
-            go_on_without=True,
-            brief=brief,
-        )
+        if self.needs_pixels:
+            source = FeatureSource(self.extractor_, self.cache, feature_maps)
+            task = partial(self._rescoring, options)
+            pairs = map_features(
+                task, source, filled, sized(filled), "rescoring", go_on_without=True
+            )
+            results: Iterator[Detections] = (result for _, result in pairs)
+        else:
+            results = self._rescoring.without_pixels(options, sized(filled), sum(counts))
         for key, is_filled in zip(dataset.ids, has_work, strict=True):
             if is_filled:
-                yield key, next(results)[1]
+                yield key, next(results)
             else:
                 yield key, _with_nothing_to_rescore(detections.get(key, nothing))
+
+    def thresholds(
+        self,
+        *,
+        precision: float | None = None,
+        recall: float | None = None,
+        add_boxes: bool = False,
+    ) -> dict[str, float]:
+        """For each class, the threshold at which new images reach one of these goals.
+
+        Keep the detections that score at least that. Where no threshold assures the goal, a
+        `DataWarning` says so, and the class gets infinity for a precision, or 0 for a recall.
+        Pass `add_boxes` if `rescore` will be given it.
+        """
+        return self.threshold_table(precision, recall, add_boxes).scores
+
+    def export(self, path: PathLike) -> list[Path]:
+        """Writes the model file, which the C++ library's `ctxdet::Rescorer` reads.
+
+        Its networks go beside it, as `NAME.backbone.onnx` and `NAME.head.onnx`.
+
+        Returns:
+            The files that it wrote.
+        """
+        self._require_fit()
+        if own := self.second_stage_.users_cues:
+            raise InputError(f"the cue {own[0].name!r} runs only in Python; use save instead")
+        backbone = self.extractor_ if self.needs_pixels else None
+        head = self.second_detector_.head if self.second_detector_ else None
+        return export(self.to_record(), Path(path), backbone, head)
 
     def named(self, images: Dataset) -> Dataset:
         """`images`, told how the training results numbered things, to read detections by.
@@ -268,12 +340,14 @@ class Rescorer(Model):
     ) -> Explanation:
         """Splits the change in one of the image's detections among the cues."""
         self._require_fit()
-        detections = self._with_class_names(detections)
+        detections = self._rescoring.named(detections)
         if (label := str(detections.labels[index])) not in self.classes_:
             raise InputError(f"the model does not rescore the class {label!r}")
         size, features = self._size_and_features(image)
         self._check([(size, detections)], check)
-        extended, opinion = self._with_second_opinion(detections, size, features)
+        extended, opinion = detections, None
+        if self.second_detector_ and features:
+            extended, opinion = self.second_detector_(detections, features, size)
         return explain(
             self.second_stage_, extended, index % len(detections), size, features, opinion
         )
@@ -296,16 +370,23 @@ class Rescorer(Model):
         model.radii, model.recipe_ = tuple(model.radii), RECIPES[record["recipe"]]
         model.extractor_ = extractor_from_record(record["extractor"])
         cue_types: dict[str, type[Cue]] = {**model.recipe_.cue_types, Votes.name: Votes}
-        model.second_stage_ = SecondStage.from_record(record["second_stage"], cue_types)
-        second = record["second_detector"]
-        model.second_detector_ = SecondDetector.from_record(second) if second else None
+        second, conventions = record["second_detector"], record["conventions"]
+        model._rescoring = Rescoring(
+            SecondStage.from_record(record["second_stage"], cue_types),
+            SecondDetector.from_record(second) if second else None,
+            model.classes_,
+            Conventions(**conventions) if conventions else None,
+        )
         model.class_ids_ = record["class_ids"]
-        model.conventions_ = Conventions(**record["conventions"]) if record["conventions"] else None
         model.profile_ = Profile(
             **record["profile"] | {"extent": tuple(record["profile"]["extent"])}
         )
         model.report_ = FitReport.from_record(record["report"])
         return model
+
+    def _held_out_counts(self, add_boxes: bool) -> HeldOutCounts | None:
+        self._options(False, add_boxes)
+        return self.report_.counts_with_added_boxes if add_boxes else self.report_.counts
 
     def _cues(self, recipe: Recipe, has_pixels: bool, has_other_images: bool) -> list[Cue]:
         cues = recipe.cues(self.cues, self.directions, self.radii)
@@ -317,9 +398,6 @@ class Rescorer(Model):
         return [
             cue for cue in cues if is_deep or has_other_images or not isinstance(cue, SecondOpinion)
         ]
-
-    def _with_class_names(self, found: Detections) -> Detections:
-        return with_class_names(require_detections(found), self.conventions_, self.classes_)
 
     def _size_and_features(self, image: Picture) -> tuple[tuple[int, int], FeatureMap | None]:
         if image is None or (isinstance(image, tuple) and self.needs_pixels):
@@ -334,52 +412,18 @@ class Rescorer(Model):
             return features.image_size, features
         return image_size(image), None
 
-    def _with_second_opinion(
-        self, found: Detections, size: tuple[int, int], features: FeatureMap | None
-    ) -> tuple[Detections, Opinion | None]:
-        if self.second_detector_ is None or features is None:
-            return found, None
-        return self.second_detector_(found, features, size)
-
-    def _rescore(
-        self,
-        move: bool,
-        add: bool,
-        features: FeatureMap | None,
-        job: tuple[tuple[int, int], Detections],
-    ) -> Detections:
-        size, given = job
-        named, opinion = self._with_second_opinion(self._with_class_names(given), size, features)
-        if not len(named):
-            return _with_nothing_to_rescore(given)
-        xyxy, log_odds, confidences = self.second_stage_.apply(named, size, features, move, opinion)
-        is_known = _core.label_positions(named.labels, self.classes_) >= 0
-        scores = np.where(is_known, probabilities(log_odds), named.scores)
-        own = slice(len(given))
-        data = given.data | {CONFIDENCE: confidences[own]}
-        result = Detections.unchecked(xyxy[own], scores[own], given.labels, data, given.metadata)
-        if not add:
-            return result
-        new = len(given) + np.flatnonzero((is_known & (scores >= _LEAST_ADDED_SCORE))[len(given) :])
-        new = new[ranking(scores[new])]
-        labels = as_given(named.labels[new], given, self.conventions_)
-        data = {CONFIDENCE: confidences[new], PROPOSER: named.proposers[new]}
-        return result.followed_by(Detections.unchecked(xyxy[new], scores[new], labels, data))
-
-    def _check_options(self, move_boxes: bool, add_boxes: bool) -> None:
+    def _options(self, move_boxes: bool, add_boxes: bool) -> Options:
         if move_boxes and self.report_.gain is None:
             raise InputError("this model is from a release that could not move boxes; fit it again")
         if add_boxes and self.second_detector_ is None:
             raise InputError("only a second opinion adds boxes; fit the model on DINOv2 features")
+        return Options(move_boxes, add_boxes)
 
-    def _check(
-        self, images: Iterable[tuple[tuple[int, int], Detections]], refuse: bool
-    ) -> BatchSummary:
-        named = ((size, self._with_class_names(found)) for size, found in images)
-        summary = BatchSummary(self.second_stage_.classes, named)
+    def _check(self, images: Iterable[SizedDetections], refuse: bool) -> BatchSummary:
+        summary = self._rescoring.summary(images)
         if refuse:
             self.profile_.check(summary, self.second_stage_.prior)
-        summary.warn_of_other_classes(self.classes_)
+        summary.warn_of_other_classes()
         return summary
 
 

@@ -5,12 +5,10 @@ from functools import partial
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
 
 import ctxdet._core as _core
 from ctxdet._utils.arrays import Ints
 from ctxdet._utils.records import Record
-from ctxdet.data.boxes import iou
 from ctxdet.data.dataset import Dataset, require_sizes
 from ctxdet.data.detections import PROPOSER, Detections
 from ctxdet.data.groups import image_groups
@@ -20,9 +18,6 @@ from ctxdet.features.source import FeatureSource, map_features
 from ctxdet.learn.dense import DenseHead, Lessons, Opinion
 from ctxdet.learn.folds import NO_FOLD
 from ctxdet.rescore.describing import TrainingData
-
-_SAME_OBJECT = 0.5  # as an IoU
-_LEAST_LOG_ODDS = -4.0  # of a box to add
 
 
 @dataclass(frozen=True)
@@ -67,32 +62,33 @@ class SecondDetector:
             detections[key], opinions[key] = both
         return fitted, data.with_opinions(detections, opinions)
 
+    def opinion(self, features: FeatureMap, size: tuple[int, int], fold: int = NO_FOLD) -> Opinion:
+        """In the pixels of an image of this size."""
+        opinion = self.head(features, fold)
+        scale = np.tile(np.divide(size, features.image_size), 2)
+        return opinion._replace(xyxy=opinion.xyxy * scale)
+
     def __call__(
         self, found: Detections, features: FeatureMap, size: tuple[int, int], fold: int = NO_FOLD
     ) -> tuple[Detections, Opinion]:
         """`found`, followed by the head's boxes that none of them is near; and its opinion."""
-        opinion = self.head(features, fold)
-        opinion = opinion._replace(
-            xyxy=opinion.xyxy * np.tile(np.divide(size, features.image_size), 2)
+        opinion = self.opinion(features, size, fold)
+        xyxy, scores, labels = _core.missed_boxes(
+            found.numbered(self.classes), opinion, self.lowest_score, self.score_step
         )
-        xyxy, log_odds, labels = opinion.suppressed(_SAME_OBJECT)
-        same_class = labels[:, None] == _core.label_positions(found.labels, self.classes)
-        is_known = (same_class & (iou(xyxy, found.xyxy) > _SAME_OBJECT)).any(axis=1)
-        new = ~is_known & (log_odds > _LEAST_LOG_ODDS)
-        scores = self.lowest_score - self.score_step * expit(-log_odds[new])
-        added = Detections(
-            xyxy[new],
-            scores,
-            np.array(self.classes)[labels[new]],
-            {PROPOSER: [self.head.name] * new.sum()},
-        )
+        proposers = {PROPOSER: [self.head.name] * len(labels)}
+        added = Detections(xyxy, scores, np.array(self.classes)[labels], proposers)
         given = Detections.unchecked(
             found.xyxy, found.scores, found.labels, {PROPOSER: np.full(len(found), "detector")}
         )
         return Detections.concatenate([given, added]), opinion
 
+    @property
+    def joining(self) -> Record:
+        return {"lowest_score": self.lowest_score, "score_step": self.score_step}
+
     def to_record(self) -> Record:
-        return {**vars(self), "head": self.head.to_record()}
+        return {"head": self.head.to_record(), "classes": self.classes, **self.joining}
 
     @classmethod
     def from_record(cls, record: Record) -> Self:

@@ -1,37 +1,26 @@
-"""The fitted second stage: candidates -> cues -> box head and score head."""
+"""The fitted second stage: candidates -> cues -> box head and score head. The core runs it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
-from typing import NamedTuple, Self
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit
 
 import ctxdet._core as _core
-from ctxdet._utils.arrays import Floats
-from ctxdet._utils.records import Record, part_from_record
+from ctxdet._utils.arrays import Array, Floats, Ints
+from ctxdet._utils.parallel import thread_count
+from ctxdet._utils.records import Record, WithoutCaches, flattened, part_from_record
 from ctxdet.cues import Candidates, Cue
-from ctxdet.cues.cue import describe
-from ctxdet.data.detections import Detections
-from ctxdet.errors import InputError
+from ctxdet.cues.candidates import image_context, proposer_numbers
+from ctxdet.cues.cue import CueRows, describe
+from ctxdet.cues.measured import CoreCue
+from ctxdet.data.detections import PROPOSER, Detections
 from ctxdet.features import FeatureMap
-from ctxdet.learn.dense import Opinion
+from ctxdet.learn.dense import DenseHead, Opinion
 from ctxdet.rescore.box_head import BoxHead
-from ctxdet.rescore.ordering import in_canonical_order
 from ctxdet.rescore.prior import Prior
 from ctxdet.rescore.score_head import ScoreHead
-
-MAX_CANDIDATES = 20_000  # in one image
-
-_FARTHEST_EDGE = 1e6  # in pixels; keeps areas within single precision
-_FARTHEST_LOG_ODDS = 25  # beyond it, neighbouring probabilities would round to the same
-
-
-def probabilities(log_odds: Floats) -> Floats:
-    """Far log-odds are compressed and not cut, so that they keep their order."""
-    limited = log_odds.clip(-_FARTHEST_LOG_ODDS, _FARTHEST_LOG_ODDS)
-    return expit(limited + np.arcsinh(log_odds - limited))
 
 
 def as_candidates(
@@ -42,15 +31,8 @@ def as_candidates(
     prior: Prior,
     opinion: Opinion | None = None,
 ) -> Candidates:
-    if len(found) > MAX_CANDIDATES:
-        raise InputError(f"an image has at most {MAX_CANDIDATES:,} candidates, not {len(found):,}")
-    labels = _core.label_positions(found.labels, classes)
-    labels[labels < 0] = len(classes)
-    xyxy = found.xyxy.clip(-_FARTHEST_EDGE, _FARTHEST_EDGE)
-    scores, logits = prior.from_zero_to_one(found.scores), prior.standardised(found.scores)
-    return Candidates(
-        size, features, len(classes), xyxy, labels, scores, logits, found.proposers, opinion
-    )
+    columns = prior.core.cue_columns(found.numbered(classes), len(classes))
+    return Candidates(size, features, len(classes), *columns, found.proposers, opinion)
 
 
 class Rescored(NamedTuple):
@@ -58,11 +40,10 @@ class Rescored(NamedTuple):
 
     xyxy: Floats
     log_odds: Floats
-    confidences: Floats
 
 
 @dataclass(frozen=True, eq=False)
-class SecondStage:
+class SecondStage(WithoutCaches):
     """Attributes:
     classes: those that the cues tell apart. The heads' labels are positions in it.
     dimension: of the feature maps that it was fitted on, if any.
@@ -81,39 +62,32 @@ class SecondStage:
     def score_cues(self) -> list[Cue]:
         return [cue for cue in self.cues if cue.name in self.score_head.cues]
 
-    def apply(
-        self,
-        detections: Detections,
-        size: tuple[int, int],
-        features: FeatureMap | None,
-        move: bool,
-        opinion: Opinion | None = None,
-    ) -> Rescored:
-        found, places = in_canonical_order(detections)
-        candidates, xyxy = self.candidates(found, size, features, opinion), detections.xyxy
-        rows = describe(self.cues if move else self.score_cues, candidates)
-        if move and self.box_head is not None:
-            moved = self.box_head(rows, candidates.labels, size, candidates.xyxy)
-            # By the change, so that a box that does not move keeps every digit.
-            xyxy = xyxy + (moved - candidates.xyxy)[places]
-            if self.scores_moved_boxes:
-                del rows  # they can be large, and their memory serves again
-                rows, xyxy = describe(self.cues, replace(candidates, xyxy=moved)), moved[places]
-        scores = self.score_head(rows, candidates.labels, self.prior(found.scores))
-        return Rescored(xyxy, scores.margins[places], scores.confidences[places])
+    @cached_property
+    def reads_features(self) -> bool:
+        return not all(cue.accepts(None) for cue in self.cues)
 
-    def candidates(
+    def apply(
+        self, detections: Detections, features: FeatureMap, opinion: Opinion | None = None
+    ) -> Rescored:
+        """Moves and scores a proposer's boxes."""
+        job = self.job(detections, features.image_size, features, opinion)
+        [(xyxy, log_odds, *_)] = self._core([job], True, thread_count())
+        return Rescored(xyxy, log_odds)
+
+    def job(
         self,
         found: Detections,
         size: tuple[int, int],
         features: FeatureMap | None,
         opinion: Opinion | None,
-    ) -> Candidates:
-        if features is not None and self.dimension not in (None, features.dimension):
-            raise InputError(
-                f"the model's features have dimension {self.dimension}, not {features.dimension}"
-            )
-        return as_candidates(found, size, features, self.classes, self.prior, opinion)
+    ) -> tuple[Any, ...]:
+        """One image, as the core takes it."""
+        proposers = proposer_numbers(found.proposers) if PROPOSER in found.data else None
+        describe_own = None
+        if self.users_cues:
+            describe_own = partial(self._describe, found.proposers, size, features, opinion)
+        image = image_context(size, features, opinion)
+        return *image, found.xyxy, found.scores, found.labels, proposers, describe_own
 
     def to_record(self) -> Record:
         return {
@@ -126,6 +100,13 @@ class SecondStage:
             "scores_moved_boxes": self.scores_moved_boxes,
         }
 
+    def core_record(self) -> Record:
+        """The core needs only the names of the user's own cues, whose state may be anything."""
+        cues = [
+            {"name": cue.name} if cue in self.users_cues else cue.to_record() for cue in self.cues
+        ]
+        return replace(self, cues=()).to_record() | {"cues": cues}
+
     @classmethod
     def from_record(cls, record: Record, cue_types: Mapping[str, type[Cue]]) -> Self:
         return cls(
@@ -137,3 +118,27 @@ class SecondStage:
             BoxHead(record["box_head"]) if record["box_head"] else None,
             record["scores_moved_boxes"],
         )
+
+    @cached_property
+    def _core(self) -> _core.SecondStage:
+        return _core.SecondStage(*flattened(self.core_record()))
+
+    @cached_property
+    def users_cues(self) -> list[Cue]:
+        return [cue for cue in self.cues if not isinstance(cue, CoreCue)]
+
+    def _describe(
+        self,
+        proposers: Array,
+        size: tuple[int, int],
+        features: FeatureMap | None,
+        opinion: Opinion | None,
+        rows: Ints,
+        *columns: Any,
+    ) -> CueRows:
+        """The core calls this with the candidates. Rows past the given ones are a dense head's."""
+        names = np.append(proposers, DenseHead.name)[np.minimum(rows, len(proposers))]
+        xyxy, labels, scores, logits = columns
+        count = len(self.classes)
+        candidates = Candidates(size, features, count, xyxy, labels, scores, logits, names, opinion)
+        return describe(self.users_cues, candidates)

@@ -6,14 +6,18 @@ from dataclasses import replace
 from ctxdet.cues import Cue
 from ctxdet.errors import InputError
 from ctxdet.evaluation.operating_point import operating_point
+from ctxdet.evaluation.thresholds import HeldOutCounts
+from ctxdet.evaluation.tradeoff import Tradeoff
+from ctxdet.evaluation.verdict import is_small
 from ctxdet.features.source import FeatureSource
 from ctxdet.learn.calibration import Platt, fit_platt_by_class
 from ctxdet.rescore.box_fitting import fit_boxes
 from ctxdet.rescore.box_head import BoxHead
 from ctxdet.rescore.describing import TrainingData
 from ctxdet.rescore.gains import GainMeter
+from ctxdet.rescore.held_out import HeldOutBoxes
 from ctxdet.rescore.recipe import UNLIKE_MARGINS, ClassFit, Recipe, Solution
-from ctxdet.rescore.report import ClassReport, FitReport, advice_on
+from ctxdet.rescore.report import ClassReport, FitReport, advice_on, cut_at
 from ctxdet.rescore.score_head import MMC, ScoreHead
 from ctxdet.rescore.stage import SecondStage
 from ctxdet.rescore.training_set import TrainingSet
@@ -53,7 +57,7 @@ def training_set(
 
 def fit_stage(
     data: TrainingData, training: TrainingSet, recipe: Recipe, d: float | None
-) -> tuple[SecondStage, FitReport]:
+) -> tuple[SecondStage, FitReport, HeldOutBoxes]:
     classes = {examples.name: examples for examples in training.classes}
     fits = {
         name: ClassFit.unchanged(examples, reason)
@@ -61,8 +65,9 @@ def fit_stage(
         if (reason := examples.unfit_because(recipe.min_folds))
     }
     solution = Solution([], {}, {})
-    if learnable := [name for name in classes if name not in fits]:
-        subset = replace(training, classes=[classes[name] for name in learnable])
+    learnable = [name for name in classes if name not in fits]
+    subset = replace(training, classes=[classes[name] for name in learnable])
+    if learnable:
         solution = recipe.fit(subset, d, data.seed)
         fits |= zip(learnable, solution.fits, strict=True)
     held_out = {name: fits[name].held_out for name in classes}
@@ -88,25 +93,42 @@ def fit_stage(
         box_head = BoxHead.of([by_name.get(name, still) for name in data.classes])
         used.append(training.votes)
 
-    measure = GainMeter(training.classes, training.groups, data.seed)
-    gain = measure(list(held_out.values()))
+    stage = SecondStage(data.classes, data.prior, training.dimension, used, score_head, box_head)
+
     unshrunk = held_out | dict(zip(learnable, solution.unshrunk or (), strict=False))
+    scores = [platts[name](held_out[name]) for name in classes]
+    boxes_held_out = HeldOutBoxes.of(training, scores, boxes.held_out, data.dataset.ids)
     cue_names = [*training.unused_cues, *(cue.name for cue in training.cues)]
-    calibrated = [
-        own.given.curve(platts[name](held_out[name][~own.added])) for name, own in classes.items()
-    ]
-    scores, moved = list(held_out.values()), boxes.held_out if box_head else None
+    given = [examples.given for examples in training.classes]
+    calibrated = {
+        own.name: own.given.curve(values[~own.added])
+        for own, values in zip(training.classes, scores, strict=True)
+    }
+    measure, margins = GainMeter(training.classes, training.groups, data.seed), [*held_out.values()]
+    gain, moved = measure(margins), boxes.held_out if box_head else None
     report = FitReport(
         {name: ClassReport.of(examples, fits[name]) for name, examples in classes.items()},
         {name: solution.cue_weights.get(name, 0.0) for name in cue_names},
         solution.settings,
-        operating_point(calibrated),
-        advice_on([examples.given for examples in training.classes], data.prior.probabilities),
+        operating_point(list(calibrated.values())),
+        advice_on(given, data.prior.probabilities),
         gain,
-        measure(scores, moved) if moved else gain,
+        measure(margins, moved) if moved else gain,
         measure(list(unshrunk.values())) if solution.unshrunk else gain,
         boxes.trust,
-        gain_with_added_boxes=measure(scores, moved, added=True) if data.are_added else None,
+        images=len(data.dataset),
+        cut_at=cut_at(given, data.prior.probabilities),
+        tradeoff=Tradeoff.of(*boxes_held_out.pooled_curves()),
+        counts=HeldOutCounts.of(calibrated, training.groups),
     )
-    stage = SecondStage(data.classes, data.prior, training.dimension, used, score_head, box_head)
-    return stage, report
+    if learnable and is_small(gain.ap50):
+        report = replace(report, learning_curve=recipe.learning_curve(subset, data.seed))
+    if data.are_added:
+        pairs = zip(training.classes, scores, strict=True)
+        with_added = {own.name: own.curve(values) for own, values in pairs}
+        report = replace(
+            report,
+            gain_with_added_boxes=measure(margins, moved, added=True),
+            counts_with_added_boxes=HeldOutCounts.of(with_added, training.groups),
+        )
+    return stage, report, boxes_held_out

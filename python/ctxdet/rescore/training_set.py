@@ -86,6 +86,7 @@ class TrainingSet:
     cues: those for the score head.
     votes: the box head's cue.
     groups: of the images.
+    complete_images: whether each one's candidates are here for every class.
     dimension, has_words: of the feature maps, if a cue read any.
     unused_cues: those that a trial showed to be of no help.
     """
@@ -94,6 +95,7 @@ class TrainingSet:
     cues: list[Cue]
     votes: Cue
     groups: Ints
+    complete_images: Bools
     dimension: int | None
     has_words: bool
     unused_cues: Sequence[str] = ()

@@ -1,7 +1,7 @@
 """A sliding-window detector on HOG features (Dalal and Triggs, 2005)."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -20,6 +20,7 @@ from ctxdet.detectors.hog.training import train_templates
 from ctxdet.errors import InputError
 from ctxdet.evaluation.matching import match
 from ctxdet.evaluation.precision import Curve
+from ctxdet.evaluation.thresholds import HeldOutCounts
 from ctxdet.learn.calibration import Platt, fit_platt
 from ctxdet.learn.folds import NO_FOLD, assign_folds
 from ctxdet.learn.model import Model, fitting
@@ -74,7 +75,8 @@ class HogDetector(Model):
         if min(self.shapes, self.max_detections, self.max_side) < 1:
             raise InputError("shapes, max_detections and max_side must be at least 1")
         classes = dataset.learnable_classes(self.classes)
-        fold = assign_folds(image_groups(dataset), _FOLDS, self.seed)
+        groups = image_groups(dataset)
+        fold = assign_folds(groups, _FOLDS, self.seed)
         trained = train_templates(dataset, classes, fold, self.shapes, self.max_side, self.seed)
 
         margins: dict[str, Detections] = {}
@@ -84,10 +86,12 @@ class HogDetector(Model):
             for sample, found in map_samples(scan, dataset[fold == number], "calibrating"):
                 margins[sample.id] = found
         curves = Curve.by_class(match(dataset, margins, classes))
-        self.models_ = {}
+        self.models_, calibrated = {}, {}
         for name, curve in zip(classes, curves, strict=True):
             platt = fit_platt(curve.scores, curve.hits, _UNCALIBRATED, _CALIBRATION_VARIANCES)
             self.models_[name] = _ClassModel(trained[name][NO_FOLD], platt)
+            calibrated[name] = replace(curve, scores=platt(curve.scores))
+        self._counts: HeldOutCounts | None = HeldOutCounts.of(calibrated, groups)
         self.threshold_ = 0.5
         self.classes_ = classes
         self.held_out_ = DetectionSet(
@@ -122,18 +126,24 @@ class HogDetector(Model):
             {"templates": list(map(asdict, model.templates)), **model.platt._asdict()}
             for model in self.models_.values()
         ]
-        return super().to_record() | {"class_models": models}
+        return super().to_record() | {
+            "class_models": models,
+            "counts": self._counts and asdict(self._counts),
+        }
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
         detector = super().from_record(record)
-        detector.models_ = {}
+        detector.models_, detector._counts = {}, HeldOutCounts.from_record(record.get("counts"))
         for name, model in zip(detector.classes_, record["class_models"], strict=True):
             templates = [Template(**template) for template in model["templates"]]
             detector.models_[name] = _ClassModel(
                 templates, Platt(model["slope"], model["intercept"])
             )
         return detector
+
+    def _held_out_counts(self, add_boxes: bool) -> HeldOutCounts | None:
+        return self._counts
 
     def _scan_sample(self, models: dict[str, _ClassModel], sample: Sample) -> Detections:
         return self._scan(models, load_image(sample.require_image()))

@@ -21,6 +21,7 @@ from ctxdet.detectors.localizer.rare_classes import RareClasses
 from ctxdet.detectors.localizer.refined import Refined, RefinedFitter
 from ctxdet.detectors.proposer import Proposer
 from ctxdet.errors import ConvergenceWarning, InputError
+from ctxdet.evaluation.thresholds import HeldOutCounts
 from ctxdet.features import Backbone, FeatureMap, SiftWords, extract
 from ctxdet.features.extractor import ExtractorFunction
 from ctxdet.features.saving import extractor_from_record, extractor_record
@@ -205,6 +206,9 @@ class Localizer(Model):
         if model.search_ and not isinstance(model.search_.proposer, ExactSearch):
             model.proposer = model.search_.proposer  # so that fitting again keeps it
         return model
+
+    def _held_out_counts(self, add_boxes: bool) -> HeldOutCounts | None:
+        return self.report_.counts if self.report_ else None
 
     @property
     def _search(self) -> ExactSearch:

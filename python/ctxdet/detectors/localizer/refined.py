@@ -16,6 +16,7 @@ from ctxdet._utils.records import Record, part_from_record
 from ctxdet.data.boxes import iou, suppress_by_class
 from ctxdet.data.dataset import Dataset, Sample
 from ctxdet.data.detections import PROPOSER, Detections
+from ctxdet.data.groups import image_groups
 from ctxdet.detectors.held_out import HeldOut
 from ctxdet.detectors.localizer.exact_search import ExactSearch
 from ctxdet.detectors.localizer.images import shown_classes
@@ -24,6 +25,7 @@ from ctxdet.errors import InputError
 from ctxdet.evaluation.matching import match
 from ctxdet.evaluation.operating_point import operating_point
 from ctxdet.evaluation.precision import Curve
+from ctxdet.evaluation.thresholds import HeldOutCounts
 from ctxdet.features import FeatureMap
 from ctxdet.features.source import LabelledMap
 from ctxdet.learn.calibration import Platt, fit_platt_by_class
@@ -70,7 +72,7 @@ class Refined:
             )
         xyxy, scores, labels = found.xyxy, found.scores, found.labels
         if self.stage is not None and len(found):
-            xyxy, log_odds, _ = self.stage.apply(found, features.image_size, features, move=True)
+            xyxy, log_odds = self.stage.apply(found, features)
             max_ious = dict(zip(self.classes, self.max_ious, strict=True))
             kept, xyxy = suppress_by_class(xyxy, log_odds, labels, max_ious, _core.VOTING_IOU)
             scores, labels = log_odds[kept], labels[kept]
@@ -163,9 +165,10 @@ class RefinedFitter:
             )
             pairs = zip(curves, whole.calibration, strict=True)
             curves = [replace(curve, scores=platt(curve.scores)) for curve, platt in pairs]
-        by_name = zip(whole.classes, curves, strict=True)
-        aps = {name: curve.average_precision() for name, curve in by_name if curve.objects.any()}
-        return whole, HeldOut(len(test), aps, operating_point(curves))
+        by_name = dict(zip(whole.classes, curves, strict=True))
+        aps = {name: own.average_precision() for name, own in by_name.items() if own.objects.any()}
+        counts = HeldOutCounts.of(by_name, image_groups(dataset))
+        return whole, HeldOut(len(test), aps, operating_point(curves), counts)
 
 
 def _max_iou(images: Sequence[LabelledMap], label: str) -> float:

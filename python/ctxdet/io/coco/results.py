@@ -21,7 +21,7 @@ from ctxdet.io.coco.signature import is_rescored
 from ctxdet.io.photos import file_stems, photo_suffix
 from ctxdet.io.repairs import Repairs
 from ctxdet.io.rows import Rows
-from ctxdet.io.text import Revision, batched, check_finite, id_text
+from ctxdet.io.text import DROPPED, Revision, batched, check_finite, id_text
 
 _RESULT_KEYS = (None, "annotations")  # in a bare list, and in a dataset
 _SIDE_ROUNDING = 0.05  # pixels; an area is often taken before the box is rounded to tenths
@@ -120,7 +120,7 @@ def rewrite(
         batches = batched(value)
         if key in _RESULT_KEYS:
             batches = itertools.chain((_revised(own, revisions) for own in batches), batched(added))
-        for index, batch in enumerate(batches):
+        for index, batch in enumerate(filter(None, batches)):
             file.write((b",\n" if index else b"") + _encoded(batch)[1:-1])
         file.write(b"]")
     if key is not None:
@@ -139,7 +139,7 @@ def _revised(entries: list[dict[str, Any]], revisions: Iterator[Revision]) -> li
         if "area" in entry and _has_box_area(entry):
             entry["area"] = round(bbox[2] * bbox[3], schema.DECIMALS)
         entry["bbox"] = bbox
-    return entries
+    return [entry for entry in entries if entry.get("score") != DROPPED]
 
 
 def _has_box_area(entry: dict[str, Any]) -> bool:

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -49,8 +49,13 @@ class Projection(NamedTuple):
         if features.vocabulary or features.dimension != len(self.axes):
             raise InputError("the model was fitted on features of another dimension")
         cells = features.values.reshape(-1, features.dimension).astype(np.float32, copy=False)
-        codes = (cells @ self.axes - self.origin).round().clip(-127, 127).astype(np.int8)
+        codes = quantised(cells, self.axes, self.origin).astype(np.int8)
         return codes.reshape(features.rows, features.columns, -1)
+
+
+def quantised(vectors: Any, axes: Any, origin: Any) -> Any:
+    """Of arrays or of tensors."""
+    return (vectors @ axes - origin).round().clip(-127, 127)
 
 
 class Lesson(NamedTuple):

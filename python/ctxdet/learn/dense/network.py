@@ -50,9 +50,7 @@ class Network(nn.Module):
     def __init__(self, dimension: int, class_count: int) -> None:
         super().__init__()
         self.stem = nn.Linear(dimension, _CHANNELS)
-        self.probe = nn.Linear(
-            dimension, class_count
-        )  # a short cut from the features to the logits
+        self.probe = nn.Linear(dimension, class_count)  # a short cut to the logits
         self.fine_in, self.middle_in, self.middle_out = _Block(), _Block(), _Block()
         self.coarse = nn.Sequential(_Block(5), _Block(5))
         self.fine_out = nn.Sequential(_Block(), _Block(), nn.LayerNorm(_CHANNELS))
@@ -110,7 +108,7 @@ class Network(nn.Module):
         return Prediction(logits, xyxy, hidden)
 
     def refined(self, prediction: Prediction, image: int, cells: Tensor) -> Tensor:
-        """The boxes of some cells of one image."""
+        """The boxes of some cells of one image. ONNX's exporter lacks `.T` and `.mT`."""
         xyxy, hidden = prediction.xyxy[image, cells], prediction.hidden[image].flatten(0, 1)
         keys, queries = (
             values.float().view(-1, _EDGES, _KEY + 1).transpose(0, 1)
@@ -118,10 +116,12 @@ class Network(nn.Module):
         )
         with torch.autocast("cpu", enabled=False):  # positions need their digits
             nearness = _nearness(xyxy.detach(), *prediction.hidden.shape[1:3])
-            attention = (queries[..., :_KEY] @ keys[..., :_KEY].mT + nearness).softmax(-1)
-            places = cell_centres(prediction.hidden).repeat(1, 2).T + keys[..., _KEY]
+            attention = (queries[..., :_KEY] @ keys[..., :_KEY].transpose(1, 2) + nearness).softmax(
+                -1
+            )
+            places = cell_centres(prediction.hidden).repeat(1, 2).t() + keys[..., _KEY]
             edges = (attention @ places[..., None])[..., 0]
-            return xyxy + ((edges - xyxy.T) * queries[..., _KEY].sigmoid()).T
+            return xyxy + ((edges - xyxy.t()) * queries[..., _KEY].sigmoid()).t()
 
 
 def cell_centres(maps: Tensor) -> Tensor:

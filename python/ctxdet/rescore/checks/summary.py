@@ -3,13 +3,13 @@
 import math
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ctxdet._utils.arrays import Floats, ranking
+import ctxdet._core as _core
+from ctxdet._utils.arrays import Floats
 from ctxdet._utils.text import listing
-from ctxdet.data.boxes import iou
 from ctxdet.data.detections import CONFIDENCE, Detections
 from ctxdet.errors import DataWarning, InputError
 
@@ -29,14 +29,22 @@ def require_detections(found: object) -> Detections:
     return found
 
 
+class KnownClasses:
+    """Those that a model's cues tell apart, of which it rescores some."""
+
+    def __init__(self, classes: Sequence[str], rescored: Sequence[str]) -> None:
+        self.all, self.rescored = frozenset(classes), rescored
+        self.index = _core.LabelIndex(list(dict.fromkeys([*rescored, *classes])))
+
+
 class BatchSummary:
     """Totals over all the images, and an evenly spaced sample of them.
 
-    All but `counts` and `labels` is about the candidates of `classes` alone.
+    All but `counts` and `raw` is about the candidates of known classes alone.
 
     Attributes:
         counts: of each image's candidates.
-        labels: how many candidates each class has.
+        raw: how many candidates each class has that is not rescored.
         images, rows: how many images have candidates, and how many those are.
         lowest, highest: of the scores.
         farthest: the largest coordinate, in pixels.
@@ -47,13 +55,13 @@ class BatchSummary:
     """
 
     def __init__(
-        self, classes: Collection[str], images: Iterable[tuple[tuple[int, int], Detections]]
+        self, classes: KnownClasses, images: Iterable[tuple[tuple[int, int], Detections]]
     ) -> None:
         """`images` are pairs of a size and candidates."""
-        self._classes = frozenset(classes)
+        self._classes = classes
         self._stride, self._sampled_rows = 1, 0
         self.counts: list[int] = []
-        self.labels: Counter[str] = Counter()
+        self.raw: dict[str, int] = {}
         self.images = self.rows = self.outside = self.transposed = 0
         self.lowest, self.highest, self.farthest = math.inf, -math.inf, 0.0
         self.rescored = False
@@ -61,30 +69,28 @@ class BatchSummary:
         for size, found in images:
             self._add(size, found)
 
-    def warn_of_other_classes(self, rescored: Sequence[str]) -> None:
-        if raw := sorted(self.labels.keys() - set(rescored)):
-            counts = listing([f"{name} ({self.labels[name]:,})" for name in raw], _NAMED_CLASSES)
+    def warn_of_other_classes(self) -> None:
+        if self.raw:
+            raw = [f"{name} ({count:,})" for name, count in sorted(self.raw.items())]
             warnings.warn(
-                f"the model was not fitted on the class {counts}, so "
-                f"{sum(self.labels[name] for name in raw):,} of {self.labels.total():,} rows "
+                f"the model was not fitted on the class {listing(raw, _NAMED_CLASSES)}, so "
+                f"{sum(self.raw.values()):,} of {sum(self.counts):,} rows "
                 "keep the detector's raw scores, to which the model's threshold does not apply; "
-                f"only those of {listing(rescored, _NAMED_CLASSES)} are calibrated",
+                f"only those of {listing(self._classes.rescored, _NAMED_CLASSES)} are calibrated",
                 DataWarning,
                 stacklevel=4,
             )
 
     def _add(self, size: tuple[int, int], found: Detections) -> None:
-        self.counts.append(len(found))
-        self.labels.update(labels := found.labels.tolist())
-        if not self._classes.issuperset(labels):
-            found = found[[label in self._classes for label in labels]]
-        if not len(found):
+        self.counts.append(len(found.scores))
+        extremes = self._classes.index.extremes
+        lowest, highest, right, bottom, last = extremes(found.xyxy, found.scores, found.labels)
+        if last >= len(self._classes.rescored):
+            found = self._known_ones(found)
+            lowest, highest, right, bottom, _ = extremes(found.xyxy, found.scores, found.labels)
+        if not len(xyxy := found.xyxy):
             return
-        # On an image's few rows, argmax takes a fraction of max's time.
-        scores, xyxy = found.scores, found.xyxy
-        right, bottom = xyxy.item(xyxy[:, 2].argmax(), 2), xyxy.item(xyxy[:, 3].argmax(), 3)
-        self.lowest = min(self.lowest, scores.item(scores.argmin()))
-        self.highest = max(self.highest, scores.item(scores.argmax()))
+        self.lowest, self.highest = min(self.lowest, lowest), max(self.highest, highest)
         self.farthest = max(self.farthest, right, bottom)
         self.rescored |= CONFIDENCE in found.data
         width, height = size
@@ -96,7 +102,15 @@ class BatchSummary:
         if self.images % self._stride == 0:
             self._keep(size, found)
         self.images += 1
-        self.rows += len(found)
+        self.rows += len(xyxy)
+
+    def _known_ones(self, found: Detections) -> Detections:
+        """It counts the rows that are not rescored."""
+        labels = found.labels.tolist()
+        for label, count in Counter(labels).items():
+            if label not in self._classes.rescored:
+                self.raw[label] = self.raw.get(label, 0) + count
+        return found[[label in self._classes.all for label in labels]]
 
     def _keep(self, size: tuple[int, int], found: Detections) -> None:
         # Copies, since a view would keep alive the whole block that it was read with.
@@ -113,14 +127,16 @@ class BatchSummary:
 
     def boxes(self) -> Floats:
         """Of the sample's candidates, from 0 to 1 within their images."""
-        return np.vstack([found.xyxy / (*size, *size) for size, found in self.sample])
+        sizes = np.tile([size for size, _ in self.sample], 2)
+        boxes = [found.xyxy for _, found in self.sample]
+        return np.vstack(boxes) / sizes.repeat(list(map(len, boxes)), axis=0)
 
     def overlaps(self, lowest_score: float) -> Floats:
         """For the sample's strongest candidates, the highest IoU with a stronger of their class."""
-        overlaps = []
-        for _, found in self.sample:
-            rows = ranking(found.scores)[: min(_STRONGEST, (found.scores >= lowest_score).sum())]
-            xyxy, labels = found.xyxy[rows], found.labels[rows]
-            pairs = np.triu(iou(xyxy, xyxy) * (labels[:, None] == labels), 1)
-            overlaps.append(pairs.max(axis=0, initial=0))
-        return np.concatenate(overlaps)
+        rival_ious = self._classes.index.rival_ious
+        return np.concatenate(
+            [
+                rival_ious(found.xyxy, found.scores, found.labels, lowest_score, _STRONGEST)
+                for _, found in self.sample
+            ]
+        )

@@ -16,8 +16,11 @@ def fit_kernels(
     classes: Sequence[ClassExamples], cues: Sequence[Cue], effort: Effort, d: float, seed: int
 ) -> Solution:
     random = np.random.default_rng(seed)
-    together = subsample(classes, effort.shared_rows, random)
-    apart = [subsample([examples], effort.class_rows, random)[0] for examples in classes]
+    together = subsample(classes, effort.shared_rows, random, effort.image_share)
+    apart = [
+        subsample([examples], effort.class_rows, random, effort.image_share)[0]
+        for examples in classes
+    ]
     embedding = nystrom_embedding(cues, together, effort.landmark_share, random)
     shared = fit_shared(embedding, together, effort)
     per_class = PerClass(embedding, apart, shared, effort, d)

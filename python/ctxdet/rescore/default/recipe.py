@@ -12,10 +12,11 @@ from ctxdet.features import SiftWords
 from ctxdet.learn.calibration import Platt, fit_platt_by_class
 from ctxdet.rescore.default.blending import blend_weights, ranking_evidence
 from ctxdet.rescore.default.kernel import fit_kernels
+from ctxdet.rescore.default.learning_curve import learning_curve
 from ctxdet.rescore.default.shared import FULL, QUICK, log_losses
 from ctxdet.rescore.default.trees import fit_trees
 from ctxdet.rescore.evidence import standard_score, trust
-from ctxdet.rescore.recipe import ClassFit, Recipe, Solution
+from ctxdet.rescore.recipe import ClassFit, LearningCurve, Recipe, Solution
 from ctxdet.rescore.score_head import MMC
 from ctxdet.rescore.training_set import ClassExamples, TrainingSet
 
@@ -51,6 +52,9 @@ class DefaultRecipe(Recipe):
         saved, groups = without - with_pixels, np.concatenate([own.group for own in classes])
         is_sure = standard_score(saved, groups) > _PIXELS_EVIDENCE
         return is_sure and saved.sum() > _PIXELS_SAVE * without.sum()
+
+    def learning_curve(self, training: TrainingSet, seed: int) -> LearningCurve | None:
+        return learning_curve(_on_calibrated_priors(training.classes)[0], training.cues, seed)
 
     def fit(self, training: TrainingSet, d: float | None, seed: int) -> Solution:
         classes, baselines = _on_calibrated_priors(training.classes)

@@ -26,6 +26,7 @@ class Effort(NamedTuple):
     mkl_rounds: int
     shared_variances: tuple[float, ...]
     class_variances: tuple[float, ...]  # smaller: a class has less to learn from
+    image_share: float = 1.0  # to learn from
 
 
 # More of anything adds time and memory, but next to no accuracy.

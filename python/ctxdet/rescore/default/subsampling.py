@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctxdet._utils.arrays import Floats, Ints
+from ctxdet._utils.arrays import Bools, Floats, Ints
 from ctxdet.cues import Cue
 from ctxdet.cues.scales import importance
 from ctxdet.learn.calibration import fit_platt
@@ -13,6 +13,7 @@ from ctxdet.learn.kernels import Nystrom
 from ctxdet.rescore.embedding import Embedding
 from ctxdet.rescore.training_set import ClassExamples
 
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 _BUDGET_ROUNDS = 8  # each shares out what the chances lost by being cut at 1
 
 
@@ -29,8 +30,16 @@ class Subsample(NamedTuple):
         return self.examples.fold[self.rows]
 
 
+def in_share(groups: Ints, share: float) -> Bools:
+    """Whether each is among that share of the groups. The golden ratio spreads those evenly."""
+    return groups * _GOLDEN_RATIO % 1 < share
+
+
 def subsample(
-    classes: Sequence[ClassExamples], budget: int, random: np.random.Generator
+    classes: Sequence[ClassExamples],
+    budget: int,
+    random: np.random.Generator,
+    image_share: float = 1.0,
 ) -> list[Subsample]:
     """Favours true and high-scoring candidates."""
     prior = np.concatenate([examples.prior for examples in classes])
@@ -44,7 +53,9 @@ def subsample(
         chance = np.minimum(1, scale * weights)
     subsamples, ends = [], np.cumsum([len(examples) for examples in classes])
     for examples, own in zip(classes, np.split(chance, ends), strict=False):
-        rows = np.flatnonzero(random.random(len(own)) < own)
+        rows = np.flatnonzero(
+            (random.random(len(own)) < own) & in_share(examples.group, image_share)
+        )
         subsamples.append(Subsample(examples, rows, 1 / own[rows], examples.targets[rows]))
     return subsamples
 

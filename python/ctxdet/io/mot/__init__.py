@@ -1,0 +1,1 @@
+"""MOTChallenge sequences and their result files."""
