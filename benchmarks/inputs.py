@@ -14,6 +14,7 @@ from ctxdet.data.detections import DetectionSet
 from ctxdet.data.images import load_image, resize, to_rgb
 from ctxdet.features import FeatureMap, SiftWords
 from ctxdet.rescore.default.recipe import DefaultRecipe
+from ctxdet.rescore.running import SizedDetections
 
 SIZES = {"64x64": (64, 64), "500x375": (500, 375), "1080p": (1920, 1080), "24 MP": (6000, 4000)}
 BOX_CUES = [name for name, cue in CUES.items() if cue().accepts(None)]
@@ -24,6 +25,7 @@ class Inputs:
         self._voc, self._detections = voc, detections
         self.split = cache(self._split)
         self.candidates = cache(self._candidates)
+        self.relabelled = cache(self._relabelled)
         self.box_rescorer = cache(self._box_rescorer)
         self.learned_maps = cache(self._learned_maps)
 
@@ -69,7 +71,11 @@ class Inputs:
 
     @cached_property
     def default_localizer(self) -> ctxdet.Localizer:
-        return ctxdet.Localizer(["cat", "car"], cost=1.2, theta=0.2).fit(self.split("train")[:150])
+        return ctxdet.Localizer(["cat", "car"]).fit(self.split("train")[:200])
+
+    @cached_property
+    def default_rescorer(self) -> ctxdet.Rescorer:
+        return ctxdet.Rescorer().fit(self.split("train"), self.candidates("train"))
 
     @cached_property
     def rescorer(self) -> ctxdet.Rescorer:
@@ -79,7 +85,7 @@ class Inputs:
         with patch.object(DefaultRecipe, "trial_images", 0):
             return ctxdet.Rescorer().fit(self.split("train")[:800], self.candidates("train"))
 
-    def relabelled(
+    def _relabelled(
         self, split: str, classes: int
     ) -> tuple[ctxdet.Dataset, dict[str, ctxdet.Detections]]:
         """With all 20 classes as one, or with each dealt out to several, image by image."""
@@ -95,6 +101,12 @@ class Inputs:
             )
             found[sample.id] = ctxdet.Detections(own.xyxy, own.scores, names[1])
         return ctxdet.Dataset(samples), found
+
+    def images_with_about(self, count: int, classes: int) -> list[SizedDetections]:
+        """The hundred of val whose numbers of candidates are nearest."""
+        val, found = self.relabelled("val", classes)
+        nearest = sorted(val, key=lambda sample: abs(len(found[sample.id]) - count))[:100]
+        return [(sample.size, found[sample.id]) for sample in nearest]
 
     def _box_rescorer(self, classes: int) -> ctxdet.Rescorer:
         return ctxdet.Rescorer(cues=BOX_CUES).fit(*self.relabelled("train", classes))

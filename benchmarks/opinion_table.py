@@ -1,4 +1,4 @@
-"""Rescoring with DINOv2 and its second opinion: scores alone, boxes moved, and boxes added."""
+"""The gains with DINOv2 and its second opinion: scores alone, boxes moved, and boxes added."""
 
 import argparse
 from functools import partial
@@ -27,8 +27,9 @@ def main() -> None:
             dict(model.rescore_all(*val, move_boxes=move, add_boxes=add))
             for move, add in ((False, False), (True, False), (True, True))
         )
-        aps = (pair(mean_aps(val.dataset, own)) for own in (val.detections, *results))
-        print_row(name, *aps, took, peak_memory())
+        before = mean_aps(*val)
+        gains = (pair(mean_aps(val.dataset, own) - before) for own in results)
+        print_row(name, pair(before), *gains, took, peak_memory())
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <map>
 #include <queue>
 #include <vector>
 
@@ -102,6 +103,44 @@ double lean_best_score(const double* map, const double* context, double theta, i
       queue.push(half);
     }
   }
+}
+
+// The plain loop, which the compiler vectorises.
+[[gnu::optimize("fast-math")]] void looped_chi2(const float* x, const float* y, int rows,
+                                                int columns, float* distances) {
+  for (const float* a = x; a < x + std::size_t(rows) * columns; a += columns) {
+    for (const float* b = y; b < y + std::size_t(rows) * columns; b += columns) {
+      float sum = 0;
+      for (int k = 0; k < columns; ++k)
+        sum += (a[k] - b[k]) * (a[k] - b[k]) / (a[k] + b[k] + 1e-20f);
+      *distances++ = sum;
+    }
+  }
+}
+
+// Scans a pyramid with a random filter of 10 x 10 cells, and returns the number of hits. The filter
+// has the given rank in each plane, since dlib is quicker with separable ones.
+int dlib_scan_hog(const std::uint8_t* pixels, int rows, int columns, int rank) {
+  Rgb image;
+  fill(image, pixels, rows, columns);
+  Scanner scanner;
+  scanner.set_detection_window_size(64, 64);
+  static std::map<int, Scanner::fhog_filterbank> banks;
+  if (!banks.count(rank)) {
+    dlib::rand random;
+    dlib::matrix<double, 0, 1> weights(scanner.get_num_dimensions());
+    for (int start = 0; start < weights.size(); start += 100) {
+      const dlib::matrix<double> down = dlib::randm(10, rank, random) - 0.5;
+      const dlib::matrix<double> across = dlib::randm(rank, 10, random) - 0.5;
+      dlib::set_rowm(weights, dlib::range(start, start + 99)) =
+          dlib::reshape_to_column_vector(down * across);
+    }
+    banks[rank] = scanner.build_fhog_filterbank(weights);
+  }
+  scanner.load(image);
+  std::vector<std::pair<double, dlib::rectangle>> hits;
+  scanner.detect(banks[rank], hits, 1.5);
+  return int(hits.size());
 }
 
 // `shapes` has (rows, columns) for each image. `boxes` has (image, x0, y0, x1, y1, ignored).

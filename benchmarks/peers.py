@@ -3,7 +3,7 @@
 import ctypes
 import os
 import subprocess
-from ctypes import POINTER, c_double, c_float, c_int, c_size_t, c_void_p
+from ctypes import POINTER, c_double, c_float, c_int, c_void_p
 from functools import cache
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from ctxdet._utils.arrays import Array
 
 _SOURCE = Path(__file__).with_suffix(".cpp")
 BUILD = _SOURCE.parent.parent / "build"
-_VL_DISTANCE_CHI2 = 2
 
 
 @cache
@@ -48,11 +47,17 @@ def lean_best_score(inside: Array, context: Array | None = None, theta: float = 
     )
 
 
+def looped_chi2(x: Array, y: Array) -> Array:
+    """Of two arrays of one shape."""
+    distances = np.empty((len(x), len(y)), dtype=np.float32)
+    compiled().looped_chi2(address(x), address(y), *x.shape, address(distances))
+    return distances
+
+
 @cache
 def _vlfeat() -> ctypes.CDLL:
     library = ctypes.CDLL("libvl.so.1")
     library.vl_dsift_new_basic.restype = c_void_p
-    library.vl_get_vector_comparison_function_f.restype = c_void_p
     return library
 
 
@@ -87,13 +92,3 @@ class VlfeatSift:
 
     def __del__(self) -> None:
         _vlfeat().vl_dsift_delete(self._handle)
-
-
-def vlfeat_chi2(x: Array, y: Array) -> Array:
-    distances = np.empty((len(y), len(x)), dtype=np.float32)
-    _vlfeat().vl_eval_vector_comparison_on_all_pairs_f(
-        *(address(distances), c_size_t(x.shape[1]), address(x), c_size_t(len(x))),
-        *(address(y), c_size_t(len(y))),
-        c_void_p(_vlfeat().vl_get_vector_comparison_function_f(_VL_DISTANCE_CHI2)),
-    )
-    return distances.T

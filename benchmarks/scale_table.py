@@ -1,4 +1,4 @@
-"""Time and peak memory of each command as a dataset grows. Copies of VOC2007's train stand in."""
+"""Time and peak memory of each command as a dataset grows. Copies of a train split stand in."""
 
 import argparse
 import tempfile
@@ -20,7 +20,8 @@ def write_copies(train, detections, count, root):
     for copy in range(count):
         for sample in train:
             key, own = f"{copy}-{sample.id}", detections[sample.id]
-            (images / f"{key}.jpg").symlink_to(sample.image.resolve())
+            if sample.image:
+                (images / f"{key}.jpg").symlink_to(sample.image.resolve())
             samples.append(replace(sample, id=key, image=None))
             found[key] = ctxdet.Detections(
                 own.xyxy + random.uniform(0, 1), own.scores ** random.uniform(0.9, 1.1), own.labels
@@ -37,19 +38,23 @@ def run(root, line):
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("voc", help="a VOC2007 folder with a train split")
+    parser.add_argument("dataset", help="a folder with a train split")
     parser.add_argument("detections", help="its candidates")
     parser.add_argument("--copies", type=int, nargs="+", default=[1, 10])
+    parser.add_argument("--classes", metavar="A,B", help="to train a detector for, and run it too")
     arguments = parser.parse_args()
-    train = ctxdet.read_dataset(arguments.voc, "train")
+    train = ctxdet.read_dataset(arguments.dataset, "train")
     detections = ctxdet.read_detections(arguments.detections, train)
     commands = [
         "train-rescorer . --detections candidates -o rescorer",
         "rescore rescorer . --detections candidates -o rescored",
         "evaluate . --detections rescored",
-        "train . --classes cat,car -o localizer",
-        "detect localizer . -o found",
     ]
+    if arguments.classes:
+        commands += [
+            f"train . --classes {arguments.classes} -o localizer",
+            "detect localizer . -o found",
+        ]
     print_row("Images", "candidates", *(line.split()[0] for line in commands), header=True)
     for count in arguments.copies:
         with tempfile.TemporaryDirectory() as folder:

@@ -56,7 +56,9 @@ def test_command_line_evaluate(race, on_disk, who):
 @pytest.mark.parametrize("who", ["ctxdet", "the library, writing nothing"])
 @pytest.mark.parametrize("command", LIBRARY_CALLS)
 def test_command_line_on_val(race, inputs, on_disk, tmp_path, command, who):
-    (inputs.localizer if command == "detect" else inputs.rescorer).save(tmp_path / "model")
+    (inputs.default_localizer if command == "detect" else inputs.default_rescorer).save(
+        tmp_path / "model"
+    )
     voc, found = inputs.voc.resolve(), on_disk / "voc-found"
     line = [command, "model", voc, "--split", "val", "--threads", 1, "-o", "out"]
     line += ["--detections", found] * (command == "rescore")

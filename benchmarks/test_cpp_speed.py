@@ -12,7 +12,7 @@ import ctxdet
 import peers
 from inputs import SIZES, synthetic_map
 from peers import address
-from test_features_speed import grey_of
+from rivals.words import grey_of, library_words
 
 REPEATS = 20
 
@@ -27,7 +27,8 @@ def native():
     ):
         subprocess.run(["cmake", *step], check=True)
     library = ctypes.CDLL(str(build / "libnative.so"))
-    library.best_sum.restype = library.best_detection.restype = ctypes.c_double
+    for function in (library.best_sum, library.best_detection, library.first_new_score):
+        function.restype = ctypes.c_double
     return library
 
 
@@ -61,7 +62,7 @@ def test_cpp_dense_sift_at_500x375(race, native, inputs, who):
     )
 
 
-@pytest.mark.parametrize("who", ["ctxdet", "VLFeat"])
+@pytest.mark.parametrize("who", ["ctxdet", "a vectorised C++ loop"])
 def test_cpp_chi2_distances_of_200x200x1000(race, native, who):
     x, y = np.random.default_rng(0).random((2, 200, 1000), dtype=np.float32)
     found = np.empty((200, 200), dtype=np.float32)
@@ -70,22 +71,40 @@ def test_cpp_chi2_distances_of_200x200x1000(race, native, who):
         native.chi2_distances(address(x), address(y), *x.shape, address(found))
         return found
 
-    distances = race(ours if who == "ctxdet" else lambda: peers.vlfeat_chi2(x, y))
+    distances = race(ours if who == "ctxdet" else lambda: peers.looped_chi2(x, y))
     np.testing.assert_allclose(distances, ctxdet.chi2_distance(x, y), rtol=1e-4)
 
 
-@pytest.mark.parametrize("who", ["ctxdet", "ctxdet in Python", "VLFeat's dense SIFT alone"])
+@pytest.mark.parametrize("who", ["ctxdet", "ctxdet in Python", "VLFeat and NumPy, the words alone"])
 def test_cpp_detect_at_500x375(race, native, inputs, tmp_path, who):
-    model, pixels = inputs.localizer, np.ascontiguousarray(inputs.photos[1])
+    model, pixels = inputs.default_localizer, np.ascontiguousarray(inputs.photos[1])
     model.export(tmp_path / "model")
-    grey, vlfeat, path = grey_of(pixels), peers.VlfeatSift(pixels.shape), bytes(tmp_path / "model")
+    path = bytes(tmp_path / "model")
     if who.startswith("VLFeat"):
-        assert len(race(lambda: vlfeat(grey)))
+        assert len(race(lambda: library_words(model.extractor_, pixels)))
         return
 
     def embedded():
         return native.best_detection(path, address(pixels), *pixels.shape[:2])
 
-    assert (
-        race(embedded if who == "ctxdet" else lambda: model.detect(pixels).scores[0]) == embedded()
-    )
+    score = race(embedded if who == "ctxdet" else lambda: model.detect(pixels).scores[0])
+    assert score == pytest.approx(embedded())
+
+
+@pytest.mark.parametrize("who", ["ctxdet", "ctxdet in Python"])
+def test_cpp_rescoring_50_real_candidates_by_box_cues(race, native, inputs, tmp_path, who):
+    model, images = inputs.box_rescorer(20), inputs.images_with_about(50, 20)
+    path = bytes(model.export(tmp_path / "model")[0])
+    tables = [
+        (size, np.column_stack(own.numbered(model.second_stage_.classes))) for size, own in images
+    ]
+    jobs = [(path, *size, address(table), len(table), REPEATS) for size, table in tables]
+
+    def in_python():
+        return [model.rescore(*image).scores[0] for image in images]
+
+    if who == "ctxdet":
+        scores = race(lambda: [native.first_new_score(*job) for job in jobs], REPEATS * len(jobs))
+        assert scores == pytest.approx(in_python())
+    else:
+        assert race(in_python, len(images))

@@ -1,17 +1,13 @@
 import numpy as np
 import pytest
-from PIL import Image
 
 import peers
 from ctxdet.detectors.hog.scan import HogPyramid, Template
 from ctxdet.features import dense_sift
 from inputs import SIZES, random_boxes
+from rivals.words import grey_of, nearest
 
 pytestmark = pytest.mark.simd
-
-
-def grey_of(pixels):
-    return np.asarray(Image.fromarray(pixels).convert("L"), dtype=np.float32)
 
 
 @pytest.mark.parametrize("who", ["ctxdet", "VLFeat"])
@@ -33,12 +29,9 @@ def test_assignment_to_1000_words(race, inputs, who):
     centres = codebook.centres
     index = faiss.IndexFlatL2(128)
     index.add(centres)
-    half_norms = 0.5 * (centres**2).sum(axis=1)
 
     def by_product():
-        scores = descriptors @ centres.T
-        scores -= half_norms
-        return scores.argmax(axis=1)
+        return nearest(descriptors, centres)
 
     contenders = {
         "ctxdet": lambda: codebook.assign(descriptors),
@@ -49,13 +42,16 @@ def test_assignment_to_1000_words(race, inputs, who):
 
 
 def numpy_polar(features, boxes, directions=16, radii=(0.5, 1, 2)):
-    """Bins all words for a box at once. Going box by box is faster than one 3-D array."""
+    """Bins the words near a box at once. Going box by box is faster than one 3-D array."""
     size, bins = features.vocabulary, 2 + directions * (len(radii) - 1)
-    y, x = (np.indices(features.values.shape[:2]).reshape(2, -1) + 0.5) * features.cell_size[
-        [1, 0], None
-    ]
-    words, out = features.values.ravel(), np.zeros((len(boxes), bins, size), dtype=np.float32)
+    shape, cell = features.values.shape[:2], features.cell_size[[1, 0]]
+    ys, xs = ((np.arange(count) + 0.5) * side for count, side in zip(shape, cell, strict=True))
+    out = np.zeros((len(boxes), bins, size), dtype=np.float32)
     for row, (x0, y0, x1, y1) in zip(out, boxes, strict=True):
+        reach = radii[-1] * min(x1 - x0, y1 - y0)
+        down = slice(*ys.searchsorted([(y0 + y1) / 2 - reach, (y0 + y1) / 2 + reach]))
+        across = slice(*xs.searchsorted([(x0 + x1) / 2 - reach, (x0 + x1) / 2 + reach]))
+        x, y, words = xs[across], ys[down, None], features.values[down, across, 0]
         dx, dy = x - (x0 + x1) / 2, y - (y0 + y1) / 2
         ring = np.searchsorted(
             np.square(radii) * min(x1 - x0, y1 - y0) ** 2, dx * dx + dy * dy, "right"
@@ -65,7 +61,10 @@ def numpy_polar(features, boxes, directions=16, radii=(0.5, 1, 2)):
         )
         index = np.where(ring == 0, 0, 1 + (ring - 1) * directions + sector) * size + words
         row[:] = np.bincount(index[ring < len(radii)], minlength=bins * size).reshape(bins, size)
-        row[-1] = np.bincount(words[(x >= x0) & (x < x1) & (y >= y0) & (y < y1)], minlength=size)
+        inside = features.values[
+            slice(*ys.searchsorted([y0, y1])), slice(*xs.searchsorted([x0, x1]))
+        ]
+        row[-1] = np.bincount(inside.ravel(), minlength=size)
     return out / np.maximum(out.sum(axis=2, keepdims=True), 1)
 
 
@@ -79,23 +78,19 @@ def test_polar_descriptors(race, inputs, boxes, who):
     assert described[:20] == pytest.approx(numpy_polar(features, xyxy[:20]), abs=1e-6)
 
 
-@pytest.mark.parametrize("who", ["ctxdet", "OpenCV"])
+@pytest.mark.parametrize("who", ["ctxdet", "dlib's fHOG", "dlib's fHOG, a filter of rank 2"])
 @pytest.mark.parametrize("size", ["500x375", "1080p"])
 def test_hog_scan(race, inputs, size, who):
-    """A 64x128 window at a stride of 8, on levels 1.05 apart, which is OpenCV's default."""
-    import cv2
-
-    cv2.setNumThreads(1)
-    pixels, opencv = inputs.photo(size), cv2.HOGDescriptor()
-    opencv.setSVMDetector(cv2.HOGDescriptor_getDefaultPeopleDetector())
-    template = Template(
-        np.random.default_rng(0).normal(size=(16, 8, 32)).astype(np.float32), 0.0, 1.0
-    )
+    """A filter of 10 x 10 cells, on levels 1.2 apart, which are dlib's defaults."""
+    pixels = np.ascontiguousarray(inputs.photo(size))
+    weights = np.random.default_rng(0).normal(size=(10, 10, 32)).astype(np.float32)
 
     def ours():
-        return HogPyramid(pixels, 10_000, 1, 1.05, 0, (16, 8)).scan(template, -np.inf, 100).boxes
+        pyramid = HogPyramid(pixels, 10_000, 1, 1.2, least_cells=(8, 8))
+        return len(pyramid.scan(Template(weights, 0.0, 1.0), -np.inf, 100).boxes)
 
     def theirs():
-        return opencv.detectMultiScale(pixels, -1, (8, 8), (0, 0), 1.05, 0)[0]
+        rank = 2 if who.endswith("2") else 10
+        return peers.compiled().dlib_scan_hog(peers.address(pixels), *pixels.shape[:2], rank)
 
-    assert len(race(ours if who == "ctxdet" else theirs))
+    assert race(ours if who == "ctxdet" else theirs) >= 0

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -48,6 +49,24 @@ def test_reading_results(race, inputs, on_disk, name, who):
         (lambda: ctxdet.read_detections(folder, val).values()) if who == "ctxdet" else theirs
     )
     assert sum(map(len, found)) == sum(map(len, inputs.candidates("val").values()))
+
+
+@pytest.mark.parametrize("who", ["ctxdet", "NumPy's loadtxt alone"])
+def test_reading_a_mot_sequence_and_its_detections(race, inputs, tmp_path, who):
+    """val's boxes stand in for a video's."""
+    val, found = inputs.relabelled("val", 1)
+    video = ctxdet.Dataset(replace(sample, image=None, size=(500, 500)) for sample in val)
+    ctxdet.write_dataset(video, tmp_path / "video", "mot", "val")
+    video = ctxdet.read_dataset(tmp_path / "video")
+    ctxdet.write_detections(zip(video.ids, found.values(), strict=True), tmp_path / "found", video)
+
+    def ours():
+        return ctxdet.read_detections(tmp_path / "found", ctxdet.read_dataset(tmp_path / "video"))
+
+    files = [*tmp_path.glob("found/*.txt"), *tmp_path.rglob("gt.txt")]
+    assert race(
+        ours if who == "ctxdet" else lambda: [np.loadtxt(own, delimiter=",") for own in files]
+    )
 
 
 def coco_tools(name):
@@ -131,22 +150,11 @@ def test_coco_ap_in_memory(race, inputs, on_disk, who):
     assert race(contenders[who]) == pytest.approx(coco_ap(evaluator, truth, loaded), abs=1e-4)
 
 
-@pytest.mark.parametrize(
-    "who", ["ctxdet", "supervision", "hotcoco, from one array", "hotcoco, already loaded"]
-)
+@pytest.mark.parametrize("who", ["ctxdet", "hotcoco, from one array", "hotcoco, already loaded"])
 def test_ap_at_iou_50_in_memory(race, inputs, on_disk, who):
-    from supervision.metrics import MeanAveragePrecision
-
     val, found = inputs.split("val"), inputs.candidates("val")
     if who == "ctxdet":
         assert race(lambda: ctxdet.evaluate(val, found, "voc").mean_ap) > 0
-    elif who == "supervision":
-        truths = (ctxdet.Detections(s.truth.xyxy, s.truth.area, s.truth.labels) for s in val)
-        theirs = [
-            [ctxdet.adapters.to_supervision(detections, val.classes) for detections in side]
-            for side in (found.values(), truths)
-        ]
-        assert race(lambda: MeanAveragePrecision().update(*theirs).compute().map50, once=True) > 0
     else:
         read, evaluator = coco_tools("hotcoco")
         truth, array = read(str(on_disk / "bare/truth.json")), as_array(on_disk / "coco-found")

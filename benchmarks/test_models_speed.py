@@ -1,14 +1,14 @@
 """Fitting and running the detectors, DINOv2, and what a second thread gains."""
 
-import copy
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 
 import ctxdet
-from ctxdet.features import Codebook, Dinov2
+from ctxdet.features import Dinov2
 from rivals.dlib_hog import dlib_hog
+from rivals.words import library_words
 
 pytestmark = pytest.mark.filterwarnings("ignore::ctxdet.errors.DataWarning")
 
@@ -26,13 +26,11 @@ def test_hog_fit_on_40_photos_and_detect_on_200(race, inputs, who):
 
 
 @pytest.mark.simd
-@pytest.mark.parametrize("who", ["ctxdet", "the same words without a tree"])
+@pytest.mark.parametrize("who", ["ctxdet", "VLFeat and NumPy, the words alone"])
 def test_default_detect_of_two_classes_on_a_photo(race, inputs, who):
-    model = copy.copy(inputs.default_localizer)
-    if who != "ctxdet":
-        flat = Codebook(model.extractor_.codebook.centres)
-        model.extractor_ = replace(model.extractor_, codebook=flat)
-    assert all(race(lambda: [*map(model.detect, inputs.photos)], items=len(inputs.photos)))
+    model = inputs.default_localizer
+    run = model.detect if who == "ctxdet" else partial(library_words, model.extractor_)
+    assert all(map(len, race(lambda: [*map(run, inputs.photos)], items=len(inputs.photos))))
 
 
 @pytest.mark.simd
@@ -62,7 +60,7 @@ def test_dinov2_on_a_photo(race, inputs, who):
 @pytest.mark.parametrize(
     "work",
     [
-        "detect 300 photos",
+        "detect 100 photos",
         "rescore 300 photos",
         "rescore by box cues",
         "fit a localizer",
@@ -71,13 +69,17 @@ def test_dinov2_on_a_photo(race, inputs, who):
 )
 def test_two_threads(race, inputs, work, who):
     train, val, found = inputs.split("train"), inputs.split("val"), inputs.candidates("val")
-    localizer, rescorer, by_boxes = inputs.localizer, inputs.rescorer, inputs.box_rescorer(20)
+    localizer, rescorer, by_boxes = (
+        inputs.default_localizer,
+        inputs.rescorer,
+        inputs.box_rescorer(20),
+    )
     relabelled = inputs.relabelled("val", 20)
     jobs = {
-        "detect 300 photos": lambda: list(localizer.detect_all(val[:300])),
+        "detect 100 photos": lambda: list(localizer.detect_all(val[:100])),
         "rescore 300 photos": lambda: list(rescorer.rescore_all(val[:300], found)),
         "rescore by box cues": lambda: list(by_boxes.rescore_all(*relabelled)),
-        "fit a localizer": lambda: ctxdet.Localizer(["cat", "dog"]).fit(train[:600]).classes_,
+        "fit a localizer": lambda: ctxdet.Localizer(["cat", "dog"]).fit(train[:300]).classes_,
         "fit a rescorer": lambda: (
             ctxdet.Rescorer().fit(train[:600], inputs.candidates("train")).classes_
         ),

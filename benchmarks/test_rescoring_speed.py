@@ -11,8 +11,10 @@ from ctxdet.data.images import load_image
 from ctxdet.evaluation.matching import TRUE, match
 from ctxdet.rescore.paper.hinge import fit_hinge
 from inputs import BOX_CUES, SIZES, random_boxes
-from rivals.classifiers import dpm_style
-from test_features_speed import grey_of
+from panel import Split
+from rivals.boosting import boosted_trees
+from rivals.suppression import numpy_nms
+from rivals.words import library_words
 
 pytestmark = pytest.mark.filterwarnings("ignore::ctxdet.errors.DataWarning")
 
@@ -35,36 +37,50 @@ def people(inputs, count):
 
 
 @pytest.mark.simd
-@pytest.mark.parametrize("who", ["ctxdet", "scikit-learn", "VLFeat"])
-def test_chi2_distances_of_500x500x3400(race, inputs, who):
-    x, y = np.split(people(inputs, 2000)[0][:1000], 2)
+@pytest.mark.parametrize("who", ["ctxdet", "scikit-learn", "a vectorised C++ loop"])
+@pytest.mark.parametrize("data", ["polar descriptors", "dense"])
+def test_chi2_distances_of_500x500x3400(race, inputs, data, who):
+    """The descriptors are mostly zeros."""
+    x, y = np.split(people(inputs, 2000)[0][:1000] + np.float32(data == "dense") / 100, 2)
     contenders = {
         "ctxdet": ctxdet.chi2_distance,
         "scikit-learn": lambda x, y: -pairwise.additive_chi2_kernel(x, y),
-        "VLFeat": peers.vlfeat_chi2,
+        "a vectorised C++ loop": peers.looped_chi2,
     }
     np.testing.assert_allclose(
         race(lambda: contenders[who](x, y)), ctxdet.chi2_distance(x, y), rtol=1e-4
     )
 
 
-@pytest.mark.parametrize("who", ["ctxdet", "chi2_kernel and NuSVC"])
-def test_mmc_fit_of_2000_candidates(race, inputs, who):
-    described, prior, true = people(inputs, 2000)
+@pytest.mark.parametrize("who", ["ctxdet", "scikit-learn's NuSVC"])
+@pytest.mark.parametrize(
+    ("count", "given"),
+    [(2000, "descriptors"), (500, "a kernel"), (2000, "a kernel"), (4000, "a kernel")],
+)
+def test_mmc_fit(race, inputs, count, given, who):
+    """From descriptors, most of the time goes into the chi-square kernel."""
+    described, prior, true = people(inputs, count)
     kernel = ctxdet.chi2_kernel(described)
-    gamma = 1 / ctxdet.chi2_distance(described).mean()
+    gamma, centred = 1 / ctxdet.chi2_distance(described).mean(), prior - prior.mean()
+    with_prior = kernel + np.outer(centred, centred)
 
     def ours():
-        fit = fit_hinge(ctxdet.chi2_kernel(described), prior, true, NU_SHARE)
-        return kernel @ fit.coefficients + fit.alpha * prior + fit.bias
+        own = kernel if given == "a kernel" else ctxdet.chi2_kernel(described)
+        return fit_hinge(own, prior, true, NU_SHARE)
 
     def theirs():
-        whole = pairwise.chi2_kernel(described, gamma=gamma) + np.outer(prior, prior)
-        svm = NuSVC(nu=NU_SHARE * 2 * true.mean(), kernel="precomputed").fit(whole, true)
-        return svm.decision_function(whole)
+        whole = with_prior
+        if given == "descriptors":
+            whole = pairwise.chi2_kernel(described, gamma=gamma) + np.outer(centred, centred)
+        nu = NU_SHARE * 2 * min(true.mean(), 1 - true.mean())
+        return NuSVC(nu=nu, kernel="precomputed").fit(whole, true)
 
-    margins = race(ours if who == "ctxdet" else theirs, once=who != "ctxdet")
-    assert np.corrcoef(margins, ours())[0, 1] > 0.9999
+    fit = ours()
+    if who == "ctxdet":
+        assert race(ours).solution.converged
+    else:
+        margins = race(theirs, once=given == "descriptors").decision_function(with_prior)
+        assert np.corrcoef(margins, kernel @ fit.coefficients + fit.alpha * prior)[0, 1] > 0.9999
 
 
 @pytest.mark.parametrize("who", ["ctxdet"])
@@ -82,14 +98,16 @@ def candidates(count, size, classes):
 
 
 @pytest.mark.simd
-@pytest.mark.parametrize("who", ["ctxdet", "VLFeat's dense SIFT alone"])
+@pytest.mark.parametrize("who", ["ctxdet", "VLFeat and NumPy, the words alone"])
 @pytest.mark.parametrize("size", ["500x375", "1080p", "24 MP"])
-def test_rescoring_50_candidates(race, inputs, size, who):
+def test_rescoring_50_candidates_with_sift_cues(race, inputs, size, who):
     pixels, model = inputs.photo(size), inputs.rescorer
-    found, grey = candidates(50, SIZES[size], model.classes_), grey_of(pixels)
-    vlfeat = peers.VlfeatSift(grey.shape)
+    found = candidates(50, SIZES[size], model.classes_)
     assert model.needs_pixels
-    assert len(race(lambda: model.rescore(pixels, found) if who == "ctxdet" else vlfeat(grey)))
+    if who == "ctxdet":
+        assert len(race(lambda: model.rescore(pixels, found)))
+    else:
+        assert len(race(lambda: library_words(model.extractor_, pixels)))
 
 
 @pytest.mark.simd
@@ -102,28 +120,73 @@ def test_rescoring_candidates_with_every_cue(race, inputs, count, who):
 
 
 @pytest.mark.simd
-@pytest.mark.parametrize("who", ["ctxdet"])
-@pytest.mark.parametrize("classes", ["1 class", "80 classes"])
-@pytest.mark.parametrize("count", [1, 50, 5000])
-def test_rescoring_candidates_by_box_cues(race, inputs, count, classes, who):
-    model = inputs.box_rescorer(int(classes.split()[0]))
-    found = candidates(count, (500, 375), model.classes_)
-    assert model.cues_
-    assert len(race(lambda: model.rescore((500, 375), found)))
-
-
-@pytest.mark.parametrize("who", ["ctxdet", "DPM-style, by scikit-learn"])
+@pytest.mark.parametrize("who", ["ctxdet", "NumPy NMS", "NumPy NMS by class"])
 @pytest.mark.parametrize("classes", ["1 class", "20 classes", "80 classes"])
-def test_fitting_box_cues_and_rescoring(race, inputs, classes, who):
-    """All of train, and then all of val."""
-    (train, taught), (val, found) = (
-        inputs.relabelled(name, int(classes.split()[0])) for name in ("train", "val")
-    )
+@pytest.mark.parametrize("count", [5, 50, 100])
+def test_rescoring_real_candidates_by_box_cues(race, inputs, count, classes, who):
+    model = inputs.box_rescorer(int(classes.split()[0]))
+    images = inputs.images_with_about(count, int(classes.split()[0]))
+    if who == "ctxdet":
+        assert model.cues_
+        assert race(lambda: [model.rescore(*image) for image in images], len(images))
+        return
+    # Classes are kept apart by shifting their boxes, as in YOLO's own suppression.
+    shift = 10_000 * who.endswith("by class")
+    jobs = [
+        (found.xyxy + shift * found.numbered(model.classes_)[2][:, None], found.scores)
+        for _, found in images
+    ]
+    assert race(lambda: [numpy_nms(*job) for job in jobs], len(jobs))
+
+
+@pytest.mark.simd
+@pytest.mark.parametrize("who", ["ctxdet", "NumPy NMS"])
+@pytest.mark.parametrize("count", [50, 300, 5000])
+def test_rescoring_random_candidates_by_box_cues(race, inputs, count, who):
+    model = inputs.box_rescorer(20)
+    found = candidates(count, (500, 375), model.classes_)
+    if who == "ctxdet":
+        assert len(race(lambda: model.rescore((500, 375), found)))
+    else:
+        assert race(lambda: numpy_nms(found.xyxy, found.scores))
+
+
+@pytest.mark.parametrize("who", ["ctxdet", "tuned boosted trees"])
+@pytest.mark.parametrize("images", [200, 2500])
+def test_fitting_box_cues_and_rescoring_val(race, inputs, images, who):
+    whole, found = inputs.split("train"), inputs.candidates("train")
+    train = Split(whole[:images], {key: found[key] for key in whole[:images].ids})
+    val = Split(inputs.split("val"), inputs.candidates("val"))
 
     def ours():
-        return dict(ctxdet.Rescorer(cues=BOX_CUES).fit(train, taught).rescore_all(val, found))
+        return dict(ctxdet.Rescorer(cues=BOX_CUES).fit(*train).rescore_all(*val))
 
-    def theirs():
-        return [dpm_style(train, val, taught | found, name) for name in train.classes]
+    assert len(race(ours if who == "ctxdet" else lambda: boosted_trees(train, val), once=True))
 
-    assert len(race(ours if who == "ctxdet" else theirs, once=True))
+
+@pytest.mark.parametrize("who", ["ctxdet"])
+@pytest.mark.parametrize("call", ["thresholds", "export", "load", "explain", "write_fit_report"])
+def test_a_fitted_rescorer(race, inputs, tmp_path, call, who):
+    model, train, path = inputs.rescorer, inputs.split("train"), tmp_path / "model"
+    model.save(path)
+    calls = {
+        "thresholds": lambda: model.thresholds(precision=0.9),
+        "export": lambda: model.export(path),
+        "load": lambda: ctxdet.load(path),
+        "explain": lambda: model.explain(
+            train[0].image, inputs.candidates("train")[train[0].id], 0
+        ),
+        "write_fit_report": lambda: ctxdet.report.write_fit_report(tmp_path / "page", model, train),
+    }
+    race(calls[call], once=call == "write_fit_report")
+    assert ctxdet.load(path).classes_ == model.classes_
+
+
+@pytest.mark.parametrize("who", ["ctxdet", "rescore alone"])
+def test_rescoring_a_supervision_result(race, inputs, who):
+    model, images = inputs.box_rescorer(20), inputs.images_with_about(50, 20)
+    results = [(ctxdet.adapters.to_supervision(own, model.classes_), size) for size, own in images]
+    if who == "ctxdet":
+        assert race(lambda: [model.rescore_result(*result) for result in results], len(images))
+    else:
+        assert race(lambda: [model.rescore(*image) for image in images], len(images))

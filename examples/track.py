@@ -31,7 +31,8 @@ def tracked(
 ) -> Iterator[tuple[str, ctxdet.Detections]]:
     for key, found in frames:
         tracks = tracker.update(to_supervision(found, classes))
-        yield key, from_supervision(tracks[tracks.tracker_id >= 0], classes)
+        tracks.tracker_id += 1  # MOT counts from 1, and this tracker gives -1 until it is sure
+        yield key, from_supervision(tracks[tracks.tracker_id > 0], classes)
 
 
 def main() -> None:

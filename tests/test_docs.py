@@ -24,6 +24,9 @@ def test_a_page_runs_and_its_links_lead_somewhere(page, on_disk, val, tmp_path, 
     Path("dataset").symlink_to(on_disk / "voc")
     for split in ("train", "val"):
         Path("candidates", split).symlink_to(on_disk / f"voc-{split}")
+    images = ctxdet.read_dataset("dataset", "val")
+    found = ctxdet.read_detections("candidates/val", images)
+    ctxdet.write_detections(found, "predictions.json", images)
     Image.fromarray(val.dataset[0].image).save("photo.jpg")
 
     text, names = page.read_text("utf-8"), {}
@@ -39,7 +42,8 @@ def test_a_page_runs_and_its_links_lead_somewhere(page, on_disk, val, tmp_path, 
 
 def test_the_api_page_names_everything_public():
     text = (ROOT / "docs" / "api.md").read_text("utf-8")
-    assert [name for name in ctxdet.__all__ if name not in text] == []
+    assert [name for name in ctxdet.__all__ if f"::: ctxdet.{name}" not in text] == ["InputError"]
+    assert ctxdet.InputError is ctxdet.errors.InputError
 
 
 def test_the_heat_map_example_finds_both_spots():

@@ -2,6 +2,7 @@
 #include "ctxdet/chi2.h"
 #include "ctxdet/logistic.h"
 #include "learn/forest.h"
+#include "learn/working_sets.h"
 #include "simd/forest.h"
 
 namespace ctxdet::bindings {
@@ -34,6 +35,28 @@ void bind_learn(py::module_& module) {
                  chi2_distances(x, y, out, threads, check_signals);
                });
              });
+
+  py::class_<WorkingSets>(module, "WorkingSets")
+      .def(py::init([](const Array<float>& kernel, const Array<double>& linear,
+                       const Array<int>& signs, double total, int size) {
+             return WorkingSets(grid_of(kernel), span_of(linear), span_of(signs), total, size);
+           }),
+           "kernel"_a.noconvert(), "linear"_a, "signs"_a, "total"_a, "size"_a,
+           py::keep_alive<1, 2>())
+      .def_property_readonly("amounts",
+                             [](const WorkingSets& sets) { return array_of(sets.amounts()); })
+      .def_property_readonly("levels", &WorkingSets::levels)
+      .def_property_readonly("violation", &WorkingSets::violation)
+      .def("next",
+           [](WorkingSets& sets) {
+             const auto [p, q, a, lower, upper] = without_gil([&] { return sets.next(); });
+             return py::dict("Px"_a = array_of(p), "q"_a = array_of(q), "Ax"_a = array_of(a),
+                             "l"_a = array_of(lower), "u"_a = array_of(upper));
+           })
+      .def("step", [](WorkingSets& sets, const Array<double>& x, const Array<double>& y) {
+        const auto solution = span_of(x), multipliers = span_of(y);
+        return without_gil([&] { return sets.step(solution, multipliers); });
+      });
 
   module.def(
       "exponentiate",

@@ -112,6 +112,16 @@ class SearchGrid:
         self, layout: _Layout, weights: _Array, truths: _Array, min_score: float, /
     ) -> tuple[_Ints, _Doubles]: ...
 
+class WorkingSets:
+    amounts: _Doubles
+    levels: list[float]
+    violation: float
+    def __init__(
+        self, kernel: _Floats, linear: _Array, signs: _Array, total: float, size: int
+    ) -> None: ...
+    def next(self) -> dict[str, _Doubles]: ...
+    def step(self, solution: _Array, multipliers: _Array, /) -> bool: ...
+
 class LabelIndex:
     def __init__(self, names: Sequence[str], /) -> None: ...
     def extremes(

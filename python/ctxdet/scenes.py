@@ -34,6 +34,7 @@ class Scenes:
 
 
 def generate(count: int, seed: int = 0) -> Scenes:
+    """The demo's scenes as `dataset`, and a simulated detector's `detections` on them."""
     images, boxes, labels, detections = [], [], [], {}
     for index in range(count):
         random = np.random.default_rng([seed, index])

@@ -1,6 +1,7 @@
 """Thresholds against simulated detectors, whose true precision and recall are known."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -55,6 +56,15 @@ def test_a_goal_is_nearly_always_met_and_not_by_far(goal, delivered):
 def test_a_rare_class_borrows_from_the_rest():
     assert simulated(0, {"rare": 8}).thresholds(0.9, None).scores == {"rare": math.inf}
     assert simulated(0, {"common": 2000, "rare": 8}).thresholds(0.8, None).scores["rare"] < 0.9
+
+
+def test_the_table_says_what_a_goal_costs():
+    table = simulated(0, {"a": 3000, "b": 3000}).thresholds(0.8, None)
+    recalls = [own.recall for own in table.by_class.values()]
+    assert table.overall == pytest.approx((0.81, np.mean(recalls)), abs=0.015)
+    assert table.rows()[-1] == ["(all)", "", *(f"{share:.1%}" for share in table.overall)]
+    with pytest.warns(DataWarning, match="under 10% of the objects of a are found"):
+        replace(table, by_class={"a": table.by_class["a"]._replace(recall=0.02)}).warn()
 
 
 def test_copies_of_one_mistake_are_no_more_evidence():

@@ -95,6 +95,14 @@ def test_a_bad_file_is_named(tmp_path, name, text, message):
         read_dataset(sequence(tmp_path, "a", **{name: text}))
 
 
+@pytest.mark.parametrize("line", ["1,-1,n/a,1,9,9,0.5", "frame,id,left,top,width,height,score"])
+def test_a_bad_first_line_does_not_hide_a_sequences_detections(tmp_path, line):
+    sequence(tmp_path, "a")
+    sequence(tmp_path, "b", **{"det/det.txt": f"{line}\n{FOUND}"})
+    with pytest.raises(InputError, match=r"b/det/det\.txt, line 1: .* is not a finite number"):
+        read_detections(tmp_path, read_dataset(tmp_path))
+
+
 def test_a_sequence_keeps_its_tracks_when_written(tmp_path):
     ctxdet.write_dataset(read_dataset(sequence(tmp_path, "a")), tmp_path / "copy", "mot", "train")
     rows = np.loadtxt(tmp_path / "copy/train/a/gt/gt.txt", delimiter=",")

@@ -74,7 +74,7 @@ def test_chi2_refuses_bad_rows(bad):
 def test_mmc_agrees_with_nu_svc(count, share):
     histograms, prior, true = problem(count)
     kernel = ctxdet.chi2_kernel(histograms)
-    fit = fit_hinge(kernel.copy(), prior, true, share)
+    fit = fit_hinge(kernel, prior, true, share)
     whole = kernel + np.outer(prior, prior)
     svm = NuSVC(nu=share * 2 * true.mean(), kernel="precomputed", tol=1e-7).fit(whole, true)
     assert fit.solution.converged
@@ -93,6 +93,18 @@ def test_one_class_svm_agrees_with_scikit_learn(nu):
     np.testing.assert_allclose(
         kernel @ solution.coefficients - solution.levels[1], expected, atol=5e-3
     )
+
+
+@pytest.mark.parametrize("dimension", [1, 2, 8])
+@pytest.mark.parametrize("count", [30, 600])
+def test_nearly_singular_kernels_converge(count, dimension):
+    random = np.random.default_rng(dimension)
+    points = random.normal(size=(count, dimension))
+    points[: count // 3] = points[-(count // 3) :]
+    true = points[:, 0] + random.normal(size=count) > 0.5
+    kernel = np.exp(-((points[:, None] - points) ** 2).mean(axis=2) / 2)
+    assert fit_hinge(kernel, random.normal(size=count), true, 0.85).solution.converged
+    assert solve_dual(kernel, np.ones(count, dtype=int), count / 2).converged
 
 
 def test_identical_candidates_converge():

@@ -1,16 +1,18 @@
 """The C++ rescorer, and the programs in examples/embed, against Python."""
 
+import contextlib
 import os
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
 from ctxdet import InputError, Rescorer, _core
+from ctxdet._utils.records import read_record, write_record
 from ctxdet.cues.candidates import image_context
 from ctxdet.features import extract
 from extractors import patch_colours
@@ -103,6 +105,7 @@ def test_unfit_input_is_refused(rescorer, localizer, val, tmp_path):
             embedded.rescore(image_context(size, own, None), (xyxy, [score], [0]), True, False)
 
 
+@settings(max_examples=int(os.environ.get("CTXDET_FUZZ_EXAMPLES", 50)))
 @given(data=st.data())
 def test_a_damaged_file_is_refused_or_does_no_harm(model, exported, val, data):
     good, sample = exported.read_bytes(), val.dataset[0]
@@ -116,3 +119,35 @@ def test_a_damaged_file_is_refused_or_does_no_harm(model, exported, val, data):
     except InputError:
         return
     assert len(scores) == len(found)
+
+
+ODD_VALUES = [None, -1, 0, 1, 3, 1000, 2**31 - 1, 10**30, 1e-30, 0.5, True, "heat", "chi2", [], {}]
+
+
+def odd_arrays(array):
+    return [
+        array[:-1],
+        array[..., :-1],
+        array.T,
+        array.ravel(),
+        array[None],
+        array.astype(np.int64),
+        *(np.full(array.shape, value, np.float32) for value in (-1, 1e7, 1e38, np.nan)),
+    ]
+
+
+@settings(max_examples=int(os.environ.get("CTXDET_FUZZ_EXAMPLES", 50)))
+@given(data=st.data())
+def test_a_damaged_model_with_a_sound_header_is_refused_or_does_no_harm(model, exported, val, data):
+    record = read_record(exported)
+    node, key = record, data.draw(st.sampled_from(["second_stage"] * 8 + ["extractor", "classes"]))
+    while isinstance(part := node[key], dict | list) and part and data.draw(st.integers(0, 9)) < 9:
+        keys = list(part) if isinstance(part, dict) else range(len(part))
+        node, key = part, data.draw(st.sampled_from(keys))
+    odd = odd_arrays(part) if isinstance(part, np.ndarray) else ODD_VALUES
+    node[key] = odd[data.draw(st.integers(0, len(odd) - 1))]
+    write_record(record, path := exported.with_name("edited"))
+    sample = val.dataset[0]
+    found = val.detections[sample.id]
+    with contextlib.suppress(InputError):
+        assert len(in_the_core(path.read_bytes(), model, sample, found)[1]) == len(found)

@@ -60,6 +60,8 @@ def test_a_supervision_result(rescorer, scene):
     )
     assert_like(expected, back.xyxy, back.confidence)
     assert (back.tracker_id.tolist(), back.class_id.tolist()) == (rows.tolist(), ids[rows].tolist())
+    cars = rescorer.rescore_result(result, image, names=NAMES, threshold={"car": 0})
+    assert cars.tracker_id.tolist() == np.flatnonzero(ids == 0).tolist()
     with pytest.raises(InputError, match="pass names="):
         rescorer.rescore_result(result, image)
     with pytest.raises(InputError, match="needs the image"):

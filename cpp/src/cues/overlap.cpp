@@ -49,8 +49,11 @@ class Sorted {
     columns = {int(count), column(0), column(1), column(2),    column(3),
                column(4),  column(5), column(6), ints_.data(), ints_.data() + room_};
     stronger_of_class.resize(count);
-    if (is_ranked) strongest = order;
-    if (!is_ranked) std::ranges::stable_sort(strongest, {}, [&](int i) { return given.labels[i]; });
+    if (is_ranked) {
+      strongest = order;
+    } else {
+      std::ranges::stable_sort(strongest, {}, [&](int i) { return given.labels[i]; });
+    }
     for (std::size_t place = 1; place < count; ++place) {
       const int i = strongest[place], before = strongest[place - 1];
       stronger_of_class[i] =

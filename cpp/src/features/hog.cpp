@@ -2,7 +2,9 @@
 
 #include <Eigen/Core>
 #include <cmath>
+#include <cstring>
 #include <deque>
+#include <span>
 
 #include "features/plane.h"
 #include "utils/require.h"
@@ -42,6 +44,27 @@ Planar planar_of(Image image) {
   return planar;
 }
 
+// out[x] lies shares[x] of the way from from[befores[x]] to the next value. It goes by fours, and
+// loads each pair of neighbours as one number.
+void interpolate(const float* from, std::span<const int> befores, const float* shares, float* out) {
+  using Four = float __attribute__((vector_size(16)));
+  using Pairs = double __attribute__((vector_size(16)));
+  const auto pair = [&](std::size_t x) {
+    double both;
+    std::memcpy(&both, from + befores[x], sizeof both);
+    return both;
+  };
+  for (std::size_t x = 0; x < befores.size(); x += 4) {
+    const Four low = Four(Pairs{pair(x), pair(x + 1)}),
+               high = Four(Pairs{pair(x + 2), pair(x + 3)});
+    const Four left = __builtin_shufflevector(low, high, 0, 2, 4, 6);
+    const Four right = __builtin_shufflevector(low, high, 1, 3, 5, 7);
+    const Four line =
+        left + Four{shares[x], shares[x + 1], shares[x + 2], shares[x + 3]} * (right - left);
+    std::memcpy(out + x, &line, sizeof line);
+  }
+}
+
 // Bilinear, so it aliases unless the source is at most about twice as large.
 Planar resized(const Planar& source, int rows, int columns) {
   struct Tap {
@@ -52,8 +75,13 @@ Planar resized(const Planar& source, int rows, int columns) {
     const double position = (i + 0.5) * source_count / count - 0.5;
     return Tap{int(std::floor(position)), float(position - std::floor(position))};
   };
-  std::vector<Tap> taps(columns);
-  for (int x = 0; x < columns; ++x) taps[x] = tap(x, columns, source.columns());
+  std::vector<int> befores(round_up(columns, 4));
+  std::vector<float> shares(befores.size());
+  for (int x = 0; x < columns; ++x) {
+    const Tap across = tap(x, columns, source.columns());
+    befores[x] = across.before;
+    shares[x] = across.share;
+  }
   Planar target(rows, columns, source.channels);
   const Plane mixed(1, source.columns(), 1);
   for (int y = 0; y < rows; ++y) {
@@ -63,12 +91,7 @@ Planar resized(const Planar& source, int rows, int columns) {
       const float weights[] = {1 - share, share};
       loops().gradients->blend(pair, weights, 2, source.columns(), mixed.row(0));
       mixed.extend(0, 1);
-      const float* __restrict from = mixed.row(0);
-      float* __restrict line = target.row(y, c);
-      for (int x = 0; x < columns; ++x) {
-        const float* near = from + taps[x].before;
-        line[x] = near[0] + taps[x].share * (near[1] - near[0]);
-      }
+      interpolate(mixed.row(0), befores, shares.data(), target.row(y, c));
       target.plane.extend(y * source.channels + c, 1);
     }
   }

@@ -53,9 +53,9 @@ void GaussianSums::evaluate(Grid<const float> rows, std::span<const int> functio
     GaussianColumn* end = columns.data();
     for (int d = 0; d < dimension_; ++d) {
       *end = {{some[0][d], some[1][d], some[2][d], some[3][d]}, d};
-      end += (std::abs(some[0][d]) + std::abs(some[1][d])) +
-                 (std::abs(some[2][d]) + std::abs(some[3][d])) !=
-             0;
+      float mass = 0;
+      for (const float* row : some) mass += std::abs(row[d]);
+      end += mass != 0;  // a branch here would often be guessed wrongly
     }
     job.columns_end = end;
     for (const GaussianColumn& column : std::span(columns.data(), end)) {

@@ -40,6 +40,16 @@ constexpr int kDepth = sizeof(Lane) / sizeof(Code);
 constexpr int kPanel = kColumns * kFloats;  // centres that one tile covers
 constexpr float kTop = 127;
 
+inline Vec<Code, kFloats> narrowed(Ints codes) {
+#if defined(__AVX2__) && !defined(__AVX512F__)  // where GCC would go lane by lane
+  const __m128i halves = _mm_packs_epi32(_mm256_castsi256_si128(__m256i(codes)),
+                                         _mm256_extracti128_si256(__m256i(codes), 1));
+  return Vec<Code, kFloats>(_mm_cvtsi128_si64(_mm_packs_epi16(halves, halves)));
+#else
+  return __builtin_convertvector(codes, Vec<Code, kFloats>);
+#endif
+}
+
 // The layout is [panel][dimension / kDepth][centre of the panel][kDepth].
 void pack(const Assignment& job, void* packed) {
   Code* code = static_cast<Code*>(packed);
@@ -77,7 +87,7 @@ Rounding round_descriptor(const Assignment& job, const float* descriptor, float*
   const float low = min_of(lowest), step = max((max_of(highest) - low) / kTop, 1e-30f);
   for (int d = 0; d < job.padded_dimension; d += kFloats) {
     const Ints code = __builtin_convertvector((load(shifted + d) - low) * (1 / step) + 0.5f, Ints);
-    store(codes + d, __builtin_convertvector(code, Vec<Code, kFloats>));
+    store(codes + d, narrowed(code));
   }
   // Each rounding error has a variance of step^2 / 12, and two scores are compared.
   const float variance =
@@ -131,9 +141,9 @@ float distance(const Assignment& job, const float* shifted, int centre) {
 int winner(const Assignment& job, const float* shifted, const float* scores, float threshold) {
   int word = -1;
   float nearest = -1;  // not computed while there is only one contender
-  for (int block = 0; block < job.padded_size; block += kCentreBlock) {
+  for (int block = 0; block < job.size; block += kCentreBlock) {
     std::uint64_t bits = 0;
-    for (int i = 0; i < kCentreBlock; i += kFloats) {
+    for (int i = 0; i < min(kCentreBlock, job.size - block); i += kFloats) {
       bits |= std::uint64_t(above(load(scores + block + i), splat(threshold))) << i;
     }
     for (; bits; bits &= bits - 1) {
@@ -166,7 +176,7 @@ bool assign_block(const Assignment& job, const float* descriptors, int count, st
     best[r] = splat(float(-kInfinity));
   }
   for (int r = 0; r < rows; r += kRows) {
-    for (int panel = 0; panel < job.padded_size; panel += kPanel) {
+    for (int panel = 0; panel < job.size; panel += kPanel) {
       score_tile(job, panel, codes + r * width, rounding + r, job.scores, best + r);
     }
     for (int i = r; i < min(count, r + kRows); ++i) {

@@ -120,8 +120,9 @@ def rescore(
                 )
             else:
                 writer.write(results)
-        holds = _what_it_holds(detections, model.classes_, writer.copies, move_boxes)
-        holds += "; and added boxes after them" if add_boxes else ""
+        moved = move_boxes and model.second_stage_.box_head is not None
+        holds = _what_it_holds(detections, model.classes_, writer.copies, moved)
+        holds += "; and any added boxes after them" if add_boxes else ""
     _say(f"{_what_was_written(writer, dataset)}: {holds}{sieve}", output)
 
 

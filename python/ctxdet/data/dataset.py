@@ -164,6 +164,7 @@ class Dataset(Sequence[Sample]):
 
     @property
     def ids(self) -> list[str]:
+        """Of the samples, in order."""
         return list(self._by_id)
 
     def has_id(self, key: object) -> bool:

@@ -92,6 +92,7 @@ class Detections:
 
     @classmethod
     def empty(cls) -> "Detections":
+        """Those of an image in which nothing was found."""
         return cls([], [], [])
 
     @classmethod

@@ -41,8 +41,8 @@ def run_demo(folder: Path) -> Iterator[str]:
     (output := FolderOutput(folder, "demo files", _FILES)).check()
     train, test = scenes.generate(_TRAINING_SCENES, seed=0), scenes.generate(_TEST_SCENES, seed=1)
     yield (
-        f"Training on {_TRAINING_SCENES} generated scenes. Billboards show pictures of cars "
-        "and boats,\nwhich only context can tell from real ones.\n"
+        f"Training on {_TRAINING_SCENES} generated scenes, which are made to need context:\n"
+        "billboards show cars and boats that look just like real ones. Real photos gain far less.\n"
     )
     # One fine scale, or the descriptors inside a box would see its surroundings too.
     words = SiftWords(words=200, bin_sizes=(2,)).fitted(train.dataset)
@@ -88,14 +88,15 @@ def run_demo(folder: Path) -> Iterator[str]:
 def _contact_sheet(
     dataset: Dataset, results: Sequence[Mapping[str, Detections]], scored: list[Evaluation]
 ) -> Image.Image:
-    """The scenes with the surest mistakes without context, above the same scenes with it.
+    """Scenes with real objects and the surest mistakes without context, above the same with it.
 
     Each row is drawn at its own best threshold.
     """
     curves = scored[0].curves.values()
     scores = np.concatenate([curve.scores[~curve.hits] for curve in curves])
     images = np.concatenate([curve.image[~curve.hits] for curve in curves])
-    shown = list(dict.fromkeys(images[np.argsort(-scores)].tolist()))[:_SHOWN]
+    mistaken = dict.fromkeys(images[np.argsort(-scores)].tolist())
+    shown = [image for image in mistaken if len(dataset[image].truth)][:_SHOWN]
     width, height, gap = 384, 384 * scenes.HEIGHT // scenes.WIDTH, 28
     sheet = Image.new("RGB", (_SHOWN * (width + 4), 2 * (height + gap)), "white")
     for row, (title, found) in enumerate(

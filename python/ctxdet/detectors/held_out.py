@@ -11,6 +11,8 @@ from ctxdet.evaluation.operating_point import OperatingPoint
 from ctxdet.evaluation.text import points
 from ctxdet.evaluation.thresholds import HeldOutCounts
 
+_ENOUGH_OBJECTS = 100
+
 
 @dataclass(frozen=True)
 class HeldOut:
@@ -30,10 +32,13 @@ class HeldOut:
 
     def __str__(self) -> str:
         rows = {**self.ap, "(mean)": float(np.mean([*self.ap.values()] or [0]))}
-        return "\n".join(
-            [
-                f"All-point AP at IoU 0.5, on {self.images:,} held-out images:",
-                table(["class", "AP"], [[name, points(ap)] for name, ap in rows.items()]),
-                str(self.operating_point),
-            ]
-        )
+        lines = [
+            f"All-point AP at IoU 0.5, on {self.images:,} held-out images:",
+            table(["class", "AP"], [[name, points(ap)] for name, ap in rows.items()]),
+            str(self.operating_point),
+        ]
+        if self.counts and (objects := self.counts.objects.sum()) < _ENOUGH_OBJECTS:
+            lines.append(
+                f"These rest on only {objects} objects, so they can be off by tens of points."
+            )
+        return "\n".join(lines)

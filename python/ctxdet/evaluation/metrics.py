@@ -25,10 +25,12 @@ METRICS = {
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Attributes:
-    metric: "voc07", "voc" or "coco".
-    ap: from 0 to 1, for each evaluated class that has objects to find.
-    summary: COCO's further figures, such as "AP50"; empty for the VOC metrics.
+    """What `evaluate` found.
+
+    Attributes:
+        metric: "voc07", "voc" or "coco".
+        ap: from 0 to 1, for each evaluated class that has objects to find.
+        summary: COCO's further figures, such as "AP50"; empty for the VOC metrics.
     """
 
     metric: str
@@ -52,6 +54,7 @@ class Evaluation:
 
     @property
     def mean_ap(self) -> float:
+        """Over all the classes in `ap`."""
         return sum(self.ap.values()) / len(self.ap)
 
     @property
@@ -67,6 +70,7 @@ class Evaluation:
         return float(np.mean([self.ap[name] for name in self.detected] or [0]))
 
     def to_dict(self) -> dict[str, Any]:
+        """What `evaluate --json` prints."""
         figures = {
             "metric": self.metric,
             "mean_ap": self.mean_ap,

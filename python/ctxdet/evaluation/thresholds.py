@@ -23,6 +23,7 @@ from ctxdet.evaluation.precision import Curve
 CONFIDENCE_LEVEL = 0.9
 
 _STEPS = 200
+_FEW_FOUND = 0.1  # as a recall
 # The most that the other classes can count for, in failures. Classes are more alike in how often a
 # calibrated score is wrong than in how many objects are missed.
 _BORROWED_FALSE_ALARMS, _BORROWED_MISSES = 4, 2
@@ -40,10 +41,14 @@ class Threshold(NamedTuple):
 
 @dataclass(frozen=True)
 class Thresholds:
-    """`goal` is such as "precision 95%"."""
+    """Attributes:
+    goal: such as "precision 95%".
+    overall: the held-out precision and recall of all classes together.
+    """
 
     goal: str
     by_class: dict[str, Threshold]
+    overall: tuple[float, float]
 
     @property
     def scores(self) -> dict[str, float]:
@@ -58,17 +63,24 @@ class Thresholds:
                 DataWarning,
                 stacklevel=4,
             )
+        if starved := [name for name, own in self.by_class.items() if own.recall < _FEW_FOUND]:
+            warnings.warn(
+                f"at {self.goal}, under {_FEW_FOUND:.0%} of the objects of {listing(starved, 10)} "
+                "are found; lower the goal for those",
+                DataWarning,
+                stacklevel=4,
+            )
 
     def rows(self) -> list[list[str]]:
         """The class, its threshold, and the held-out precision and recall, as text."""
-        return [
-            [
-                name,
-                f"{score:.4g}" if reaches_goal else "unreachable",
-                "" if math.isnan(precision) else f"{precision:.1%}",
-                "" if math.isnan(recall) else f"{recall:.1%}",
-            ]
+        rows = [
+            (name, f"{score:.4g}" if reaches_goal else "unreachable", precision, recall)
             for name, (score, precision, recall, reaches_goal) in self.by_class.items()
+        ]
+        rows += [("(all)", "", *self.overall)] if len(rows) > 1 else []
+        return [
+            [name, threshold, *("" if math.isnan(share) else f"{share:.1%}" for share in shares)]
+            for name, threshold, *shares in rows
         ]
 
     @property
@@ -85,10 +97,10 @@ class Thresholds:
 
 
 def passing(found: Detections, thresholds: float | Mapping[str, float]) -> Bools:
-    """A class that has no threshold passes."""
+    """Nothing passes of a class that has no threshold, since its weakest boxes would."""
     if not isinstance(thresholds, Mapping):
         return found.scores >= thresholds
-    return found.scores >= [thresholds.get(label, -math.inf) for label in found.labels.tolist()]
+    return found.scores >= [thresholds.get(label, math.inf) for label in found.labels.tolist()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,15 +159,17 @@ class HeldOutCounts:
                 by_class[name] = self._at(label, -1)._replace(score=lowest, reaches_goal=False)
             else:
                 by_class[name] = Threshold(math.inf, math.nan, math.nan, False)
-        return Thresholds(
-            f"{'recall' if precision is None else 'precision'} {100 * goal:g}%", by_class
+        passes = self.scores >= np.array([[own.score] for own in by_class.values()])
+        kept, found = (
+            int((counts * passes).max(axis=1).sum()) for counts in (self.kept, self.found)
         )
+        overall = _shares(found, kept, int(self.objects.sum()))
+        measure = "recall" if precision is None else "precision"
+        return Thresholds(f"{measure} {100 * goal:g}%", by_class, overall)
 
     def _at(self, label: int, step: int) -> Threshold:
-        found = int(self.found[label, step])
-        totals = (int(self.kept[label, step]), int(self.objects[label]))
-        precision, recall = (found / total if total else math.nan for total in totals)
-        return Threshold(float(self.scores[step]), precision, recall, True)
+        counts = self.found[label, step], self.kept[label, step], self.objects[label]
+        return Threshold(float(self.scores[step]), *_shares(*map(int, counts)), True)
 
     def _false_bounds(self) -> Floats:
         """The prior is what a class's own scores lead one to expect, going by all classes."""
@@ -175,6 +189,11 @@ class HeldOutCounts:
         misses = objects - self.found
         prior = (misses.sum(axis=0) - misses) / np.maximum(objects.sum() - objects, 1)
         return _bounds(misses, objects, prior, _BORROWED_MISSES, self.clustering[1])
+
+
+def _shares(found: int, kept: int, objects: int) -> tuple[float, float]:
+    """The precision and the recall."""
+    return found / kept if kept else math.nan, found / objects if objects else math.nan
 
 
 def _steps(pooled: Curve) -> Floats:

@@ -21,7 +21,7 @@ class Verdict(NamedTuple):
     remedies: list[str]
 
     def lists(self) -> dict[str, list[str]]:
-        named = {"Why the gain is small": self.reasons, "What would help": self.remedies}
+        named = {"Why it is no more": self.reasons, "What would help": self.remedies}
         return {heading: items for heading, items in named.items() if items}
 
     def __str__(self) -> str:

@@ -33,6 +33,7 @@ class Extractor(ABC):
         """From grey or RGB bytes."""
 
     def batch(self, images: Sequence[Pixels]) -> list[FeatureMap]:
+        """Override it to take several images at once."""
         return [self(pixels) for pixels in images]
 
     def fitted(self, samples: Sequence[Sample], seed: int = 0) -> Self:

@@ -155,9 +155,11 @@ class IntegralHistogram:
         self._table = _core.IntegralHistogram(feature_map.values, feature_map.vocabulary)
 
     def boxes(self, cells: ArrayLike) -> Floats:
+        """The sum over each box of cells."""
         return self._table.sums(real_array(cells, "cells"))
 
     def rings(self, cells: ArrayLike, theta: float) -> Floats:
+        """The sum over the ring around each box of cells, as `best_box` defines it."""
         extent = (self._map.columns, self._map.rows)
         outer = _core.ring_bounds(real_array(cells, "cells"), theta, extent)
         return self.boxes(outer) - self.boxes(cells)

@@ -26,7 +26,8 @@ class TransformersLayers(nn.Module):
         if missing := [key for key in missing if not key.startswith("pooler.")]:
             raise InputError(f"it lacks {len(missing)} of its weights, such as {min(missing)}")
         self.network = getattr(network, "vision_model", network)
-        network.loss_type = self.network.loss_type = "ForCausalLM"  # else tracing logs a warning
+        for module in network.modules():
+            module.loss_type = "ForCausalLM"  # else tracing logs a warning
         takes = inspect.signature(self.network.forward).parameters
         if "pixel_values" not in takes:
             raise InputError(f"it is a {network.config.model_type!r}, not a vision backbone")

@@ -79,7 +79,8 @@ def write_fit_report(
 
     Args:
         dataset: the one that `rescorer` has just been fitted on.
-        precision, recall: a goal for which to list each class's threshold.
+        precision: a goal for which to list each class's threshold.
+        recall: or such a goal.
     """
     FileOutput(path, REPORT).check()
     if (held_out := getattr(rescorer, "held_out_", None)) is None:

@@ -59,7 +59,8 @@ class Rescorer(Model):
         cues: names from `ctxdet.cues.CUES`. By default all that the dataset and the
             features allow, and "opinion" with a `Backbone`.
         classes: those to rescore; by default all that have candidates.
-        directions, radii: the polar bins. The directions default to 4, or 16 for "paper".
+        directions: of the polar bins; by default 4, or 16 for "paper".
+        radii: of their rings, in the box's shorter side.
         d: the size of the confidence function's ambiguous set, from 0 (off) to 1. By default 0;
             for "paper", the better of 0 and 0.1 out of fold.
         cache: a folder in which to keep feature maps. It is not saved with the model.
@@ -161,6 +162,7 @@ class Rescorer(Model):
         return self
 
     def summary(self) -> str:
+        """The verdict and the out-of-fold figures, as text."""
         self._require_fit()
         return str(self.report_)
 
@@ -237,7 +239,7 @@ class Rescorer(Model):
         Args:
             image: RGB. An Ultralytics result brings its own.
             names: the class of each id, where the result has no names or others than training's.
-            threshold: the lowest new score to keep; or one for each class, from `thresholds`.
+            threshold: the lowest new score to keep; or one by class, as from `thresholds`.
         """
         self._require_fit()
         adapted = adapt(result, names, self.second_stage_.classes)

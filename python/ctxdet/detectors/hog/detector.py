@@ -72,6 +72,7 @@ class HogDetector(Model):
 
     @fitting
     def fit(self, dataset: Dataset) -> Self:
+        """Learns each class's templates, and `held_out_`."""
         if min(self.shapes, self.max_detections, self.max_side) < 1:
             raise InputError("shapes, max_detections and max_side must be at least 1")
         classes = dataset.learnable_classes(self.classes)
@@ -114,6 +115,7 @@ class HogDetector(Model):
             yield sample.id, self._calibrated(margins)
 
     def summary(self) -> str:
+        """Each class's templates, as text."""
         self._require_fit()
         rows = [
             [name, ", ".join("{1}x{0}".format(*own.weights.shape) for own in model.templates)]

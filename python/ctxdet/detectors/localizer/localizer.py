@@ -52,12 +52,15 @@ class Localizer(Model):
         cache: a folder in which to keep feature maps. It is not saved with the model.
 
     Attributes:
-        classes_, theta_, cost_: as fitted.
+        classes_: those that it learned.
+        theta_: as chosen.
+        cost_: likewise.
         kernel_weights_: for each class, the three kernels' weights, which add up to 1.
         converged_: whether every class's duality gap came within its tolerance.
         report_: AP by class on images that were held out; None if they were too few.
         threshold_: the score with the best F1 on those.
-        search_, dense_: the two kinds of detector. Either may be None.
+        search_: the detector that searches, if it has one.
+        dense_: the detector with a dense head, if it has one.
     """
 
     kind = "localizer"
@@ -150,6 +153,7 @@ class Localizer(Model):
         return all(report["converged"] for report in reports)
 
     def summary(self) -> str:
+        """The held-out AP and the settings of each class, as text."""
         self._require_fit()
         parts = (self.search_ and self.search_.proposer.summary(), self.report_)
         return "\n".join(str(part) for part in parts if part)

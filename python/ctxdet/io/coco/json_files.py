@@ -4,17 +4,20 @@ Values are parsed by the standard library, since streaming parsers refuse the Na
 """
 
 import io
+import itertools
 import json
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
 import msgspec
 
 from ctxdet.errors import InputError
-from ctxdet.io.text import NOT_UTF8, PIECE_BYTES, opened
+from ctxdet.io.text import NOT_UTF8, PIECE_BYTES, batched, opened
 
 _parse_value = json.JSONDecoder().raw_decode
+_RUN = 2**15  # characters
 _NUMBER_TAIL = len("e+")  # the most that is left over where a piece ends within a number
 
 
@@ -53,20 +56,31 @@ def typed(entries: Any, kind: type, path: Path, name: str) -> Iterator[Any]:
     """A member's entries as `kind`, a type for msgspec. Numbers may be written as strings."""
     if not isinstance(entries, Iterator):
         raise InputError(f"{path}: expected a list of {name}")
-    for number, entry in enumerate(entries, 1):
-        try:
-            converted: Any = msgspec.convert(entry, kind, strict=False)
-            msgspec.json.encode(converted)  # only ignored fields may be in another encoding
-        except (msgspec.ValidationError, UnicodeError) as error:
-            problem = NOT_UTF8 if isinstance(error, UnicodeError) else error
-            raise InputError(f"{path}, {name} entry {number}: {problem}") from None
-        yield converted
+    done = 0
+    for batch in batched(entries):
+        converted = _converted(batch, list[kind])  # type: ignore[valid-type]
+        for number, entry in enumerate(batch if isinstance(converted, str) else (), done + 1):
+            if isinstance(problem := _converted(entry, kind), str):
+                raise InputError(f"{path}, {name} entry {number}: {problem}")
+        yield from converted
+        done += len(batch)
+
+
+def _converted(value: Any, kind: Any) -> Any:
+    """Or what is wrong with it, as text."""
+    try:
+        converted = msgspec.convert(value, kind, strict=False)
+        msgspec.json.encode(converted)  # only ignored fields may be in another encoding
+    except (msgspec.ValidationError, UnicodeError) as error:
+        return NOT_UTF8 if isinstance(error, UnicodeError) else str(error)
+    return converted
 
 
 class _Reader:
     def __init__(self, file: TextIO, path: Path) -> None:
         self._file, self._path = file, path
         self._text, self._position = "", 0
+        self._runs_parse = True  # in this piece
         self._line, self._column = 1, 1  # where `_text` starts in the file
 
     def peek(self) -> str:
@@ -102,13 +116,27 @@ class _Reader:
 
     def entries(self) -> Iterator[Any]:
         """Of a list."""
-        return self._items("[", "]", self.value)
+        return itertools.chain.from_iterable(self._items("[", "]", self._run_of_entries))
 
     def error(self, problem: str) -> InputError:
         line, column = self._place()
         return InputError(
             f"{self._path}: this is not valid JSON: {problem}: line {line} column {column}"
         )
+
+    def _run_of_entries(self) -> list[Any]:
+        """The parser is quicker on many objects at once.
+
+        Text up to some "}," is a list only if that comma parts entries, and else one is read.
+        """
+        if self._runs_parse:
+            end = self._text.rfind("},", self._position, self._position + _RUN) + 1
+            with suppress(ValueError, RecursionError):
+                if end and (entries := json.loads(f"[{self._text[self._position : end]}]")):
+                    self._position = end
+                    return entries
+            self._runs_parse = False
+        return [self.value()]
 
     def _key(self) -> str:
         if self.peek() != '"':
@@ -143,5 +171,5 @@ class _Reader:
             raise InputError(f"{self._path}: this is not valid JSON: {error}") from None
         if more:
             self._line, self._column = self._place()
-            self._text, self._position = rest + more, 0
+            self._text, self._position, self._runs_parse = rest + more, 0, True
         return bool(more)

@@ -61,13 +61,15 @@ def result_files(path: Path, dataset: Dataset) -> dict[str, str]:
         files = [path / name for name in names if not f"/{folded(name)}".endswith("/gt/gt.txt")]
     else:
         files = [file] if (file := child(child(path, "det") or path, "det.txt")) else []
-    files = [file for file in files if not (row := first_row(file)) or is_row(row)]
     if not is_mot:
         return dict.fromkeys(map(str, files), "")
 
     sequences = list(dict.fromkeys(frame.sequence for frame in frames(dataset).values()))
     found = {str(file): _sequence_of(file, sequences) for file in files}
-    found = {name: own for name, own in found.items() if own in sequences or first_row(name)}
+    # A sequence's own file counts whatever it holds, so that a bad first line is reported.
+    found = {
+        name: own for name, own in found.items() if own in sequences or is_row(first_row(name))
+    }
     if len(found) == 1 and not set(found.values()) & set(sequences):
         if len(sequences) > 1:
             raise InputError(

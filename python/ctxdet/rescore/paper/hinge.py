@@ -15,7 +15,6 @@ from ctxdet.rescore.score_head import MMC
 from ctxdet.rescore.training_set import ClassExamples
 
 _MOST_CANDIDATES = 4000  # to fit on; the kernel's memory grows with their square
-_ROWS_AT_ONCE = 256  # so that no second matrix of the kernel's size is made
 
 
 class Hinge(NamedTuple):
@@ -28,12 +27,10 @@ class Hinge(NamedTuple):
 
 
 def fit_hinge(kernel: Floats, prior: Floats, true: Bools, nu_share: float) -> Hinge:
-    """One MMC fit. `kernel` is the context's alone, and is overwritten."""
-    centred = (prior - prior.mean()).astype(np.float32)  # the bias takes up the mean
-    for start in range(0, len(kernel), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        kernel[rows] += np.outer(centred[rows], centred)
-    solution = solve_dual(kernel, np.where(true, 1, -1), nu_share * min(true.sum(), (~true).sum()))
+    """One MMC fit. `kernel` is the context's alone."""
+    centred = prior - prior.mean()  # the bias takes up the mean
+    total = nu_share * min(true.sum(), (~true).sum())
+    solution = solve_dual(kernel, np.where(true, 1, -1), total, linear=centred)
     above, below = solution.levels[1], solution.levels[-1]
     rho = max((above + below) / 2, 1e-6)
     alpha = float(solution.coefficients @ centred) / rho
@@ -108,7 +105,9 @@ class HingeProblem:
         values = np.ones(len(self._true), dtype=np.float32)
         if confidence is not None:  # Eq. 15 and 16
             train, values = confidence.confident, confidence.values.astype(np.float32)
-        kernel = self._kernel[np.ix_(train, train)] * np.outer(values[train], values[train])
+        kernel = self._kernel[train].take(train, axis=1)
+        if confidence is not None:
+            kernel *= np.outer(values[train], values[train])
         hinge = fit_hinge(kernel, self._prior[train], self._true[train], settings.nu_share)
         self.converged &= hinge.solution.converged
         return _Fit(hinge, train, values, confidence)
