@@ -34,5 +34,6 @@ def operating_point(curves: Sequence[Curve]) -> OperatingPoint:
     if not len(pooled.scores):
         return OperatingPoint(0.5, 0.0, 0.0)
     steps, objects = pooled.steps(), max(1, int(pooled.objects.sum()))
-    score, kept, found = (float(column[best_step(steps, objects)]) for column in steps)
+    best = best_step(steps, objects)
+    score, kept, found = (float(column[best]) for column in steps)
     return OperatingPoint(score, found / kept, found / objects)

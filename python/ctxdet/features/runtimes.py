@@ -1,6 +1,6 @@
 """Running a network: through OpenVINO on a CPU, and through torch in half precision elsewhere.
 
-OpenVINO takes bfloat16 on processors that have it, and is quicker than torch on all of them.
+OpenVINO takes bfloat16 on processors that have it. At AVX2 it is about as quick as torch.
 """
 
 import sys

@@ -146,7 +146,8 @@ class ResultWriter:
             else:
                 with self._output.open(lambda: self._rescored) as folder:
                     self._copy_texts(rows, iter(revisions), folder)
-                    self._append_lines(rows, additions, folder)
+                    if additions:
+                        self._append_lines(rows, additions, folder)
         if unchanged:
             warnings.warn(
                 f"{self.path} also holds {unchanged:,} rows of images that are not in the "
@@ -169,7 +170,7 @@ class ResultWriter:
         files = {own: self._copied[file] for file, own in rows.texts.items()}  # by class or image
         stems = dict(zip(dataset.ids, file_stems(dataset), strict=True))
         subfolder = Path(next(iter(files.values()), "")).parent.parts[:1] == ("labels",)
-        frames = mot.frames(dataset) if self.format == "mot" and additions else {}
+        frames = mot.frames(dataset) if self.format == "mot" else {}
         for key, image, label, xyxy, score in additions:
             if self.format == "mot":
                 sequence, frame = frames[key]

@@ -5,6 +5,7 @@ import hashlib
 import io
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from html import escape
 from importlib.resources import files
 from string import Template
@@ -99,9 +100,10 @@ def write_fit_report(
         f"{held_out.images.sum():,} images, {len(held_out.after):,} candidates. Each was scored by "
         "a model that had not seen its image, so these figures are a forecast for new ones."
     )
-    assert report.verdict is not None
+    verdict = report.verdict
+    assert verdict is not None
     page = _Page(dataset, after, before, held_out.moved, thresholds, tuple(report.gain_lines()))
-    page.write(path, title, subtitle, report.verdict, None)
+    page.write(path, title, subtitle, verdict, None)
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,7 @@ class _Page:
             return {"AP": self.after}
         return {"before": self.before, "after": self.after}
 
-    @property
+    @cached_property
     def pooled(self) -> dict[str, Curve]:
         sides = self.named if self.before else {"detections": self.after}
         return {name: Curve.pooled([*side.curves.values()]) for name, side in sides.items()}

@@ -155,7 +155,7 @@ class FitReport:
         max_recall, before, after = self.means
         rows.append(["mean", "", *map(points, (before, after, max_recall)), ""])
         weights = ", ".join(f"{cue} {weight:.2f}" for cue, weight in self.cue_weights.items())
-        lines = [f"{self.verdict}\n"] if self.verdict else []
+        lines = [f"{summary}\n"] if (summary := self.verdict) else []
         lines += [
             "AP50 out of fold:",
             table(["class", "candidates", "before", "after", "best possible", ""], rows),

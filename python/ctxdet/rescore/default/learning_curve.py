@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ctxdet._utils.arrays import Floats
 from ctxdet.cues import Cue
 from ctxdet.rescore.default.kernel import fit_kernels
 from ctxdet.rescore.default.shared import FULL, QUICK, log_losses
@@ -12,7 +13,7 @@ from ctxdet.rescore.evidence import standard_score
 from ctxdet.rescore.recipe import LearningCurve
 from ctxdet.rescore.training_set import ClassExamples
 
-_SHARES = (0.5, 1.0)
+_HALF = 0.5
 _EFFORT = QUICK._replace(shared_rows=FULL.shared_rows // 2, class_rows=FULL.class_rows // 2)
 _EVIDENCE = 1.5  # standard errors
 _LEVEL = 0.9  # of what all the images teach; if half teach more, the curve has levelled off
@@ -27,14 +28,17 @@ def learning_curve(
     """
     groups = np.concatenate([examples.group for examples in classes])
     true = np.concatenate([examples.true for examples in classes])
-    if not true[in_share(groups, _SHARES[0])].any():
+    if not true[in_share(groups, _HALF)].any():
         return None
-    without, saved = log_losses(classes, [examples.prior for examples in classes]), []
-    for share in _SHARES:
+    without = log_losses(classes, [examples.prior for examples in classes])
+
+    def loss_saved(share: float) -> Floats:
         fits = fit_kernels(classes, cues, _EFFORT._replace(image_share=share), 0, seed).fits
-        saved.append(without - log_losses(classes, [fit.held_out for fit in fits]))
-    if not saved[-1].sum() > 0:
+        return without - log_losses(classes, [fit.held_out for fit in fits])
+
+    by_half, by_all = loss_saved(_HALF), loss_saved(1.0)
+    if not by_all.sum() > 0:
         return None
-    half = max(0.0, float(saved[0].sum() / saved[-1].sum()))
-    is_sure = standard_score(saved[-1] - saved[-2], groups) > _EVIDENCE
+    half = max(0.0, float(by_half.sum() / by_all.sum()))
+    is_sure = standard_score(by_all - by_half, groups) > _EVIDENCE
     return LearningCurve(half, is_sure and half < _LEVEL)
