@@ -1,5 +1,6 @@
 """These need the `deep` extra, and download three networks."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -168,15 +169,58 @@ def cosine(first, second):
     return np.vdot(first, second) / np.linalg.norm(first) / np.linalg.norm(second)
 
 
-def test_openvino_runs_dinov2_as_torch_does_and_reports_to_no_one():
-    pixels = np.random.default_rng(0).integers(256, size=(70, 98, 3), dtype=np.uint8)
-    network = networks.load_network(Backbone.model, None, "cpu")
+@pytest.mark.parametrize(
+    ("int8", "runtime", "least"),
+    [(False, runtimes._OpenVino, 0.998), (True, runtimes._OnnxRuntime, 0.99)],
+)
+def test_dinov2_runs_as_in_torch_and_reports_to_no_one(int8, runtime, least, val, monkeypatch):
+    if runtimes.has_bfloat16():
+        monkeypatch.setattr(runtimes, "has_bfloat16", lambda: False)
+        networks._load.cache_clear()
+    pixels = np.asarray(Image.fromarray(val.dataset[0].image).resize((196, 140)))
+    network = networks.load_network(Backbone.model, None, "cpu", int8)
     standard = torch.tensor((pixels / 255 - network.mean) / network.std).float()
     module = transformers.AutoModel.from_pretrained(Backbone.model)
     expected = module(standard.permute(2, 0, 1)[None]).last_hidden_state[0, 1:].detach()
-    assert cosine(Backbone(patches=7, middle_layer=False)(pixels).values, expected) > 0.998
-    assert isinstance(network.run, runtimes._OpenVino)
+    backbone = Backbone(patches=14, middle_layer=False, int8=int8)
+    assert cosine(backbone(pixels).values, expected) > least
+    assert isinstance(network.run, runtime)
     assert sys.modules["openvino_telemetry"] is None
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+
+
+def test_int8_keeps_small_channels_and_tokens_beside_large_ones():
+    class Block(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.norm, self.shared = torch.nn.LayerNorm(32), torch.nn.LayerNorm(32)
+            self.layers = torch.nn.ModuleList(
+                torch.nn.Linear(32, width, bias=False) for width in (32, 32, 8)
+            )
+
+        def forward(self, pixels):
+            tokens = pixels.reshape(1, -1, 32)
+            shared = self.shared(tokens)  # more than weights read it, so it must stay as it is
+            first = self.layers[0](self.norm(tokens)) + self.layers[1](shared) + shared
+            return first, self.layers[2](tokens)
+
+    torch.manual_seed(0)
+    block = Block().requires_grad_(False)
+    block.norm.weight[0] *= 300
+    block.layers[0].weight[:, 0] /= 300
+    batch = torch.randn(1, 3, 4, 32)
+    batch[0, 0, 0] *= 1000
+    for found, expected in zip(runtimes._in_int8(block)(batch.numpy()), block(batch), strict=True):
+        assert min(map(cosine, found[0], expected[0])) > 0.999
+
+
+def test_patches_on_the_command_line(train, tmp_path, capsys):
+    ctxdet.write_dataset(train.dataset[:20], tmp_path / "data", "coco", "train")
+    arguments = [*map(str, ["train", tmp_path / "data", "-o", tmp_path / "model"]), "--patches=9"]
+    assert main([*arguments, "--features=sift"]) != 0
+    assert "go with --features dinov2" in capsys.readouterr().err
+    assert not main([*arguments, "--method=search", "--network", saved_network(tmp_path / "net")])
+    assert ctxdet.load(tmp_path / "model").extractor_.patches == 9
 
 
 def test_a_network_that_cannot_be_traced_runs_in_torch():
@@ -185,7 +229,7 @@ def test_a_network_that_cannot_be_traced_runs_in_torch():
             return (pixels.reshape(1, 3, *map(int, pixels.shape[2:])) * 2,)
 
     batch = NOISE.astype("f").transpose(2, 0, 1)[None]
-    np.testing.assert_allclose(runtimes.for_module(FixesItsSize(), "cpu")(batch), [2 * batch])
+    np.testing.assert_allclose(runtimes.for_module(FixesItsSize(), "cpu", True)(batch), [2 * batch])
 
 
 @pytest.mark.parametrize(("sides", "shape"), [(["h", "w"], (6, 9)), ([32, 48], (4, 6))])
@@ -277,7 +321,7 @@ def test_the_detr_example_runs(train, tmp_path):
 
 @pytest.mark.parametrize("name", ["facebook/dinov2-small", "timm/resnet18.a1_in1k"])
 def test_an_exported_backbone_gives_the_same_map_at_any_size(name, val):
-    backbone = Backbone(name, patches=8)
+    backbone = Backbone(name, patches=8, int8=False)
     session = pytest.importorskip("onnxruntime").InferenceSession(backbone.onnx_graph())
     stride = int(session.get_modelmeta().custom_metadata_map["stride"])
     for cells in ((8, 5), (3, 8)):

@@ -177,9 +177,11 @@ def _load(path: Path, method: str, arguments: dict[str, Any]) -> Any:
         other = "rescore" if method == "detect_all" else "detect"
         raise InputError(f"{path} holds a {type(model).__name__}; use it with ctxdet {other}")
     model.cache = arguments.pop("cache")
-    model.extractor_ = options.placed(
-        getattr(model, "extractor_", None), arguments.pop("network"), arguments.pop("device")
-    )
+    network, device = arguments.pop("network"), arguments.pop("device")
+    if network or device:
+        if not isinstance(getattr(model, "extractor_", None), ctxdet.features.Backbone):
+            raise InputError(f"{path} has no backbone, so it takes no --network or --device")
+        model.extractor_ = model.extractor_.moved(network, device)
     return model
 
 

@@ -11,7 +11,6 @@ from ctxdet.errors import InputError
 
 if TYPE_CHECKING:
     from ctxdet.data.dataset import Dataset
-    from ctxdet.features import Extractor
 
 Command = Callable[..., None]
 
@@ -116,17 +115,6 @@ def workers(command: Command) -> Command:
             command(**arguments)
 
     return with_workers
-
-
-def placed(extractor: Any, network_name: str | None, device: str | None) -> "str | Extractor":
-    """The extractor, with its network and device replaced if they were given."""
-    from ctxdet.features import Backbone
-
-    if not network_name and not device:
-        return extractor
-    if extractor != "dinov2" and not isinstance(extractor, Backbone):
-        raise InputError("--network and --device go with --features dinov2")
-    return (Backbone() if extractor == "dinov2" else extractor).moved(network_name, device)
 
 
 def grouped(data: "Dataset", group_by: str | None) -> "Dataset":

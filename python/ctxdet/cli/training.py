@@ -10,6 +10,7 @@ from ctxdet.cli import options
 from ctxdet.errors import InputError
 
 if TYPE_CHECKING:
+    from ctxdet.features import Extractor
     from ctxdet.learn.model import Model
 
 _shared = options.together(
@@ -21,6 +22,11 @@ _shared = options.together(
         help="[default: sift, unless another option needs a network]",
     ),
     options.network,
+    click.option(
+        "--patches",
+        type=click.IntRange(1),
+        help="The backbone's cells along a photo's long side.  [default: by the objects' sizes]",
+    ),
     options.cache,
     click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True),
     options.goal("Print each class's threshold"),
@@ -62,6 +68,7 @@ def train(
     features: str | None,
     network: str | None,
     device: str | None,
+    patches: int | None,
     cache: Path | None,
     seed: int,
     goal: options.Goal,
@@ -73,9 +80,8 @@ def train(
     from ctxdet.io.result_writing import ResultWriter
     from ctxdet.io.summary import what_was_read
 
-    if method == "hog" and (
-        features == "dinov2" or kernel_weights != "learned" or network or device or cache
-    ):
+    extractor = _extractor(features, network, device, patches)
+    if method == "hog" and (extractor != "sift" or kernel_weights != "learned" or cache):
         raise InputError("--method hog has its own features, and no kernel weights or cache")
     if held_out and method != "hog":
         raise InputError("--held-out goes with --method hog")
@@ -86,7 +92,6 @@ def train(
         held_out, dataset, classes=dataset.learnable_classes(classes)
     )
     click.echo(what_was_read(dataset))
-    extractor = options.placed(features or ("dinov2" if network else "sift"), network, device)
     model = (
         ctxdet.HogDetector(classes, seed=seed)
         if method == "hog"
@@ -138,6 +143,7 @@ def train_rescorer(
     features: str | None,
     network: str | None,
     device: str | None,
+    patches: int | None,
     cache: Path | None,
     seed: int,
     goal: options.Goal,
@@ -161,9 +167,7 @@ def train_rescorer(
     others = ctxdet.read_dataset(dataset_path, learn_from) if learn_from else None
     if others is not None:
         click.echo(what_was_read(others))
-    extractor = options.placed(
-        features or ("dinov2" if learn_from or network else "sift"), network, device
-    )
+    extractor = _extractor(features or ("dinov2" if learn_from else None), network, device, patches)
     model = ctxdet.Rescorer(
         preset, features=extractor, cues=cues, classes=classes, cache=cache, seed=seed
     )
@@ -177,6 +181,18 @@ def train_rescorer(
             report, model, dataset, precision=precision, recall=recall, title=title
         )
         click.echo(f"\nWrote {output}, and the report {report}")
+
+
+def _extractor(
+    features: str | None, network: str | None, device: str | None, patches: int | None
+) -> "str | Extractor":
+    from ctxdet.features import Backbone
+
+    if features == "dinov2" or (not features and (network or patches)):
+        return Backbone(patches=patches).moved(network, device)
+    if network or device or patches:
+        raise InputError("--network, --device and --patches go with --features dinov2")
+    return "sift"
 
 
 def _summarise(model: "Model", goal: options.Goal) -> None:

@@ -36,6 +36,7 @@ class Backbone(Extractor):
         revision: a branch, tag or commit on the hub. Fitting records the commit.
         fingerprint: of the only weights that it accepts. Fitting records it.
         middle_layer: if not, the last layer alone.
+        int8: whether a CPU without bfloat16 may multiply in 8 bits, which is quicker.
     """
 
     model: str = "facebook/dinov2-small"
@@ -44,6 +45,7 @@ class Backbone(Extractor):
     revision: str | None = None
     fingerprint: str | None = None
     middle_layer: bool = True
+    int8: bool = True
 
     @property
     def batch_size(self) -> int:  # type: ignore[override]
@@ -83,7 +85,8 @@ class Backbone(Extractor):
     def cache_key(self) -> str:
         """The same for the same weights, wherever they are kept."""
         fingerprint = self._network(self.device).fingerprint
-        return f"backbone {fingerprint} {self.patches or _LEAST_PATCHES} {self.middle_layer}"
+        patches = self.patches or _LEAST_PATCHES
+        return f"backbone {fingerprint} {patches} {self.middle_layer} {self.int8}"
 
     def __call__(self, pixels: Pixels) -> FeatureMap:
         return self.batch([pixels])[0]
@@ -131,7 +134,7 @@ class Backbone(Extractor):
         return [tiles.Span(whole, whole)] if network.fixed_size else tiles.spans(cells)
 
     def _network(self, device: str) -> Network:
-        network = load_network(str(self.model), self.revision, device)
+        network = load_network(str(self.model), self.revision, device, self.int8)
         if self.fingerprint not in (None, network.fingerprint):
             raise InputError(
                 f"the network {str(self.model)!r} has other weights than the model was fitted on "

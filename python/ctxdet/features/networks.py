@@ -74,15 +74,15 @@ def _on_grid(output: Floats, rows: int, columns: int) -> Floats:
     return output.transpose(0, 2, 3, 1)[:, down[:, None], across]
 
 
-def load_network(model: str, revision: str | None, device: str) -> Network:
+def load_network(model: str, revision: str | None, device: str, int8: bool) -> Network:
     """The network of this hub name, folder or file. One that was written again is read again."""
     with _loading:
         runtimes.require_deep_extra("A network")
         try:
             if Path(model).exists():
-                network = _load(model, None, device, _stamp(Path(model)))
+                network = _load(model, None, device, int8, _stamp(Path(model)))
             else:
-                network = _load(model, _commit(model, revision), device, ())
+                network = _load(model, _commit(model, revision), device, int8, ())
             network.stride  # noqa: B018 (a network that cannot run fails here, and is named)
         except Exception as error:  # torch, safetensors and the hub each have their own kinds
             reason = str(error).strip().partition("\n")[0]
@@ -116,7 +116,9 @@ def _json_file(model: str, commit: str | None, name: str) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=4)
-def _load(model: str, commit: str | None, device: str, stamp: tuple[object, ...]) -> Network:
+def _load(
+    model: str, commit: str | None, device: str, int8: bool, stamp: tuple[object, ...]
+) -> Network:
     if Path(model).is_file():
         if device != "cpu":
             raise InputError("an ONNX file runs on the CPU")
@@ -135,7 +137,7 @@ def _load(model: str, commit: str | None, device: str, stamp: tuple[object, ...]
         )
         pixels = {key: stated.get(f"image_{key}") or usual for key, usual in _IMAGENET.items()}
     fingerprint = _fingerprint(module.float().eval().network)
-    run = runtimes.for_module(module, device)
+    run = runtimes.for_module(module, device, int8)
     return Network(
         run, tuple(pixels["mean"]), tuple(pixels["std"]), commit, fingerprint, None, module
     )

@@ -1,20 +1,13 @@
 """Networks as ONNX graphs, for programs without Python."""
 
-import io
-import warnings
-from collections.abc import Mapping
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ctxdet.errors import InputError, MissingExtraError
 from ctxdet.features.networks import Network
+from ctxdet.features.tracing import traced
 
-_OPSET = 17
 _TRACED_CELLS = (16, 24)
-
-Axes = Mapping[str, dict[int, str]]  # for each input or output, the names of the axes that vary
 
 
 class _PixelsToMap(nn.Module):
@@ -43,41 +36,13 @@ def backbone_graph(network: Network, patches: int, middle_layer: bool) -> bytes:
         *(network.stride * cells for cells in _TRACED_CELLS), 3, dtype=torch.uint8
     )
     axes = {"pixels": {0: "height", 1: "width"}, "map": {0: "rows", 1: "columns"}}
-    metadata = {"stride": network.stride, "patches": patches}
-    return graph(_PixelsToMap(network, middle_layer), example, axes, metadata)
+    model = traced(_PixelsToMap(network, middle_layer), example, axes)
+    for key, value in (("stride", network.stride), ("patches", patches)):
+        model.metadata_props.add(key=key, value=str(value))
+    return model.SerializeToString()
 
 
 def head_graph(head: nn.Module, dimension: int) -> bytes:
     by_box = {name: {0: "boxes"} for name in ("xyxy", "log_odds", "labels")}
     axes = {"map": {0: "rows", 1: "columns"}, **by_box}
-    return graph(head, torch.zeros(*_TRACED_CELLS, dimension), axes, {})
-
-
-def graph(module: nn.Module, example: Tensor, axes: Axes, metadata: Mapping[str, int]) -> bytes:
-    """The first of `axes` is the input."""
-    try:
-        import onnx
-    except ImportError:
-        raise MissingExtraError("Exporting a network", "deep") from None
-
-    [input_name, *output_names], buffer = axes, io.BytesIO()
-    try:
-        # The newer exporter takes minutes for a graph whose sizes vary.
-        with warnings.catch_warnings(action="ignore"), torch.no_grad():
-            torch.onnx.export(
-                module.eval(),
-                (example,),
-                buffer,
-                input_names=[input_name],
-                output_names=output_names,
-                dynamic_axes=dict(axes),
-                opset_version=_OPSET,
-                dynamo=False,
-            )
-    except RuntimeError as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise InputError(f"cannot export this network as ONNX: {reason}") from error
-    model = onnx.load_from_string(buffer.getvalue())
-    model.producer_name = "ctxdet"
-    onnx.helper.set_model_props(model, {key: str(value) for key, value in metadata.items()})
-    return model.SerializeToString()
+    return traced(head, torch.zeros(*_TRACED_CELLS, dimension), axes).SerializeToString()

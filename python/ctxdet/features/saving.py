@@ -9,7 +9,7 @@ from ctxdet.features.extractor import Extractor
 from ctxdet.features.sift import SiftWords
 
 _SIFT_KEYS = ("words", "step", "bin_sizes", "colour", "max_side", "branches")
-_BACKBONE_KEYS = ("patches", "revision", "fingerprint", "middle_layer")
+_BACKBONE_KEYS = ("patches", "revision", "fingerprint", "middle_layer", "int8")
 
 
 def extractor_record(extractor: object) -> Record | None:

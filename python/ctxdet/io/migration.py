@@ -65,7 +65,11 @@ def _restored(node: Any, arrays: dict[str, Floats]) -> Any:
             return {"name": "sift", "branches": 1} | _restored({"dict": fields}, arrays)
         case {"class": "dinov2", "state": state}:
             unpinned = {"name": "backbone", "revision": None, "fingerprint": None}
-            return unpinned | {"middle_layer": False} | _restored({"dict": state}, arrays)
+            return (
+                unpinned
+                | {"middle_layer": False, "int8": False}
+                | _restored({"dict": state}, arrays)
+            )
         case {"dict": items} | {"state": items}:
             return {key: _restored(item, arrays) for key, item in items.items()}
     return node
