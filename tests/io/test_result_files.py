@@ -1,5 +1,9 @@
 import json
+import math
 import tracemalloc
+from dataclasses import replace
+from itertools import chain
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -212,10 +216,33 @@ def test_files_of_many_pieces_and_blocks_stream_whole(tmp_path, monkeypatch, nam
     assert_same(read_detections(tmp_path / "out", dataset), expected)
 
 
+@pytest.mark.parametrize("name", ["voc", "yolo", "mot"])
+def test_plain_lines_give_what_lines_parsed_singly_do(tmp_path, monkeypatch, name):
+    dataset, found = random_results(40, 6)
+    if name == "mot":
+        dataset = Dataset(
+            (replace(own, id=str(n)) for n, own in enumerate(dataset, 1)), dataset.classes
+        )
+        found = dict(zip(dataset.ids, found.values(), strict=True))
+    write_detections(found, tmp_path / "in", dataset, name)
+    at_once = read_detections(tmp_path / "in", dataset)
+    monkeypatch.setattr(np, "loadtxt", Mock(side_effect=ValueError))
+    assert read_detections(tmp_path / "in", dataset) == at_once
+    assert np.loadtxt.called
+
+
+def test_long_entries_and_a_few_odd_ones_leave_the_rest_to_runs(tmp_path, monkeypatch):
+    entries = [{"area": math.inf if n % 500 == 0 else n, "mask": "x" * 3000} for n in range(2000)]
+    monkeypatch.setattr(json_files, "_parse_value", Mock(wraps=json_files._parse_value))
+    path = put(tmp_path, {"in.json": entries}) / "in.json"
+    assert [[*chain(*value.batches())] for _, value in json_files.members(path)] == [entries]
+    assert json_files._parse_value.call_count < 100
+
+
 def test_an_error_in_a_later_piece_names_its_own_line(tmp_path, monkeypatch, cats):
     for module in (text, json_files):
         monkeypatch.setattr(module, "PIECE_BYTES", 200)
-    monkeypatch.setattr(text, "_BATCH_SIZE", 7)
+    monkeypatch.setattr(json_files, "_LEAST_BATCH", 7)
     good = {"image_id": "b", "category_id": "cat", "bbox": [1, 2, 3, 4], "score": 0.5}
     put(
         tmp_path,
@@ -275,7 +302,7 @@ def test_a_list_with_nested_objects_is_read_in_pieces(tmp_path, monkeypatch, pie
     monkeypatch.setattr(json_files, "PIECE_BYTES", piece)
     entries = [{"image_id": n, "parts": [{"a": 1}, {"b": "},{"}]} for n in range(30)]
     path = put(tmp_path, {"in.json": entries}) / "in.json"
-    assert [list(value) for _, value in json_files.members(path)] == [entries]
+    assert [[*chain(*value.batches())] for _, value in json_files.members(path)] == [entries]
 
 
 @pytest.mark.parametrize("piece", range(1, 30))

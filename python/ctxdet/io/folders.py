@@ -88,6 +88,10 @@ class Tree:
     def photos(self) -> list[str]:
         return self.with_suffix(*image_suffixes())
 
+    @cached_property
+    def unskipped(self) -> "Tree":
+        return Tree(self.root, (), self._own_outputs) if self._skipped else self
+
     def below(self, folder: Path) -> "Tree":
         if folder not in self._subtrees:
             self._subtrees[folder] = Tree(folder, self._skipped, self._own_outputs)

@@ -2,14 +2,14 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from ctxdet._utils.arrays import Floats
-from ctxdet.data.boxes import mirror
+from ctxdet.data.boxes import mirror, reversed_rows
 from ctxdet.data.images import QUARTER_TURNS, exif_orientation, image_size
 from ctxdet.errors import DataWarning, ImageError
 
@@ -89,6 +89,12 @@ class Repairs:
             self.note("reversed boxes were turned round", place)
             return min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
         return box
+
+    def order(self, xyxy: Floats, place: Callable[[int], object]) -> Floats:
+        """As `ordered`, in place. `place` names a row."""
+        for row in reversed_rows(xyxy):
+            xyxy[row] = self.ordered(xyxy[row].tolist(), place(row))
+        return xyxy
 
     def from_voc(self, box: Box, place: object) -> Box:
         """A 1-based inclusive box as a 0-based half-open one."""

@@ -1,5 +1,7 @@
 """A result file's detections as flat rows, which wait on disk when they are many."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -59,21 +61,27 @@ class Rows:
         self.notes: tuple[str, ...] = ()
         self._file = SpooledTemporaryFile(most_bytes)  # noqa: SIM115 (see `close`)
         self.farthest, self._count = -np.inf, 0
-        self._images: dict[StatedImage, int] = {}
-        self._labels: dict[Hashable, int] = {}
+        self._images = defaultdict[StatedImage, int](itertools.count().__next__)
+        self._labels = defaultdict[Hashable, int](itertools.count().__next__)
 
     def add(
         self,
-        images: Sequence[StatedImage],
+        ids: Sequence[Hashable],
         labels: Sequence[Hashable],
         xyxy: Floats,
         scores: Floats,
+        file_names: Sequence[Hashable] | None = None,
     ) -> None:
-        """Each of `images` is a pair of an id and a file name, either of which may be None."""
+        """An image's id or its file name may be None."""
         records, count = np.empty(len(scores), _RECORD), len(scores)
         records["row"] = np.arange(len(self), len(self) + count)
-        records["image"] = [self._images.setdefault(image, len(self._images)) for image in images]
-        records["label"] = [self._labels.setdefault(label, len(self._labels)) for label in labels]
+        if file_names is None:
+            own = {key: self._images[key, None] for key in dict.fromkeys(ids)}
+            images = map(own.__getitem__, ids)
+        else:
+            images = map(self._images.__getitem__, zip(ids, file_names, strict=True))
+        records["image"] = np.fromiter(images, int, count)
+        records["label"] = np.fromiter(map(self._labels.__getitem__, labels), int, count)
         records["xyxy"], records["score"] = xyxy, scores
         self.farthest = xyxy.max(initial=self.farthest)
         self.write(len(self), records)
@@ -90,8 +98,8 @@ class Rows:
     @property
     def images(self) -> list[ImageKey]:
         return [
-            ImageKey(*(None if part is None else id_text(part) for part in key))
-            for key in self._images
+            ImageKey(None if key is None else id_text(key), None if name is None else id_text(name))
+            for key, name in self._images
         ]
 
     @property

@@ -5,10 +5,10 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BufferedReader
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def read_bytes(path: PathLike) -> bytes:
 
 
 def read_text(path: PathLike) -> str:
-    return "".join(_lines(path))
+    return "".join(_pieces(path))
 
 
 def start_of(path: PathLike, size: int = _FIRST_LINES_BYTES) -> str:
@@ -71,20 +71,54 @@ def first_row(path: PathLike) -> list[str]:
     return []
 
 
+class Lines(NamedTuple):
+    """Some of a file's lines that are neither empty nor comments, stripped, and their numbers."""
+
+    path: PathLike
+    numbers: Sequence[int]
+    texts: list[str]
+
+    def place(self, row: int) -> str:
+        return f"{self.path}, line {self.numbers[row]}"
+
+
+def line_batches(path: PathLike) -> Iterator[Lines]:
+    first = 1
+    for piece in _pieces(path):
+        texts = [line.strip(_PADDING) for line in piece.splitlines()]
+        numbers: Sequence[int] = range(first, first := first + len(texts))
+        if "#" in piece or not all(texts):
+            kept = list(map(_content, texts))
+            numbers, texts = list(itertools.compress(numbers, kept)), list(filter(None, kept))
+        if texts:
+            yield Lines(path, numbers, texts)
+
+
 def content_lines(path: PathLike) -> Iterator[tuple[int, str]]:
-    """Each line that is neither empty nor a comment, stripped, with its number."""
-    for number, line in enumerate(_lines(path), 1):
-        if content := _content(line):
-            yield number, content
+    """Each of `Lines`, with its number."""
+    for lines in line_batches(path):
+        yield from zip(lines.numbers, lines.texts, strict=True)
 
 
-def _lines(path: PathLike) -> Iterator[str]:
-    """With their line ends."""
+def plain_table(texts: Sequence[str], delimiter: str | None = None) -> Floats | None:
+    """The lines as finite numbers, if they are just that and have one length.
+
+    Most files are. For the others, `split_fields` and `numbers` take one line at a time.
+    """
+    with suppress(ValueError):
+        table = np.loadtxt(texts, delimiter=delimiter, comments=None, ndmin=2)
+        if len(table) == len(texts) and np.isfinite(table).all():
+            return table
+    return None
+
+
+def _pieces(path: PathLike) -> Iterator[str]:
+    """Of whole lines."""
     count = 0
     with opened(path) as file:
         while piece := file.read(PIECE_BYTES) + file.readline():
             try:
-                yield from piece.decode("utf-8-sig").splitlines(keepends=True)
+                yield piece.decode("utf-8-sig")
             except UnicodeDecodeError as error:
                 number = count + error.object.count(b"\n", 0, error.start) + 1
                 raise InputError(f"{path}, line {number}: {NOT_UTF8}") from None
@@ -164,7 +198,7 @@ def copy_revised(
     """`revise` gives a row's new fields. All that lies between them is kept."""
     target.parent.mkdir(parents=True, exist_ok=True)
     with target.open("w", encoding="utf-8", newline="") as file:
-        for line in _lines(source):
+        for line in (own for piece in _pieces(source) for own in piece.splitlines(keepends=True)):
             if _content(line) and not math.isnan((revision := next(revisions))[0]):
                 if revision[0] == DROPPED:
                     continue

@@ -6,7 +6,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, BinaryIO
+from io import BufferedReader
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError, features
@@ -81,14 +82,14 @@ def opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
         yield image
 
 
-def _open(file: BinaryIO) -> Image.Image:
-    try:
+def _open(file: BufferedReader) -> Image.Image:
+    if not file.peek().startswith(jpeg.START):
         return Image.open(file)
+    try:  # else Pillow first tries each format that has no signature
+        return Image.open(file, formats=["JPEG"])
     except _UNKNOWN_FORMAT:
         file.seek(0)
-        if file.read(len(jpeg.START)) != jpeg.START:
-            raise
-        return jpeg.open_despite_exif(jpeg.START + file.read())
+        return jpeg.open_despite_exif(file.read())
 
 
 def exif_orientation(path: str | os.PathLike[str]) -> object:

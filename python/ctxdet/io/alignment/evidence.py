@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ctxdet._utils.arrays import Array, Bools, Floats, Ints
+from ctxdet._utils.arrays import Array, Bools, Floats, Ints, ranking
 from ctxdet.data.dataset import Dataset
 from ctxdet.data.tables import DetectionTable, TruthTable
 from ctxdet.evaluation.matching import MATCH_IOU, Matches
@@ -61,17 +61,25 @@ class Evidence:
     def __init__(self, rows: Rows, dataset: Dataset, placed: Array) -> None:
         """`placed` says which of `rows.images` may be in the dataset."""
         self._rows, self._dataset, self._placed = rows, dataset, placed
+        self._known: dict[bytes, Overlaps] = {}
 
     @cached_property
     def _surest(self) -> Array:
         kept = self._rows.read(0, 0)
         for _, records in self._rows.batches():
-            kept = np.concatenate([kept, records[self._placed[records["image"]]]])
-            kept = kept[np.argsort(-kept["score"], kind="stable")[:_SUREST_ROWS]]
+            rows = np.flatnonzero(self._placed[records["image"]])
+            rows = rows[ranking(records["score"][rows])[:_SUREST_ROWS]]
+            kept = np.concatenate([kept, records.take(rows)])
+            kept = kept.take(ranking(kept["score"])[:_SUREST_ROWS])
         return kept
 
     def overlaps(self, positions: Ints) -> Overlaps:
         """If each of `rows.images` is the dataset's image at that position."""
+        if (key := positions.tobytes()) not in self._known:
+            self._known[key] = self._overlaps(positions)
+        return self._known[key]
+
+    def _overlaps(self, positions: Ints) -> Overlaps:
         records = self._surest[positions[self._surest["image"]] >= 0]
         records = records[np.argsort(positions[records["image"]], kind="stable")]
         used, images = np.unique(positions[records["image"]], return_inverse=True)

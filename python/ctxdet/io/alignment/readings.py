@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -69,14 +70,24 @@ def _with_file_names(keys: Sequence[ImageKey], lookup: "_Lookup", dataset: Datas
 class _Lookup:
     def __init__(self, dataset: Dataset) -> None:
         self._dataset, self._paths = dataset, relative_names(dataset)
-        self.stems, self.index = file_stems(dataset), PathIndex(self._paths)
+        self.stems = file_stems(dataset)
+
+    @cached_property
+    def index(self) -> PathIndex:
+        return PathIndex(self._paths)
 
     def by_id(self, texts: Sequence[str]) -> Ints:
         ids, stated = self._dataset.ids, self._dataset.origin.image_ids
-        stated_ids = (id_text(stated.get(key, key)) for key in ids)
-        positions = _or_else(_positions(texts, ids), _positions(texts, map(written_id, ids)))
-        positions = _or_else(positions, _positions(map(folded, texts), map(folded, ids)))
-        return _or_else(positions, _positions(texts, stated_ids))
+        spellings = (
+            (texts, map(written_id, ids)),
+            (map(folded, texts), map(folded, ids)),
+            (texts, (id_text(stated.get(key, key)) for key in ids)),
+        )
+        positions = _positions(texts, ids)
+        for names, known in spellings:
+            if (positions < 0).any():
+                positions = _or_else(positions, _positions(names, known))
+        return positions
 
     def by_name(self, names: Sequence[str], own_names: Sequence[str]) -> Ints:
         """`own_names` are those that ctxdet writes."""

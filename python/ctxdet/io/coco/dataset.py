@@ -193,7 +193,10 @@ def _truths(
             "objects marked ignore or difficult count, as they do in pycocotools", place(row)
         )
     stated = np.array([entry.area not in (None, "") for entry in objects], dtype=bool)
-    area = [numbers([entry.area or 0], place(row))[0] for row, entry in enumerate(objects)]
+    area = [
+        entry.area if type(entry.area) is float else numbers([entry.area or 0], place(row))[0]
+        for row, entry in enumerate(objects)
+    ]
     with np.errstate(over="ignore"):
         known_area = check_finite(np.where(stated, area, areas(xyxy)), place)
     classes = tuple(dict.fromkeys(labels))

@@ -1,12 +1,14 @@
 """Reading a JSON file a piece at a time, so that a list of any length takes little memory.
 
-Values are parsed by the standard library, since streaming parsers refuse the NaN that it writes.
+msgspec parses a run of entries at a time. It refuses the NaN that the standard library writes, and
+names no line, so whatever it refuses is parsed by that library, one value at a time.
 """
 
 import io
-import itertools
 import json
-from collections.abc import Callable, Iterator
+import re
+from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
@@ -14,17 +16,56 @@ from typing import Any, TextIO
 import msgspec
 
 from ctxdet.errors import InputError
-from ctxdet.io.text import NOT_UTF8, PIECE_BYTES, batched, opened
+from ctxdet.io.text import NOT_UTF8, PIECE_BYTES, opened
 
 _parse_value = json.JSONDecoder().raw_decode
-_RUN = 2**15  # characters
+_UP_TO_LAST_OBJECT = re.compile(r".*}(?=\s*,\s*{)", re.DOTALL)
+_LONGEST_RUN = 2**17  # characters
+_LEAST_BATCH = 256  # entries
 _NUMBER_TAIL = len("e+")  # the most that is left over where a piece ends within a number
 
 
-def members(path: Path) -> Iterator[tuple[str | None, Any]]:
+class Entries:
+    """Those of a list in a file. They can be read once, before the file's next member."""
+
+    def __init__(self, reader: "_Reader", name: str) -> None:
+        self._reader, self._name, self._steps = reader, name, reader.items("[", "]")
+        self._count = 0
+
+    def batches(self, kind: Any = Any) -> Iterator[list[Any]]:
+        """As `kind`, a type for msgspec. Numbers may be written as strings."""
+        decoder, batch = msgspec.json.Decoder(list[kind], strict=False), list[Any]()
+        run_length = _LONGEST_RUN
+        for _ in self._steps:
+            if entries := self._reader.run_of_objects(decoder, run_length):
+                run_length = min(2 * run_length, _LONGEST_RUN)
+            else:  # shorter runs close in on what was refused, such as the end of the list
+                entries = [self._converted(self._reader.value(), kind)]
+                run_length = max(run_length // 2, min(4 * self._reader.value_length, _LONGEST_RUN))
+            self._count += len(entries)
+            batch += entries
+            if len(batch) >= _LEAST_BATCH:
+                yield batch
+                batch = []
+        if batch:
+            yield batch
+
+    def _converted(self, value: Any, kind: Any) -> Any:
+        try:
+            entry = msgspec.convert(value, kind, strict=False)
+            if kind is not Any:  # only ignored fields may be in another encoding
+                msgspec.json.encode(entry)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            problem = NOT_UTF8 if isinstance(error, UnicodeError) else error
+            place = f"{self._reader.path}, {self._name} entry {self._count + 1}"
+            raise InputError(f"{place}: {problem}") from None
+        return entry
+
+
+def members(path: Path, name: str | None = None) -> Iterator[tuple[str | None, Any]]:
     """The keys and values of the file's object. A file that is a list has the one key None.
 
-    A list comes as an iterator over its entries, which lasts until the next member.
+    A list comes as `Entries`. Errors call it `name`, or by its key.
     """
     with opened(path) as file:
         encoding = json.detect_encoding(file.peek())
@@ -32,9 +73,8 @@ def members(path: Path) -> Iterator[tuple[str | None, Any]]:
             reader = _Reader(text, path)
             for key in [None] if reader.peek() == "[" else reader.keys():
                 if reader.peek() == "[":
-                    yield key, (entries := reader.entries())
-                    for _ in entries:  # those that the caller left
-                        pass
+                    yield key, (entries := Entries(reader, name or key or "list"))
+                    deque(entries.batches(), maxlen=0)  # those that the caller left
                 else:
                     yield key, reader.value()
             if reader.peek():
@@ -48,39 +88,25 @@ def read_lists(path: Path, **kinds: type) -> dict[str, list[Any]]:
         if key is None:
             break
         if key in kinds:
-            lists[key] = list(typed(value, kinds[key], path, key))
+            if not isinstance(value, Entries):
+                raise InputError(f"{path}: expected a list of {key}")
+            lists[key] = [entry for batch in value.batches(kinds[key]) for entry in batch]
     return lists
 
 
-def typed(entries: Any, kind: type, path: Path, name: str) -> Iterator[Any]:
-    """A member's entries as `kind`, a type for msgspec. Numbers may be written as strings."""
-    if not isinstance(entries, Iterator):
-        raise InputError(f"{path}: expected a list of {name}")
-    done = 0
-    for batch in batched(entries):
-        converted = _converted(batch, list[kind])  # type: ignore[valid-type]
-        for number, entry in enumerate(batch if isinstance(converted, str) else (), done + 1):
-            if isinstance(problem := _converted(entry, kind), str):
-                raise InputError(f"{path}, {name} entry {number}: {problem}")
-        yield from converted
-        done += len(batch)
-
-
-def _converted(value: Any, kind: Any) -> Any:
-    """Or what is wrong with it, as text."""
-    try:
-        converted = msgspec.convert(value, kind, strict=False)
-        msgspec.json.encode(converted)  # only ignored fields may be in another encoding
-    except (msgspec.ValidationError, UnicodeError) as error:
-        return NOT_UTF8 if isinstance(error, UnicodeError) else str(error)
-    return converted
+def encoded(value: Any) -> bytes:
+    """In ASCII, which any reader takes. msgspec is quicker, but escapes less and drops NaN."""
+    with suppress(UnicodeError):
+        if (text := msgspec.json.encode(value)).isascii() and b"null" not in text:
+            return text
+    return json.dumps(value, separators=(",", ":")).encode()
 
 
 class _Reader:
     def __init__(self, file: TextIO, path: Path) -> None:
-        self._file, self._path = file, path
+        self._file, self.path = file, path
         self._text, self._position = "", 0
-        self._runs_parse = True  # in this piece
+        self.value_length = 0  # of the last one, in characters
         self._line, self._column = 1, 1  # where `_text` starts in the file
 
     def peek(self) -> str:
@@ -107,50 +133,43 @@ class _Reader:
             except ValueError:
                 raise self.error("A number has too many digits") from None
             if end + _NUMBER_TAIL < len(self._text) or not self._read_more():
-                self._position = end
+                self._position, self.value_length = end, end - self._position
                 return value
 
     def keys(self) -> Iterator[str]:
         """Of an object. The caller reads each one's value."""
-        return self._items("{", "}", self._key)
+        for _ in self.items("{", "}"):
+            if self.peek() != '"':
+                raise self.error("Expecting a name in double quotes")
+            key = self.value()
+            self._take(":")
+            yield key
 
-    def entries(self) -> Iterator[Any]:
-        """Of a list."""
-        return itertools.chain.from_iterable(self._items("[", "]", self._run_of_entries))
+    def items(self, opening: str, closing: str) -> Iterator[None]:
+        """It stops before each, for the caller to read."""
+        self._take(opening)
+        mark = self._take(closing) if self.peek() == closing else ","
+        while mark == ",":
+            yield
+            mark = self._take(",", closing)
+
+    def run_of_objects(self, decoder: msgspec.json.Decoder[list[Any]], length: int) -> list[Any]:
+        """The entries within this many characters; none if the decoder refuses them.
+
+        Text up to some "},{" is a list only if that comma parts entries.
+        """
+        if run := _UP_TO_LAST_OBJECT.match(self._text, self._position, self._position + length):
+            with suppress(ValueError, RecursionError, msgspec.DecodeError):
+                entries = decoder.decode(f"[{run[0]}]")
+                self._position = run.end()
+                return entries
+        return []
 
     def error(self, problem: str) -> InputError:
         line, column = self._place()
         return InputError(
-            f"{self._path}: this is not valid JSON: {problem}: line {line} column {column}"
+            f"{self.path}: this is not valid JSON: {problem}: line {line} column {column}"
         )
-
-    def _run_of_entries(self) -> list[Any]:
-        """The parser is quicker on many objects at once.
-
-        Text up to some "}," is a list only if that comma parts entries, and else one is read.
-        """
-        if self._runs_parse:
-            end = self._text.rfind("},", self._position, self._position + _RUN) + 1
-            with suppress(ValueError, RecursionError):
-                if end and (entries := json.loads(f"[{self._text[self._position : end]}]")):
-                    self._position = end
-                    return entries
-            self._runs_parse = False
-        return [self.value()]
-
-    def _key(self) -> str:
-        if self.peek() != '"':
-            raise self.error("Expecting a name in double quotes")
-        key = self.value()
-        self._take(":")
-        return key
-
-    def _items(self, opening: str, closing: str, read: Callable[[], Any]) -> Iterator[Any]:
-        self._take(opening)
-        mark = self._take(closing) if self.peek() == closing else ","
-        while mark == ",":
-            yield read()
-            mark = self._take(",", closing)
 
     def _take(self, *marks: str) -> str:
         if (mark := self.peek()) not in marks:
@@ -168,8 +187,8 @@ class _Reader:
         try:  # doubling keeps the retries of a long value few
             more = self._file.read(max(PIECE_BYTES, len(rest)))
         except UnicodeError as error:
-            raise InputError(f"{self._path}: this is not valid JSON: {error}") from None
+            raise InputError(f"{self.path}: this is not valid JSON: {error}") from None
         if more:
             self._line, self._column = self._place()
-            self._text, self._position, self._runs_parse = rest + more, 0, True
+            self._text, self._position = rest + more, 0
         return bool(more)

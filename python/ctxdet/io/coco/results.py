@@ -15,7 +15,7 @@ from ctxdet.data.detections import Detections
 from ctxdet.errors import InputError
 from ctxdet.io.additions import Additions
 from ctxdet.io.coco import schema
-from ctxdet.io.coco.json_files import members, read_lists, typed
+from ctxdet.io.coco.json_files import Entries, encoded, members, read_lists
 from ctxdet.io.coco.schema import Id
 from ctxdet.io.coco.signature import is_rescored
 from ctxdet.io.photos import file_stems, photo_suffix
@@ -47,13 +47,18 @@ def read(rows: Rows, dataset: Dataset) -> None:
     def place(index: int) -> str:
         return f"{path}, results entry {len(rows) + index + 1}"
 
-    for entries in batched(_results(path)):
-        names = {key: file_names.get(id_text(key)) for key in {entry.image_id for entry in entries}}
-        images = [(entry.image_id, entry.file_name or names[entry.image_id]) for entry in entries]
-        labels = [_label(entry, rows.class_names) for entry in entries]
+    for entries in _results(path):
+        ids, names = [own.image_id for own in entries], [own.file_name for own in entries]
+        if file_names or any(names):
+            listed = {key: file_names.get(id_text(key)) for key in set(ids)}
+            names = [name or listed[key] for key, name in zip(ids, names, strict=True)]
+        labels = [
+            _named(own, rows.class_names) if own.category_name else own.category_id
+            for own in entries
+        ]
         scores = check_finite(np.array([entry.score for entry in entries]), place)
         boxes = schema.from_bboxes([entry.bbox for entry in entries], repairs, place)
-        rows.add(images, labels, boxes, scores)
+        rows.add(ids, labels, boxes, scores, names if any(names) else None)
     rows.notes, rows.rescored = repairs.report(path), is_rescored(path)
 
 
@@ -112,16 +117,16 @@ def rewrite(
 ) -> None:
     for number, (key, value) in enumerate(members(source)):
         if key is not None:
-            file.write((b"," if number else b"{") + _encoded(key) + b":")
-        if not isinstance(value, Iterator):
-            file.write(_encoded(value))
+            file.write((b"," if number else b"{") + encoded(key) + b":")
+        if not isinstance(value, Entries):
+            file.write(encoded(value))
             continue
         file.write(b"[")
-        batches = batched(value)
+        batches = value.batches()
         if key in _RESULT_KEYS:
             batches = itertools.chain((_revised(own, revisions) for own in batches), batched(added))
         for index, batch in enumerate(filter(None, batches)):
-            file.write((b",\n" if index else b"") + _encoded(batch)[1:-1])
+            file.write((b",\n" if index else b"") + encoded(batch)[1:-1])
         file.write(b"]")
     if key is not None:
         file.write(b"}")
@@ -151,24 +156,18 @@ def _has_box_area(entry: dict[str, Any]) -> bool:
         return False
 
 
-def _encoded(value: Any) -> bytes:
-    return json.dumps(value, separators=(",", ":")).encode()
-
-
-def _results(path: Path) -> Iterator[_Result]:
+def _results(path: Path) -> Iterator[list[_Result]]:
     has_results = False
-    for key, value in members(path):
-        if key in _RESULT_KEYS:
+    for key, value in members(path, "results"):
+        if key in _RESULT_KEYS and isinstance(value, Entries):
             has_results = True
-            yield from typed(value, _Result, path, "results")
+            yield from value.batches(_Result)
     if not has_results:
         raise InputError(f"{path}: expected a list of results, or a dataset with annotations")
 
 
-def _label(entry: _Result, class_names: dict[str, str]) -> Id:
+def _named(entry: _Result, class_names: dict[str, str]) -> Id:
     """The entry's id, whose name this enters in `class_names`; or its name, if the id is taken."""
-    if not entry.category_name:
-        return entry.category_id
     key, name = id_text(entry.category_id), id_text(entry.category_name)
     if entry.category_id is None or class_names.setdefault(key, name) != name:
         class_names[key := f"named {name}"] = name

@@ -1,6 +1,7 @@
 """The entries of COCO files. A box is [x, y, width, height]."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import msgspec
 import numpy as np
 
 from ctxdet._utils.arrays import Floats
-from ctxdet.data.boxes import reversed_rows, to_xywh
+from ctxdet.data.boxes import to_xywh
 from ctxdet.data.dataset import Dataset
 from ctxdet.errors import InputError
 from ctxdet.io.repairs import Repairs
@@ -51,12 +52,10 @@ def id_table(entries: Iterable[ImageEntry | Category], name: str, path: Path) ->
 def from_bboxes(
     bboxes: Sequence[Sequence[float]], repairs: Repairs, place: Callable[[int], str]
 ) -> Floats:
-    xyxy = np.array(bboxes, dtype=float).reshape(-1, 4)
+    xyxy = np.fromiter(chain.from_iterable(bboxes), float, 4 * len(bboxes)).reshape(-1, 4)
     with np.errstate(over="ignore", invalid="ignore"):
         xyxy[:, 2:] += xyxy[:, :2]
-    for row in reversed_rows(check_finite(xyxy, place)):
-        xyxy[row] = repairs.ordered(xyxy[row].tolist(), place(row))
-    return xyxy
+    return repairs.order(check_finite(xyxy, place), place)
 
 
 def to_bboxes(xyxy: Floats) -> list[list[float]]:

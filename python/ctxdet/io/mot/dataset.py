@@ -1,32 +1,32 @@
 """A sequence, or a folder of them. Each has `seqinfo.ini`, `gt/gt.txt` and frames, or some."""
 
 import configparser
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from ctxdet._utils.arrays import Ints
+from ctxdet._utils.arrays import Array, Bools, Floats, Ints
 from ctxdet._utils.text import listing
-from ctxdet.data.annotations import Annotations
+from ctxdet.data.boxes import areas
 from ctxdet.data.dataset import Dataset, Origin, Sample
+from ctxdet.data.tables import TruthTable
 from ctxdet.errors import InputError
 from ctxdet.io.folders import Tree, child, folded, folder_of, name_of, stem_of
-from ctxdet.io.mot.rows import PERSON, Row, frame_id, read_rows
+from ctxdet.io.mot.rows import PERSON, Table, frame_id, read_tables
 from ctxdet.io.repairs import Repairs
 from ctxdet.io.splits import in_split, splits_by_folder
 from ctxdet.io.text import content_lines, read_text
 
 MAX_FRAMES = 1_000_000  # in one sequence
 _PEDESTRIAN = 1
+_MOST_ID = 2**53  # that a double holds exactly
 
 # The challenge blames no detection on a person on a vehicle, a static one, a distractor or a
 # reflection; and in MOT20, nor on a non-motorised vehicle. Its other classes are scenery.
 _DISTRACTORS = (2, 7, 8, 12)
 _MOT20_DISTRACTORS = (*_DISTRACTORS, 6)
-_FIELDS_WITH_A_CLASS = (1, 2)  # after the confidence; three are a position in the world
 
 
 class _Info(NamedTuple):
@@ -36,10 +36,18 @@ class _Info(NamedTuple):
     frame_rate: str | None = None
 
 
+class _Objects(NamedTuple):
+    frames: Ints = np.zeros(0, dtype=int)
+    xyxy: Floats = np.zeros((0, 4))
+    labels: Array = np.zeros(0, dtype=str)
+    difficult: Bools = np.zeros(0, dtype=bool)
+    tracks: Ints = np.zeros(0, dtype=int)
+
+
 def sequence_folders(tree: Tree) -> list[str]:
     """Relative to the tree's root. They count even where they are given as the detections too."""
     folders = []
-    for name in Tree(tree.root).with_suffix(".ini", ".txt"):
+    for name in tree.unskipped.with_suffix(".ini", ".txt"):
         if folded(name_of(name)) == "seqinfo.ini":
             folders.append(folder_of(name))
         elif f"/{folded(name)}".endswith(("/gt/gt.txt", "/det/det.txt")):
@@ -119,13 +127,11 @@ class _Sequence:
 
     def samples(self, tracks: dict[str, Ints]) -> Iterator[Sample]:
         """It enters each frame's track ids in `tracks`."""
-        info, images, rows = self.info, self._images(), defaultdict(list)
-        for row in read_rows(self.labels, self._repairs) if self.labels else ():
-            if row.frame > (info.frames or MAX_FRAMES):
-                raise InputError(f"{row.place}: the sequence has no frame {row.frame:,}")
-            if kind := self._kind(row):
-                rows[row.frame].append((row.box, *kind, row.track))
-        count = info.frames or max([*images, *rows], default=0)
+        info, images = self.info, self._images()
+        tables = read_tables(self.labels, self._repairs) if self.labels else ()
+        parts = [_Objects(), *map(self._objects, tables)]
+        frames, xyxy, labels, difficult, ids = map(np.concatenate, zip(*parts, strict=True))
+        count = info.frames or max([*images, int(frames.max(initial=0))])
         if not count:
             raise InputError(f"{self.folder} has no seqinfo.ini, labels or frames to count by")
         size = info.size
@@ -133,11 +139,15 @@ class _Sequence:
             size = self._repairs.size(images[min(images)], size, self.folder)
         else:
             self._repairs.remark("sequences have no frames, so only boxes are used", self.folder)
-        for frame in range(1, count + 1):
-            key, truth = frame_id(self.name, frame), Annotations()
-            if frame in rows:
-                xyxy, labels, difficult, ids = zip(*rows[frame], strict=True)
-                truth, tracks[key] = Annotations(xyxy, labels, difficult), np.array(ids)
+        names, label = np.unique(labels, return_inverse=True)
+        columns = (label, xyxy, difficult, np.zeros_like(difficult), areas(xyxy))
+        truths = TruthTable(tuple(names.tolist()), count, frames - 1, *columns).by_image()
+        order = np.argsort(frames, kind="stable")
+        by_frame = np.split(ids[order], np.searchsorted(frames[order], range(2, count + 1)))
+        for frame, (truth, own) in enumerate(zip(truths, by_frame, strict=True), 1):
+            key = frame_id(self.name, frame)
+            if len(own):
+                tracks[key] = own
             file_name = f"{self.name}/{info.image_folder}/{frame:06d}.jpg"
             yield Sample(key, images.get(frame), size, truth, self.name, file_name)
 
@@ -154,25 +164,37 @@ class _Sequence:
             raise InputError(f"{folder}: a sequence has at most {MAX_FRAMES:,} frames")
         return {frame: Path(folder or "", name) for frame, name in zip(frames, names, strict=True)}
 
-    def _kind(self, row: Row) -> tuple[str, bool] | None:
-        """Its class, and whether it counts neither way; None if it is scenery."""
-        is_classed = len(row.rest) in _FIELDS_WITH_A_CLASS and row.rest[0] > 0
-        number, is_unmarked = int(row.rest[0]) if is_classed else _PEDESTRIAN, not row.confidence
+    def _objects(self, table: Table) -> _Objects:
+        """Those that are no scenery. A difficult one counts neither way."""
+        place = table.lines.place
+        for row in np.flatnonzero(table.frames > (self.info.frames or MAX_FRAMES)).tolist():
+            raise InputError(f"{place(row)}: the sequence has no frame {table.frames[row]:,.0f}")
+        is_classed = (table.rest[:, 0] > 0) & np.isnan(table.rest[:, 2])  # three are a position
+        numbers = np.where(is_classed, np.trunc(table.rest[:, 0]), _PEDESTRIAN)
+        difficult, kept = table.confidences == 0, np.ones(len(numbers), dtype=bool)
         if self.classes:
-            if str(number) not in self.classes:
-                raise InputError(f"{row.place}: labels.txt has no class {number}")
-            return self.classes[str(number)], is_unmarked
-        if number in (_MOT20_DISTRACTORS if "mot20" in folded(self.name) else _DISTRACTORS):
-            return PERSON, True
-        if number == _PEDESTRIAN:
-            return PERSON, is_unmarked
-        if is_unmarked:
-            self._repairs.remark("boxes of vehicles and occluders were skipped", row.place)
+            for row in np.flatnonzero((numbers < 1) | (numbers > len(self.classes))).tolist():
+                raise InputError(f"{place(row)}: labels.txt has no class {numbers[row]:.0f}")
+            labels = np.array([*self.classes.values()])[numbers.astype(int) - 1]
         else:
-            self._repairs.note(
-                "boxes were skipped, since no labels.txt names their class", row.place
+            distractors = _MOT20_DISTRACTORS if "mot20" in folded(self.name) else _DISTRACTORS
+            labels, kept = (
+                np.full(len(numbers), PERSON),
+                np.isin(numbers, [_PEDESTRIAN, *distractors]),
             )
-        return None
+            for row in np.flatnonzero(~kept).tolist():
+                if difficult[row]:
+                    self._repairs.remark("boxes of vehicles and occluders were skipped", place(row))
+                else:
+                    self._repairs.note(
+                        "boxes were skipped, since no labels.txt names their class", place(row)
+                    )
+            difficult |= numbers != _PEDESTRIAN
+        frames, tracks = (
+            table.frames.astype(int),
+            table.tracks.clip(-_MOST_ID, _MOST_ID).astype(int),
+        )
+        return _Objects._make(own[kept] for own in (frames, table.xyxy, labels, difficult, tracks))
 
 
 def _read_info(path: Path | None) -> _Info:

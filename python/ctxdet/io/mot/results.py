@@ -13,14 +13,22 @@ from ctxdet.data.dataset import Dataset
 from ctxdet.data.detections import TRACKER_ID, Detections
 from ctxdet.errors import InputError
 from ctxdet.io.folders import Tree, child, folded, name_of, without_suffix
-from ctxdet.io.mot.rows import BOX, FIELDS, PERSON, Row, box_fields, frame_id, read_rows
+from ctxdet.io.mot.rows import (
+    BOX,
+    FIELDS,
+    MOST_FIELDS,
+    PERSON,
+    Table,
+    box_fields,
+    frame_id,
+    read_tables,
+)
 from ctxdet.io.photos import file_stems
 from ctxdet.io.repairs import Box, Repairs
 from ctxdet.io.rows import Rows
-from ctxdet.io.text import Revision, batched, first_row
+from ctxdet.io.text import Revision, first_row
 
 _DETECTIONS = "/det/det.txt"
-_MOST_FIELDS = 10
 _LEAST_SIDE = 1.5  # in pixels; a YOLO row's numbers stay below it
 
 
@@ -48,7 +56,7 @@ def is_row(fields: list[str]) -> bool:
         values = [float(field) for field in fields]
     except ValueError:
         return False
-    return FIELDS <= len(values) <= _MOST_FIELDS and max(values[BOX]) > _LEAST_SIDE
+    return FIELDS <= len(values) <= MOST_FIELDS and max(values[BOX]) > _LEAST_SIDE
 
 
 def result_files(path: Path, dataset: Dataset) -> dict[str, str]:
@@ -101,30 +109,27 @@ def file_name(sequence: str) -> str:
 def read(rows: Rows, dataset: Dataset) -> None:
     repairs = Repairs()
     for file, sequence in rows.texts.items():
-        for batch in batched(read_rows(file, repairs)):
-            keys = [frame_id(sequence, row.frame) if sequence else row.frame for row in batch]
-            rows.add(
-                [(key, None) for key in keys],
-                [_label(row, dataset) for row in batch],
-                np.array([row.box for row in batch]),
-                np.array([row.confidence for row in batch]),
-            )
+        for table in read_tables(file, repairs):
+            stated, own = np.unique(table.frames, return_inverse=True)
+            keys = [frame_id(sequence, frame) if sequence else frame for frame in map(int, stated)]
+            images = np.array(keys, dtype=object)[own].tolist()
+            rows.add(images, _labels(table, dataset), table.xyxy, table.confidences)
     rows.class_names = {label: label for label in rows.labels}
     rows.notes, rows.rescored = repairs.report(rows.path), any(map(is_marked, rows.texts))
 
 
-def _label(row: Row, dataset: Dataset) -> str:
-    if len(dataset.classes) <= 1:
-        return next(iter(dataset.classes), PERSON)
-    if not row.rest or row.rest[0] == -1:
-        if PERSON in dataset.classes:
-            return PERSON
-    elif row.rest[0] in range(1, len(dataset.classes) + 1):
-        return dataset.classes[int(row.rest[0]) - 1]
-    raise InputError(
-        f"{row.place}: the eighth field must be a class, counted from 1 through "
-        f"{listing(dataset.classes)}"
-    )
+def _labels(table: Table, dataset: Dataset) -> list[str]:
+    classes = dataset.classes or (PERSON,)
+    if len(classes) == 1:
+        return [classes[0]] * len(table.xyxy)
+    names = dict(enumerate(classes, 1)) | ({-1: PERSON} if PERSON in classes else {})
+    labels = [names.get(own, "") for own in np.nan_to_num(table.rest[:, 0], nan=-1).tolist()]
+    if not all(labels):
+        raise InputError(
+            f"{table.lines.place(labels.index(''))}: the eighth field must be a class, counted "
+            f"from 1 through {listing(classes)}"
+        )
+    return labels
 
 
 def line(frame: int, box: Box, score: float, label: str, dataset: Dataset, track: int = -1) -> str:

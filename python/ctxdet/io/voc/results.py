@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
 
+from ctxdet._utils.arrays import Floats
 from ctxdet._utils.files import escaped, safe_name
 from ctxdet._utils.outputs import is_marked
 from ctxdet.data.boxes import reversed_rows
@@ -18,7 +19,16 @@ from ctxdet.io.folders import folded, suffix_of, without_suffix
 from ctxdet.io.photos import file_stems
 from ctxdet.io.repairs import Box, Repairs
 from ctxdet.io.rows import Rows
-from ctxdet.io.text import Revision, batched, content_lines, first_row, numbers, split_fields
+from ctxdet.io.text import (
+    Lines,
+    Revision,
+    batched,
+    first_row,
+    line_batches,
+    numbers,
+    plain_table,
+    split_fields,
+)
 from ctxdet.io.yolo.rows import is_row
 
 SCORE_FROM_END = 5  # the box follows it
@@ -90,8 +100,8 @@ def read(rows: Rows, dataset: Dataset) -> None:
             repairs.note("text files were skipped, since they are named after no class", name)
     owners: dict[tuple[str, str], str] = {}
     for file, label in files.items():
-        for batch in batched(_parse(file, known)):
-            ids, values = [key for key, _ in batch], np.array([row for _, row in batch])
+        for lines in line_batches(file):
+            ids, values = _parse_plain(lines) or _parse(lines, known)
             for key in dict.fromkeys(ids) if rows.classes.count(label) > 1 else ():
                 if (other := owners.setdefault((label, key), file)) != file:
                     raise InputError(
@@ -100,7 +110,7 @@ def read(rows: Rows, dataset: Dataset) -> None:
             boxes = values[:, 1:] - (1, 1, 0, 0)
             for row in reversed_rows(boxes):
                 boxes[row] = repairs.from_voc(values[row, 1:].tolist(), file)
-            rows.add([(key, None) for key in ids], [label] * len(ids), boxes, values[:, 0])
+            rows.add(ids, [label] * len(ids), boxes, values[:, 0])
     rows.notes, rows.rescored = repairs.report(rows.path), any(map(is_marked, files))
 
 
@@ -141,11 +151,23 @@ def _box_text(box: Box) -> str:
     return f"{x0 + 1:.8g} {y0 + 1:.8g} {x1:.8g} {y1:.8g}"
 
 
-def _parse(file: str, known_ids: set[str]) -> Iterator[tuple[str, list[float]]]:
-    """Each line's image id, and its score and box."""
-    for number, text in content_lines(file):
-        fields, place = split_fields(text), f"{file}, line {number}"
-        key = " ".join(fields[:-SCORE_FROM_END])  # an id may hold spaces
+def _parse_plain(lines: Lines) -> tuple[Sequence[str], Floats] | None:
+    """As `_parse` does, if single spaces part an id from the five numbers."""
+    parts = [text.partition(" ") for text in lines.texts]
+    ids, rests = [part[0] for part in parts], [part[2] for part in parts]
+    if not all(rests) or any(map(_NOT_IN_ID.search, set(ids))):
+        return None
+    values = plain_table(rests)
+    return (ids, values) if values is not None and values.shape[1] == SCORE_FROM_END else None
+
+
+def _parse(lines: Lines, known_ids: set[str]) -> tuple[Sequence[str], Floats]:
+    """The lines' image ids, and their scores and boxes."""
+    ids, values = [], []
+    for row, text in enumerate(lines.texts):
+        fields, place = split_fields(text), lines.place(row)
+        ids.append(key := " ".join(fields[:-SCORE_FROM_END]))  # an id may hold spaces
         if len(fields) <= SCORE_FROM_END or (key not in known_ids and fields[0] in known_ids):
             raise InputError(f"{place}: expected id score xmin ymin xmax ymax, not {text[:60]!r}")
-        yield key, numbers(fields[-SCORE_FROM_END:], place)
+        values.append(numbers(fields[-SCORE_FROM_END:], place))
+    return ids, np.array(values)

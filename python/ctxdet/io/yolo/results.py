@@ -5,20 +5,23 @@ from pathlib import Path
 
 import numpy as np
 
+from ctxdet._utils.arrays import Floats
 from ctxdet._utils.outputs import is_marked
 from ctxdet.data.dataset import Dataset, require_sizes
 from ctxdet.data.detections import Detections
 from ctxdet.errors import InputError
 from ctxdet.io.folders import Tree, child, without_suffix
 from ctxdet.io.photos import file_stems
-from ctxdet.io.repairs import Box, Repairs
+from ctxdet.io.repairs import Repairs
 from ctxdet.io.rows import Rows
-from ctxdet.io.text import batched, content_lines, first_row, split_fields, write_text
+from ctxdet.io.text import Lines, first_row, line_batches, split_fields, write_text
 from ctxdet.io.yolo.poses import keypoint_fields
-from ctxdet.io.yolo.rows import box_lines, is_row, prediction
+from ctxdet.io.yolo.rows import box_lines, is_row, plain_predictions, prediction
 from ctxdet.io.yolo.settings import class_names, listed_names, yaml_fields
 
 NAMES = "names.yaml"
+
+_LEAST_BATCH = 1000  # lines
 
 
 def result_folder(path: Path, dataset: Dataset) -> Path:
@@ -59,9 +62,10 @@ def read(rows: Rows, dataset: Dataset) -> None:
         rows.class_names = class_names(yaml_fields(file), file) if is_yaml else listed_names(file)
     rows.normalised, repairs = True, Repairs()
     rows.keypoint_fields = _keypoint_fields(rows.texts, rows.path, dataset)
-    for batch in batched(_parse(rows.texts, rows.keypoint_fields, repairs)):
-        images, labels, boxes, scores = zip(*batch, strict=True)
-        rows.add([(image, None) for image in images], labels, np.array(boxes), np.array(scores))
+    for batch in _batches(rows.texts):
+        images = [rows.texts[str(lines.path)] for lines in batch for _ in lines.texts]
+        plain = plain_predictions([text for lines in batch for text in lines.texts])
+        rows.add(images, *(plain or _parse(batch, rows.keypoint_fields, repairs)))
     rows.notes = repairs.report(rows.path)
     rows.rescored = bool(rows.texts) and is_marked(next(iter(rows.texts)))
 
@@ -98,12 +102,27 @@ def _keypoint_fields(files: Iterable[str], path: Path, dataset: Dataset) -> int:
     return 0
 
 
+def _batches(files: Iterable[str]) -> Iterator[list[Lines]]:
+    """A file has few lines, so several are parsed together."""
+    batch, count = [], 0
+    for lines in (lines for file in files for lines in line_batches(file)):
+        batch.append(lines)
+        if (count := count + len(lines.texts)) >= _LEAST_BATCH:
+            yield batch
+            batch, count = [], 0
+    if batch:
+        yield batch
+
+
 def _parse(
-    files: dict[str, str], keypoints: int, repairs: Repairs
-) -> Iterator[tuple[str, int, Box, float]]:
-    """Each line's image, class id, box and confidence."""
-    for file, image in files.items():
-        for number, line in content_lines(file):
-            place = f"{file}, line {number}"
-            label, box, confidence = prediction(split_fields(line), keypoints, place)
-            yield image, label, repairs.ordered(box, place), confidence
+    batch: list[Lines], keypoints: int, repairs: Repairs
+) -> tuple[list[int], Floats, Floats]:
+    """The lines' class ids, boxes and confidences."""
+    labels, boxes, scores = [], [], []
+    for lines in batch:
+        for row, text in enumerate(lines.texts):
+            label, box, score = prediction(split_fields(text), keypoints, place := lines.place(row))
+            labels.append(label)
+            boxes.append(repairs.ordered(box, place))
+            scores.append(score)
+    return labels, np.array(boxes), np.array(scores)

@@ -12,7 +12,7 @@ import numpy as np
 from ctxdet._utils.arrays import Floats
 from ctxdet.errors import InputError
 from ctxdet.io.repairs import Box
-from ctxdet.io.text import FEWEST_FIELDS, Revision, numbers
+from ctxdet.io.text import FEWEST_FIELDS, Revision, numbers, plain_table
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _WHOLE = re.compile(r"[-+]?\d+(\.0*)?")
@@ -56,6 +56,19 @@ def prediction(fields: list[str], keypoints: int, place: str) -> tuple[int, Box,
     shape_end, confidence = _layout(fields, keypoints, place)
     label, box = _parse_shape(fields[:shape_end], place)
     return label, box, numbers([fields[confidence]], place)[0]
+
+
+def plain_predictions(texts: Sequence[str]) -> tuple[list[int], Floats, Floats] | None:
+    """What `prediction` gives for each line, if all are plainly sound boxes and confidences."""
+    table = plain_table(texts)
+    if table is None or table.shape[1] != FEWEST_FIELDS + 1:
+        return None
+    labels, centres, sides, scores = table[:, 0], table[:, 1:3], table[:, 3:5], table[:, 5]
+    is_class = (labels >= 0) & (labels < 2**31) & (labels == labels.round())
+    if not is_class.all() or table[:, 1:5].max() > _FARTHEST or scores.max() > 1 or sides.min() < 0:
+        return None
+    xyxy = np.hstack([centres - sides / 2, centres + sides / 2])
+    return labels.astype(int).tolist(), xyxy, scores
 
 
 def revise_prediction(
