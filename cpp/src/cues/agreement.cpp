@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 #include <vector>
 
 #include "ctxdet/overlap.h"
 #include "cues/vote.h"
 #include "data/areas.h"
+#include "simd/loops.h"
 #include "utils/require.h"
 
 namespace ctxdet {
@@ -25,26 +25,36 @@ void for_each_overlap(const Candidates& candidates, Visit visit) {
           "each candidate needs a box, a label, a score and a logit");
   require(std::ranges::all_of(boxes, [](const RealBox& box) { return std::isfinite(box.x0); }),
           "boxes must be finite");
-  std::vector<int> order(boxes.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](int i) { return boxes[i].x0; });
-  std::vector<RealBox> sorted;
-  for (const int i : order) sorted.push_back(boxes[i]);
-  for (std::size_t a = 0; a < sorted.size(); ++a) {
-    const RealBox box = sorted[a];
+  const int count = int(boxes.size());
+  std::vector<std::pair<double, int>> order(count);  // from the left
+  for (int i = 0; i < count; ++i) order[i] = {boxes[i].x0, i};
+  std::ranges::sort(order);
+  const std::size_t room = count + kPairLanes;
+  std::vector<double> values(5 * room);
+  const auto column = [&](int k) { return values.data() + k * room; };
+  for (int a = 0; a < count; ++a) {
+    const RealBox& box = boxes[order[a].second];
+    const double own[] = {box.x0, box.y0, box.x1, box.y1, area(box)};
+    for (int k = 0; k < 5; ++k) column(k)[a] = own[k];
+  }
+  const BoxColumns sorted{column(0), column(1), column(2), column(3), column(4)};
+  std::vector<int> others(count);
+  for (int a = 0; a < count; ++a) {
+    const int i = order[a].second;
     // A box that starts farther right covers too little of this one.
-    const double last_start = box.x1 - kTouching * (box.x1 - box.x0);
-    for (std::size_t b = a + 1; b < sorted.size() && sorted[b].x0 < last_start; ++b) {
-      const double shared = shared_area(box, sorted[b]);
-      const double both = area(box) + area(sorted[b]) - shared;
-      if (!(shared > kTouching * both)) continue;
-      visit(order[a], order[b], shared / both);
-      visit(order[b], order[a], shared / both);
+    const double last_start = boxes[i].x1 - kTouching * (boxes[i].x1 - boxes[i].x0);
+    const int end = int(std::lower_bound(sorted.x0 + a, sorted.x0 + count, last_start) - sorted.x0);
+    const int found = loops().pairs->overlapping(sorted, a, end, kTouching, others.data());
+    for (const int b : std::span(others.data(), found)) {
+      const int j = order[b].second;
+      const double overlap = iou(boxes[i], boxes[j]);
+      visit(i, j, overlap);
+      visit(j, i, overlap);
     }
   }
 }
 
-struct Neighbours {
+struct Support {
   double other_class_iou = 0, other_class_support = 0, other_class_lead = -kMaxLead;
   double other_class_scores = 0, other_class_count = 0;  // on the same box
   double same_box_scores = 0, same_object_count = 0, sure_count = 0;
@@ -55,23 +65,22 @@ struct Neighbours {
 
 void agreement_features(const Candidates& candidates, float* features) {
   const auto& [boxes, labels, scores, logits] = candidates;
-  std::vector<Neighbours> all(boxes.size());
+  std::vector<Support> all(boxes.size());
   for_each_overlap(candidates, [&](int i, int j, double overlap) {
-    Neighbours& own = all[i];
+    Support& own = all[i];
     const double score = candidates.scores[j];
+    // Sums of products, since branches on these would be guessed wrongly.
+    const bool is_own = candidates.labels[i] == candidates.labels[j];
+    const double same_box = overlap > kSameBox, other_class = !is_own;
     own.sure_count += score > kSure;
-    if (candidates.labels[i] == candidates.labels[j]) {
-      if (overlap > kSameBox) own.same_box_scores += score;
-      if (overlap <= kSameObject) return;
+    own.same_box_scores += is_own * same_box * score;
+    own.other_class_scores += other_class * same_box * score;
+    own.other_class_count += other_class * same_box;
+    if (is_own & (overlap > kSameObject)) {
       own.same_object_count += 1;
       own.same_object.add(candidates.boxes[i], candidates.boxes[j], score);
-      return;
     }
-    if (overlap > kSameBox) {
-      own.other_class_scores += score;
-      own.other_class_count += 1;
-    }
-    if (overlap * score > own.other_class_support) {
+    if (other_class * overlap * score > own.other_class_support) {
       own.other_class_iou = overlap;
       own.other_class_support = overlap * score;
       own.other_class_lead = candidates.logits[j] - candidates.logits[i];
@@ -90,7 +99,7 @@ void agreement_features(const Candidates& candidates, float* features) {
   }
 
   for (std::size_t i = 0; i < boxes.size(); ++i) {
-    const Neighbours& own = all[i];
+    const Support& own = all[i];
     double disagreement = 0, growth = 0;
     for (int edge = 0; edge < 4; ++edge) {
       const double offset = own.same_object.offset(boxes[i], scores[i], edge);

@@ -6,6 +6,11 @@
 #include "utils/require.h"
 
 namespace ctxdet {
+namespace {
+
+float log_above(double value, double least) { return std::log(float(std::max(value, least))); }
+
+}  // namespace
 
 void geometry_features(std::span<const RealBox> boxes, double width, double height,
                        float* features) {
@@ -18,10 +23,10 @@ void geometry_features(std::span<const RealBox> boxes, double width, double heig
   for (const RealBox& box : boxes) {
     const double x0 = share(box.x0, width), y0 = share(box.y0, height);
     const double x1 = share(box.x1, width), y1 = share(box.y1, height);
-    const double log_width = std::log(std::max(x1 - x0, kMinSide));
-    const double log_height = std::log(std::max(y1 - y0, kMinSide));
+    const double log_width = log_above(x1 - x0, kMinSide),
+                 log_height = log_above(y1 - y0, kMinSide);
     // On a ground plane, height grows in proportion to how far below the horizon a thing stands.
-    const double height_for_footing = log_height - std::log(std::max(y1, kMinFooting));
+    const double height_for_footing = log_height - log_above(y1, kMinFooting);
     for (const double value : {x0 + x1, y0 + y1, y1, log_width + log_height,
                                log_width - log_height + image_aspect, height_for_footing}) {
       *features++ = float(value);
@@ -42,7 +47,7 @@ void size_features(std::span<const RealBox> boxes, std::span<const double> logit
   for (std::size_t i = 0; i < boxes.size(); ++i) {
     const auto [x0, y0, x1, y1] = boxes[i];
     for (const double side : {x1 - x0, y1 - y0}) {
-      *features++ = float(std::log(std::max(side / long_side, kMinSide)));
+      *features++ = log_above(side / long_side, kMinSide);
     }
     *features++ = float(logits[i]);
     for (const float value :

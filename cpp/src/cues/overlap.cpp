@@ -12,13 +12,14 @@
 namespace ctxdet {
 namespace {
 
-// The candidates class by class, so that few pairs of a vector need the loop over one class.
+// The candidates class by class, so that few pairs of a vector need the loop over one class. In
+// each the strongest comes first.
 class Sorted {
  public:
   explicit Sorted(const Candidates& given)
       : order(given.boxes.size()),
         room_(round_up(int(order.size()), kPairLanes)),
-        floats_(7 * room_),
+        floats_(kFloatColumns * room_),
         ints_(2 * room_) {
     const std::size_t count = order.size();
     require(given.labels.size() == count && given.scores.size() == count &&
@@ -27,68 +28,67 @@ class Sorted {
     require(std::ranges::none_of(given.logits, [](double logit) { return std::isnan(logit); }),
             "logits must be numbers");
     std::iota(order.begin(), order.end(), 0);
-    std::vector<int> strongest = order, ranks(count);
-    // The second stage gives them strongest first, which saves two of the three sorts.
-    const bool is_ranked = std::ranges::is_sorted(given.logits, std::greater{});
-    if (!is_ranked) {
-      std::ranges::stable_sort(strongest, std::greater{}, [&](int i) { return given.logits[i]; });
+    // The second stage gives them strongest first.
+    if (!std::ranges::is_sorted(given.logits, std::greater{})) {
+      std::ranges::stable_sort(order, std::greater{}, [&](int i) { return given.logits[i]; });
     }
-    for (std::size_t rank = 0; rank < count; ++rank) ranks[strongest[rank]] = int(rank);
-    std::ranges::stable_sort(order, {}, [&](int i) { return given.labels[i]; });
+    std::vector<std::int64_t> keys(count);  // a label above a rank
+    for (std::size_t rank = 0; rank < count; ++rank) {
+      keys[rank] = given.labels[order[rank]] * kRanks + std::int64_t(rank);
+    }
+    std::ranges::sort(keys);
 
+    const std::vector<int> strongest = order;
     for (std::size_t place = 0; place < count; ++place) {
-      const int i = order[place];
+      const int rank = int(keys[place] & (kRanks - 1)), i = order[place] = strongest[rank];
       const auto [x0, y0, x1, y1] = given.boxes[i];
-      const double area = std::max((x1 - x0) * (y1 - y0), 1e-3);
-      const double values[] = {x0, y0, x1, y1, area, given.scores[i], 0.5 * std::log(area)};
-      for (int k = 0; k < 7; ++k) floats_[k * room_ + place] = float(values[k]);
+      const float area = float(std::max((x1 - x0) * (y1 - y0), 1e-3)),
+                  score = float(given.scores[i]);
+      const double values[kFloatColumns] = {
+          x0, y0, x1, y1, area, score, 1 / area, 0.5f * std::log(area), std::log(score)};
+      for (int k = 0; k < kFloatColumns; ++k) floats_[k * room_ + place] = float(values[k]);
       ints_[place] = given.labels[i];
-      ints_[room_ + place] = ranks[i];
+      ints_[room_ + place] = rank;
     }
     const auto column = [&](int k) { return floats_.data() + k * room_; };
-    columns = {int(count), column(0), column(1), column(2),    column(3),
-               column(4),  column(5), column(6), ints_.data(), ints_.data() + room_};
-    stronger_of_class.resize(count);
-    if (is_ranked) {
-      strongest = order;
-    } else {
-      std::ranges::stable_sort(strongest, {}, [&](int i) { return given.labels[i]; });
-    }
-    for (std::size_t place = 1; place < count; ++place) {
-      const int i = strongest[place], before = strongest[place - 1];
-      stronger_of_class[i] =
-          given.labels[i] == given.labels[before] ? stronger_of_class[before] + 1 : 0;
-    }
+    columns = {int(count), column(0), column(1), column(2), column(3),    column(4),
+               column(5),  column(6), column(7), column(8), ints_.data(), ints_.data() + room_};
   }
 
-  std::vector<int> order;              // each place's candidate
-  std::vector<int> stronger_of_class;  // by candidate
+  std::vector<int> order;  // each place's candidate
   PairColumns columns;
 
  private:
+  static constexpr int kFloatColumns = 9;
+  static constexpr std::int64_t kRanks = std::int64_t(1) << 32;
+
   std::size_t room_;
   std::vector<float> floats_;
   std::vector<std::int32_t> ints_;
 };
 
+// `std::log1p` and `std::tanh` take three times as long, for digits that no model reads.
+float log_of_one_plus(double value) { return std::log(float(1 + value)); }
+float squashed(double value) { return 1 - 2 / (1 + std::exp(float(2 * value))); }
+
 // One class's candidates. Its objects in one image tend to have one size, and to stand at one
 // level.
 struct Peers {
-  int end = 0, count = 0;
-  double score = 0, best_logit = -HUGE_VAL, scale = 0, bottom = 0;
+  int first = 0, end = 0;
+  double log_count = 0, log_score = 0, scale = 0, bottom = 0;
 
   Peers() = default;
-  Peers(const Candidates& given, const Sorted& sorted, int first) {
-    const PairColumns& all = sorted.columns;
-    double weights = 0;
-    for (end = first; end < all.count && all.label[end] == all.label[first]; ++end, ++count) {
+  Peers(const PairColumns& all, int start) : first(start) {
+    double weights = 0, score = 0;
+    for (end = first; end < all.count && all.label[end] == all.label[first]; ++end) {
       const double weight = all.score[end] + 1e-6;
       weights += weight;
       score += all.score[end];
-      best_logit = std::max(best_logit, given.logits[sorted.order[end]]);
       scale += weight * all.scale[end];
       bottom += weight * all.y1[end];
     }
+    log_count = log_of_one_plus(end - first);
+    log_score = log_of_one_plus(score);
     scale /= weights;
     bottom /= weights;
   }
@@ -104,12 +104,20 @@ void write_by_class(const Candidates& candidates, std::size_t classes, PairLoops
   const Sorted sorted(candidates);
   const PairColumns& all = sorted.columns;
   std::vector<float> most(kinds * classes * kPairLanes);
-  for (int place = 0; place < all.count; ++place) {
-    const int lane = place % loops().pairs->lanes;
-    if (lane == 0) loop(all, place, most.data(), classes * kPairLanes);
-    float* numbers = features + row_length * (sorted.order[place] + 1) - kinds * classes;
-    for (std::size_t i = 0; i < kinds * classes; ++i) numbers[i] = most[i * kPairLanes + lane];
-    for (int kind = 0; kind < kinds; ++kind) numbers[kind * classes + all.label[place]] = 0;
+  std::vector<int> present;
+  std::unique_copy(all.label, all.label + all.count, std::back_inserter(present));
+  std::fill_n(features, all.count * row_length, 0);
+  for (int first = 0, lanes = loops().pairs->lanes; first < all.count; first += lanes) {
+    loop(all, first, most.data(), classes * kPairLanes);
+    for (int place = first; place < std::min(first + lanes, all.count); ++place) {
+      float* numbers = features + row_length * (sorted.order[place] + 1) - kinds * classes;
+      for (std::size_t start = 0; start < kinds * classes; start += classes) {
+        for (const int label : present) {
+          numbers[start + label] = most[(start + label) * kPairLanes + place - first];
+        }
+        numbers[start + all.label[place]] = 0;
+      }
+    }
   }
 }
 
@@ -122,10 +130,11 @@ void overlap_features(const Candidates& candidates, double image_width, double i
   const PairLoops& loop = *loops().pairs;
   PairSummary pairs;
   Peers peers;
+  const double log_count = std::log(all.count);
   for (int place = 0; place < all.count; ++place) {
-    const int lane = place % loop.lanes, i = sorted.order[place];
+    const int lane = place & (loop.lanes - 1), i = sorted.order[place];
     if (lane == 0) loop.summarise(all, place, pairs);
-    if (place == peers.end) peers = Peers(candidates, sorted, place);
+    if (place == peers.end) peers = Peers(all, place);
     const double logit = candidates.logits[i];
     const double lead = candidates.logits[sorted.order[pairs.nearest_rival[lane]]] - logit;
     const double row[] = {
@@ -138,23 +147,23 @@ void overlap_features(const Candidates& candidates, double image_width, double i
         pairs.rival_inside[lane],
         pairs.rival_around[lane],
         std::min(lead, 2.0) * pairs.rival_iou[lane],
-        std::log1p(pairs.rivals_weighted[lane]),
-        std::log1p(2 * pairs.followers_weighted[lane]),
-        std::log1p(pairs.followers[lane]),
+        log_of_one_plus(pairs.rivals_weighted[lane]),
+        log_of_one_plus(2 * pairs.followers_weighted[lane]),
+        log_of_one_plus(pairs.followers[lane]),
         pairs.follower_iou[lane],
         pairs.follower_around_weighted[lane],
-        std::log1p(pairs.class_around_weighted[lane]),
+        log_of_one_plus(pairs.class_around_weighted[lane]),
         pairs.stronger_iou_weighted[lane],
         pairs.weaker_iou_weighted[lane],
         pairs.other_inside_weighted[lane],
-        std::log(1 + sorted.stronger_of_class[i]),
-        std::log(1 + peers.count),
-        std::log1p(peers.score),
-        peers.best_logit,
-        std::log(all.area[place] / (image_width * image_height) + 1e-4),
-        std::tanh(all.scale[place] - peers.scale),
+        log_of_one_plus(place - peers.first),
+        peers.log_count,
+        peers.log_score,
+        candidates.logits[sorted.order[peers.first]],
+        std::log(float(all.area[place] / (image_width * image_height) + 1e-4)),
+        squashed(all.scale[place] - peers.scale),
         std::abs(all.y1[place] - peers.bottom) / image_height,
-        std::log(all.count),
+        log_count,
     };
     static_assert(std::size(row) == kOverlapFeatures);
     std::ranges::copy(row, features + std::size_t(i) * kOverlapFeatures);

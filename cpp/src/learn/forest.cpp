@@ -35,7 +35,7 @@ void Forest::evaluate(Grid<const float> rows, double* sums) const {
       }
     }
     float results[kForestRows];
-    loops().forest->sums(job, by_column.data(), results);
+    loops().forest->sums(job, by_column.data(), count, results);
     std::copy_n(results, count, sums + first);
   }
 }

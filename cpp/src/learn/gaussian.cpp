@@ -40,28 +40,14 @@ void GaussianSums::evaluate(Grid<const float> rows, std::span<const int> functio
   require(functions.size() == std::size_t(rows.rows) &&
               std::ranges::all_of(functions, [&](int k) { return k >= 0 && k < functions_; }),
           "each row needs the number of one of the functions");
-  std::vector<GaussianColumn> columns(dimension_);
+  std::vector<int> columns(dimension_);
   for (int first = 0; first < rows.rows; first += kGaussianRows) {
-    GaussianJob job{landmarks_.data(), room_, dimension_, columns.data(), {}, {}, {}};
-    const float* some[kGaussianRows];
+    GaussianJob job{landmarks_.data(), room_, dimension_, float(factor_), columns.data(), {}, {}};
     for (int r = 0; r < kGaussianRows; ++r) {
       const int row = std::min(first + r, rows.rows - 1);
-      some[r] = rows.row(row);
+      job.rows[r] = rows.row(row);
       job.coefficients[r] = coefficients_.data() + std::size_t(functions[row]) * room_;
     }
-    // Most columns of the cues by class are 0, since an image has few of the classes.
-    GaussianColumn* end = columns.data();
-    for (int d = 0; d < dimension_; ++d) {
-      *end = {{some[0][d], some[1][d], some[2][d], some[3][d]}, d};
-      float mass = 0;
-      for (const float* row : some) mass += std::abs(row[d]);
-      end += mass != 0;  // a branch here would often be guessed wrongly
-    }
-    job.columns_end = end;
-    for (const GaussianColumn& column : std::span(columns.data(), end)) {
-      for (int r = 0; r < kGaussianRows; ++r) job.lengths[r] += column.values[r] * column.values[r];
-    }
-    for (float& length : job.lengths) length = float(factor_ * length);
     double sums[kGaussianRows];
     loops().gaussian->sums(job, sums);
     std::copy_n(sums, std::min(kGaussianRows, rows.rows - first), values + first);

@@ -93,10 +93,9 @@ ScoreHead::Scores ScoreHead::operator()(const CueRows& rows, std::span<const int
     if (labels[i] < 0 || labels[i] >= std::ssize(slopes_)) continue;
     scores.confidences[i] = std::max(scores.confidences[i], 0.0);
     scores.margins[i] = slopes_[labels[i]] * priors[i] + biases_[labels[i]];
-    for (auto& [cue, part] : scores.parts) {
-      part[i] *= scores.confidences[i];
-      scores.margins[i] += part[i];
-    }
+  }
+  for (auto& [cue, part] : scores.parts) {  // they are 0 for other classes
+    for (std::size_t i = 0; i < count; ++i) scores.margins[i] += part[i] *= scores.confidences[i];
   }
   return scores;
 }

@@ -18,8 +18,8 @@ struct ForestJob {
 };
 
 struct ForestLoops {
-  // `rows` is [column][kForestRows]. Writes each row's sum of leaves.
-  void (*sums)(const ForestJob& job, const float* rows, float* sums);
+  // `rows` is [column][kForestRows]. Writes the sum of leaves of `count` rows, or a few more.
+  void (*sums)(const ForestJob& job, const float* rows, int count, float* sums);
 };
 
 }  // namespace ctxdet

@@ -22,21 +22,20 @@ void exponentiate(float* values, std::size_t count, float factor) {
 
 using Products = Floats[kGaussianRows][kVectors];
 
-inline void add_line(const float (&values)[kGaussianRows], const float* line, Products& products) {
+inline void add_line(const float* const* rows, std::ptrdiff_t d, const float* lines,
+                     Products& products) {
+  const float* line = lines + d * kPanel;
 #pragma GCC unroll 4
   for (int r = 0; r < kGaussianRows; ++r) {
 #pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) products[r][v] += values[r] * load(line + v * kFloats);
+    for (int v = 0; v < kVectors; ++v) products[r][v] += rows[r][d] * load(line + v * kFloats);
   }
 }
 
 void add_products(const float* const* rows, const float* lines, int count, float* sums) {
   for (int first = 0; first < kPanel; first += kVectors * kFloats) {
     Products products = {};
-    for (int d = 0; d < count; ++d) {
-      const float values[] = {rows[0][d], rows[1][d], rows[2][d], rows[3][d]};
-      add_line(values, lines + d * kPanel + first, products);
-    }
+    for (int d = 0; d < count; ++d) add_line(rows, d, lines + first, products);
 #pragma GCC unroll 4
     for (int r = 0; r < kGaussianRows; ++r) {
 #pragma GCC unroll 4
@@ -48,7 +47,32 @@ void add_products(const float* const* rows, const float* lines, int count, float
   }
 }
 
+// Lists the columns that are not all 0, and counts them. Most of those of the cues by class are 0,
+// since an image has few of the classes. It also gives each row's f |x|^2.
+int used_columns(const GaussianJob& job, float* lengths) {
+  Floats squares[kGaussianRows] = {};
+  int count = 0;
+  for (int first = 0; first < job.dimension; first += kFloats) {
+    const int taken = min(job.dimension - first, kFloats);
+    Floats mass{};
+    for (int r = 0; r < kGaussianRows; ++r) {
+      const Floats values = load_first(job.rows[r] + first, taken);
+      squares[r] += values * values;
+      mass += abs(values);
+    }
+    const unsigned is_used = above(mass, Floats{});
+    for (int lane = 0; lane < taken; ++lane) {  // a branch here would often be guessed wrongly
+      job.columns[count] = first + lane;
+      count += (is_used >> lane) & 1;
+    }
+  }
+  for (int r = 0; r < kGaussianRows; ++r) lengths[r] = job.factor * sum_of(squares[r]);
+  return count;
+}
+
 void sums(const GaussianJob& job, double* results) {
+  float lengths[kGaussianRows];
+  const int count = used_columns(job, lengths);
   Floats totals[kGaussianRows] = {};
   for (int first = 0; first < job.landmarks; first += kVectors * kFloats) {
     const float* panel =
@@ -58,12 +82,10 @@ void sums(const GaussianJob& job, double* results) {
     for (int r = 0; r < kGaussianRows; ++r) {
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) {
-        powers[r][v] = job.lengths[r] + load(panel + job.dimension * kPanel + v * kFloats);
+        powers[r][v] = lengths[r] + load(panel + job.dimension * kPanel + v * kFloats);
       }
     }
-    for (const GaussianColumn* column = job.columns; column != job.columns_end; ++column) {
-      add_line(column->values, panel + std::ptrdiff_t(column->index) * kPanel, powers);
-    }
+    for (int k = 0; k < count; ++k) add_line(job.rows, job.columns[k], panel, powers);
 #pragma GCC unroll 4
     for (int r = 0; r < kGaussianRows; ++r) {
 #pragma GCC unroll 4

@@ -8,18 +8,13 @@ namespace ctxdet {
 inline constexpr int kPanel = 64;  // columns of a matrix that are stored together
 inline constexpr int kGaussianRows = 4;
 
-// Some rows' values in one column.
-struct GaussianColumn {
-  float values[kGaussianRows];
-  int index;
-};
-
 // With f = -log2(e) / width, a kernel value is 2 to the power f |x|^2 + f |l|^2 - 2 f x . l.
 struct GaussianJob {
   const float* panels;  // of landmarks: a line of -2 f l for each dimension, and one of f |l|^2
-  int landmarks, dimension;                     // with padding, whose coefficients are 0
-  const GaussianColumn *columns, *columns_end;  // those that are not all 0
-  float lengths[kGaussianRows];                 // f |x|^2
+  int landmarks, dimension;  // the first with padding, whose coefficients are 0
+  float factor;              // f
+  int* columns;              // room for `dimension` numbers
+  const float* rows[kGaussianRows];
   const float* coefficients[kGaussianRows];
 };
 

@@ -38,7 +38,7 @@ void summarise(const PairColumns& given, int first, PairSummary& out) {
   const PairColumns all = given;
   const Boxes own(all, first);
   const Ints label = load(all.label + first), rank = load(all.rank + first);
-  const Floats per_area = 1 / own.area;
+  const Floats per_area = load(all.per_area + first);
 
   Running rival_iou{out.rival_iou}, rival_inside{out.rival_inside}, rival_around{out.rival_around},
       follower_iou{out.follower_iou}, rival_iou_weighted{out.rival_iou_weighted},
@@ -54,7 +54,7 @@ void summarise(const PairColumns& given, int first, PairSummary& out) {
   for (int other = 0; other < all.count; ++other) {
     const float score = all.score[other];
     const Floats shared = own.shared(all, other), iou = own.iou(shared, all.area[other]);
-    const Floats inside = shared * per_area, around = shared * (1 / all.area[other]);
+    const Floats inside = shared * per_area, around = shared * all.per_area[other];
     const Ints same = label == all.label[other];
     const Ints stronger = rank > all.rank[other], weaker = rank < all.rank[other];
 
@@ -81,17 +81,16 @@ void summarise(const PairColumns& given, int first, PairSummary& out) {
   store(out.nearest_rival, nearest);
 }
 
-// Sets most[kind][label][lane] to the highest score times each of the `Kinds` measures of a pair.
-template <int Kinds, class Measure>
-inline void by_class(const PairColumns& all, float* most, std::ptrdiff_t kind_stride,
-                     Measure measure) {
+// Calls raise(other, highest) for each candidate, where `highest` is its class's and starts from
+// 0. Then it sets most[kind][label][lane] to what finish(highest) leaves.
+template <int Kinds, class Raise, class Finish>
+inline void by_class(const PairColumns& all, float* most, std::ptrdiff_t kind_stride, Raise raise,
+                     Finish finish) {
   for (int other = 0; other < all.count;) {
     const int label = all.label[other];
-    Floats highest[Kinds] = {}, measures[Kinds];
-    for (; other < all.count && all.label[other] == label; ++other) {
-      measure(other, measures);
-      for (int k = 0; k < Kinds; ++k) highest[k] = max(highest[k], measures[k] * all.score[other]);
-    }
+    Floats highest[Kinds] = {};
+    for (; other < all.count && all.label[other] == label; ++other) raise(other, highest);
+    finish(highest);
     for (int k = 0; k < Kinds; ++k)
       store(most + k * kind_stride + std::ptrdiff_t(label) * kPairLanes, highest[k]);
   }
@@ -99,28 +98,54 @@ inline void by_class(const PairColumns& all, float* most, std::ptrdiff_t kind_st
 
 void class_overlaps(const PairColumns& all, int first, float* most, std::ptrdiff_t kind_stride) {
   const Boxes own(all, first);
-  by_class<1>(all, most, kind_stride, [&](int other, Floats* measures) {
-    measures[0] = own.iou(own.shared(all, other), all.area[other]);
-  });
+  const auto raise = [&](int other, Floats* highest) {
+    *highest = max(*highest, own.iou(own.shared(all, other), all.area[other]) * all.score[other]);
+  };
+  by_class<1>(all, most, kind_stride, raise, [](Floats*) {});
 }
 
 void class_relations(const PairColumns& all, int first, float* most, std::ptrdiff_t kind_stride) {
+  // Nearness is compared as a logarithm above this floor, below which its square would be denormal.
+  constexpr float kFloor = -30;
   const Boxes own(all, first);
-  const Floats per_area = 1 / own.area, scale = load(all.scale + first);
-  by_class<3>(all, most, kind_stride, [&](int other, Floats* measures) {
-    const Floats shared = own.shared(all, other), growth = scale - all.scale[other];
+  const Floats per_area = load(all.per_area + first), scale = load(all.scale + first);
+  const auto raise = [&](int other, Floats* highest) {
+    const Floats weighted = own.shared(all, other) * all.score[other];
     const Floats dx = (own.x0 + own.x1) - (all.x0[other] + all.x1[other]);
     const Floats dy = (own.y0 + own.y1) - (all.y0[other] + all.y1[other]);
-    const Floats apart = 0.25f * (dx * dx + dy * dy) / (own.area + all.area[other]);
-    measures[0] = shared * per_area;
-    measures[1] = shared * (1 / all.area[other]);
-    // Smaller numbers would turn denormal, and slow, once squared.
-    measures[2] = exp(max(-apart - growth * growth, splat(-20.0f)));
+    const Floats apart = (dx * dx + dy * dy) / (own.area + all.area[other]);
+    const Floats growth = scale - all.scale[other];
+    highest[0] = max(highest[0], weighted);
+    highest[1] = max(highest[1], weighted * all.per_area[other]);
+    highest[2] = max(highest[2], (all.log_score[other] - kFloor) - 0.25f * apart - growth * growth);
+  };
+  by_class<3>(all, most, kind_stride, raise, [&](Floats* highest) {
+    highest[0] *= per_area;
+    highest[2] = exp(highest[2] + kFloor);
   });
+}
+
+int overlapping(const BoxColumns& all, int own, int end, double least, int* others) {
+  const Doubles x0 = splat(all.x0[own]), y0 = splat(all.y0[own]), x1 = splat(all.x1[own]),
+                y1 = splat(all.y1[own]), area = splat(all.area[own]);
+  int count = 0;
+  for (int first = own + 1; first < end; first += 64) {
+    std::uint64_t found = 0;  // one word for many vectors leaves few branches to guess
+    const int length = min(64, end - first);
+    for (int k = 0, i = first; k < length; k += kDoubles, i += kDoubles) {
+      const Doubles shared = max(min(x1, load(all.x1 + i)) - max(x0, load(all.x0 + i)), Doubles{}) *
+                             max(min(y1, load(all.y1 + i)) - max(y0, load(all.y0 + i)), Doubles{});
+      found |= std::uint64_t(above(shared, least * (area + load(all.area + i) - shared))) << k;
+    }
+    for (found &= ~std::uint64_t(0) >> (64 - length); found; found &= found - 1) {
+      others[count++] = first + __builtin_ctzll(found);
+    }
+  }
+  return count;
 }
 
 }  // namespace
 
-extern const PairLoops pairs{kFloats, summarise, class_overlaps, class_relations};
+extern const PairLoops pairs{kFloats, summarise, class_overlaps, class_relations, overlapping};
 
 }  // namespace ctxdet::CTXDET_LEVEL

@@ -12,8 +12,8 @@ inline constexpr int kPairLanes = 16;  // at the widest level
 struct PairColumns {
   int count;
   const float *x0, *y0, *x1, *y1, *area, *score;
-  const float* scale;                // half the log of the area
-  const std::int32_t *label, *rank;  // rank 0 is the strongest
+  const float *per_area, *scale, *log_score;  // the scale is half the log of the area
+  const std::int32_t *label, *rank;           // rank 0 is the strongest
 };
 
 // Over a candidate's rivals (stronger, of its class), followers (weaker, of its class) and others.
@@ -30,6 +30,11 @@ struct PairSummary {
   std::int32_t nearest_rival[kPairLanes];
 };
 
+// The same padding, in double precision.
+struct BoxColumns {
+  const double *x0, *y0, *x1, *y1, *area;
+};
+
 struct PairLoops {
   int lanes;
   // These are for `lanes` candidates from `first`.
@@ -38,6 +43,8 @@ struct PairLoops {
   using ByClass = void (*)(const PairColumns& columns, int first, float* most,
                            std::ptrdiff_t kind_stride);
   ByClass class_overlaps, class_relations;
+  // Lists the boxes between `own` and `end` whose IoU with `own` is above `least`, and counts them.
+  int (*overlapping)(const BoxColumns& boxes, int own, int end, double least, int* others);
 };
 
 }  // namespace ctxdet
