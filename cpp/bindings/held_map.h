@@ -5,12 +5,14 @@
 
 namespace ctxdet::bindings {
 
+using WordCount = std::optional<int>;  // nothing for a map of vectors
+
 // A feature map and the array behind it. A vocabulary of None marks vectors.
 struct HeldMap {
   py::object array;
   FeatureMap map;
 
-  HeldMap(const py::object& values, std::optional<int> vocabulary) {
+  HeldMap(const py::object& values, WordCount vocabulary) {
     if (vocabulary) {
       const Array<Word> words(values);
       map = WordMap{grid_of(words, 3, 3), *vocabulary};

@@ -2,11 +2,7 @@
 #include "records.h"
 
 namespace ctxdet::bindings {
-namespace {
-
-using WordCount = std::optional<int>;
-
-}  // namespace
+namespace {}  // namespace
 
 void bind_models(py::module_& module) {
   module.attr("PROPOSAL_COUNT") = kProposalCount;

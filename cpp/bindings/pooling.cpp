@@ -6,8 +6,6 @@
 namespace ctxdet::bindings {
 
 void bind_pooling(py::module_& module) {
-  using WordCount = std::optional<int>;
-
   py::class_<IntegralHistogram>(module, "IntegralHistogram")
       .def(py::init([](const py::object& values, WordCount vocabulary) {
         const HeldMap held(values, vocabulary);

@@ -4,6 +4,7 @@
 // (within six standard deviations), the contenders are compared in single precision.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "ctxdet/grid.h"
@@ -22,6 +23,9 @@ class Codebook {
 
   // Writes one word for each row of `descriptors`, which must be finite.
   void assign(Grid<const float> descriptors, std::int32_t* words) const;
+  // The same for some of the rows. The other words stay as they are.
+  void assign_rows(Grid<const float> descriptors, std::span<const int> rows,
+                   std::int32_t* words) const;
 
  private:
   struct alignas(64) CacheLine {

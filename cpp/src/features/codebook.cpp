@@ -3,6 +3,7 @@
 #include <Eigen/Core>
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include "simd/loops.h"
 #include "utils/require.h"
@@ -52,18 +53,25 @@ Assignment Codebook::job() const {
 }
 
 void Codebook::assign(Grid<const float> descriptors, std::int32_t* words) const {
+  std::vector<int> rows(descriptors.rows);
+  std::iota(rows.begin(), rows.end(), 0);
+  assign_rows(descriptors, rows, words);
+}
+
+void Codebook::assign_rows(Grid<const float> descriptors, std::span<const int> rows,
+                           std::int32_t* words) const {
   require(descriptors.columns == dimension_, "descriptors and centres differ in dimension");
+  require(std::ranges::all_of(rows, [&](int row) { return row >= 0 && row < descriptors.rows; }),
+          "the descriptors have no such row");
   const Scratch<float> shifted(kDescriptorBlock * mean_.size()),
       rounded(kDescriptorBlock * mean_.size()), scores(kDescriptorBlock * sums_.size());
   Assignment assignment = job();
   assignment.shifted = shifted.data();
   assignment.rounded = rounded.data();
   assignment.scores = scores.data();
-  for (int first = 0; first < descriptors.rows; first += kDescriptorBlock) {
-    const int count = std::min(kDescriptorBlock, descriptors.rows - first);
-    require(loops().assign->assign(assignment, descriptors.row(first), count, words + first),
-            "descriptors must be finite, and below 1e8");
-  }
+  require(
+      loops().assign->assign(assignment, descriptors.data, rows.data(), int(rows.size()), words),
+      "descriptors must be finite, and below 1e8");
 }
 
 }  // namespace ctxdet

@@ -48,10 +48,13 @@ WorkingSets::WorkingSets(Grid<const float> kernel, std::span<const double> linea
   require(kernel.rows == std::ssize(signs) && kernel.columns == kernel.rows &&
               linear.size() == signs.size() && size > 0 && size <= kernel.rows,
           "the kernel needs a row and a column for each sign, and the set some of them");
-  std::vector<int> variables;
+  // It starts from those that the linear feature alone gets most wrong.
+  std::vector<int> order(signs.size()), variables;
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](int i) { return signs[i] * linear[i]; });
   std::vector<double> starts;
   double left[] = {total, total};
-  for (int i = 0; i < kernel.rows; ++i) {
+  for (const int i : order) {
     if (!(left[side(i)] > 0)) continue;
     variables.push_back(i);
     left[side(i)] -= starts.emplace_back(std::min(left[side(i)], 1.0));
@@ -127,31 +130,44 @@ void WorkingSets::choose() {
 }
 
 // Steps keep each sign's sum, so taking out each sign's mean changes only the conditioning.
-void WorkingSets::centre(double* values, std::size_t stride) const {
-  double sums[2] = {}, counts[2] = {};
+// `rows` has one row for each chosen variable.
+void WorkingSets::centre(std::vector<double>& rows) const {
+  const std::size_t length = rows.size() / size_;
+  std::vector<double> sums(2 * length);
+  double counts[2] = {};
   for (std::size_t k = 0; k < size_; ++k) {
-    sums[side(chosen_[k])] += values[k * stride];
-    counts[side(chosen_[k])] += 1;
+    const int own = side(chosen_[k]);
+    for (std::size_t l = 0; l < length; ++l) sums[own * length + l] += rows[k * length + l];
+    counts[own] += 1;
   }
-  const double means[] = {sums[0] / counts[0], sums[1] / counts[1]};
-  for (std::size_t k = 0; k < size_; ++k) values[k * stride] -= means[side(chosen_[k])];
+  for (std::size_t k = 0; k < size_; ++k) {
+    const int own = side(chosen_[k]);
+    const double share = 1 / counts[own];
+    for (std::size_t l = 0; l < length; ++l) rows[k * length + l] -= share * sums[own * length + l];
+  }
 }
 
 WorkingSets::Subproblem WorkingSets::next() {
   choose();
-  hessian_.clear();
+  hessian_.resize(size_ * size_);
   slope_.clear();
   double largest = 0;
-  for (const int i : chosen_) {
+  for (std::size_t k = 0; k < size_; ++k) {
+    const int i = chosen_[k];
     slope_.push_back(gradient_[i]);
-    for (const int j : chosen_) {
-      hessian_.push_back(signs_[i] * signs_[j] * (kernel_.row(i)[j] + linear_[i] * linear_[j]));
-      largest = std::max(largest, std::abs(hessian_.back()));
+    for (std::size_t l = 0; l <= k; ++l) {
+      const int j = chosen_[l];
+      const double entry = signs_[i] * signs_[j] * (kernel_.row(i)[j] + linear_[i] * linear_[j]);
+      hessian_[k * size_ + l] = hessian_[l * size_ + k] = entry;
+      largest = std::max(largest, std::abs(entry));
     }
   }
-  centre(slope_.data(), 1);
-  for (std::size_t k = 0; k < size_; ++k) centre(&hessian_[k * size_], 1);
-  for (std::size_t k = 0; k < size_; ++k) centre(&hessian_[k], size_);
+  centre(slope_);
+  centre(hessian_);
+  for (std::size_t k = 0; k < size_; ++k) {
+    for (std::size_t l = 0; l < k; ++l) std::swap(hessian_[k * size_ + l], hessian_[l * size_ + k]);
+  }
+  centre(hessian_);
 
   // With slopes and curvatures near 1, the solver's settings mean the same in every round.
   std::vector<double> diagonal;

@@ -38,7 +38,7 @@ class WorkingSets {
   bool is_free(int variable) const { return amounts_[variable] > 0 && amounts_[variable] < 1; }
   void move(std::span<const int> variables, std::span<const double> steps);
   void choose();
-  void centre(double* values, std::size_t stride) const;
+  void centre(std::vector<double>& rows) const;
   void keep_sums(std::vector<double>& targets) const;
 
   Grid<const float> kernel_;

@@ -72,27 +72,46 @@ struct Rounding {
   float doubt;  // how far below the best score the true winner's may lie
 };
 
-Rounding round_descriptor(const Assignment& job, const float* descriptor, float* shifted,
-                          Code* codes) {
-  Floats lowest{}, highest{}, squares{};
-  for (int d = 0; d < job.padded_dimension; d += kFloats) {
-    const int left = job.dimension - d;
-    const Floats given = left >= kFloats ? load(descriptor + d) : load_first(descriptor + d, left);
-    const Floats value = given - load(job.mean + d);
-    store(shifted + d, value);
-    lowest = min(lowest, value);
-    highest = max(highest, value);
-    squares += value * value;
+// Several descriptors go together, since each one's steps wait on each other.
+void round_descriptors(const Assignment& given, const float* const* descriptors, float* shifted,
+                       Code* codes, Rounding* rounding) {
+  const Assignment job = given;  // a copy that the stores below cannot change
+  const std::ptrdiff_t width = job.padded_dimension;
+  Floats lowest[kRows] = {}, highest[kRows] = {}, squares[kRows] = {};
+  const auto shift = [&](int d, auto read) {
+    const Floats mean = load(job.mean + d);
+#pragma GCC unroll 8
+    for (int r = 0; r < kRows; ++r) {
+      const Floats value = read(descriptors[r] + d) - mean;
+      store(shifted + r * width + d, value);
+      lowest[r] = min(lowest[r], value);
+      highest[r] = max(highest[r], value);
+      squares[r] += value * value;
+    }
+  };
+  int d = 0;
+  for (; d + kFloats <= job.dimension; d += kFloats) shift(d, load<float>);
+  for (; d < width; d += kFloats) {
+    shift(d, [&](const float* values) { return load_first(values, job.dimension - d); });
   }
-  const float low = min_of(lowest), step = max((max_of(highest) - low) / kTop, 1e-30f);
-  for (int d = 0; d < job.padded_dimension; d += kFloats) {
-    const Ints code = __builtin_convertvector((load(shifted + d) - low) * (1 / step) + 0.5f, Ints);
-    store(codes + d, narrowed(code));
+  float scales[kRows], offsets[kRows];
+#pragma GCC unroll 8
+  for (int r = 0; r < kRows; ++r) {
+    const float low = min_of(lowest[r]), step = max((max_of(highest[r]) - low) / kTop, 1e-30f);
+    // Each rounding error has a variance of step^2 / 12, and two scores are compared.
+    const float variance =
+        sum_of(squares[r]) * job.step * job.step + step * step * job.longest * job.longest;
+    rounding[r] = {low, step, 6 * __builtin_sqrtf(variance / 6)};
+    scales[r] = 1 / step;
+    offsets[r] = 0.5f - low * scales[r];
   }
-  // Each rounding error has a variance of step^2 / 12, and two scores are compared.
-  const float variance =
-      sum_of(squares) * job.step * job.step + step * step * job.longest * job.longest;
-  return {low, step, 6 * __builtin_sqrtf(variance / 6)};
+  for (d = 0; d < width; d += kFloats) {
+#pragma GCC unroll 8
+    for (int r = 0; r < kRows; ++r) {
+      const Floats code = load(shifted + r * width + d) * scales[r] + offsets[r];
+      store(codes + r * width + d, narrowed(__builtin_convertvector(code, Ints)));
+    }
+  }
 }
 
 void score_tile(const Assignment& job, int panel, const Code* codes, const Rounding* rounding,
@@ -162,28 +181,29 @@ int winner(const Assignment& job, const float* shifted, const float* scores, flo
   return word;
 }
 
-bool assign_block(const Assignment& job, const float* descriptors, int count, std::int32_t* words) {
+bool assign_rows(const Assignment& job, const float* descriptors, const int* rows, int count,
+                 std::int32_t* words) {
+  static_assert(kRows <= kDescriptorBlock);
   const std::ptrdiff_t width = job.padded_dimension;
   Code* codes = static_cast<Code*>(job.rounded);
-  Rounding rounding[kDescriptorBlock];
-  Floats best[kDescriptorBlock];
-  const int rows = (count + kRows - 1) / kRows * kRows;
-  for (int r = 0; r < rows; ++r) {
-    rounding[r] =
-        round_descriptor(job, descriptors + std::ptrdiff_t(min(r, count - 1)) * job.dimension,
-                         job.shifted + r * width, codes + r * width);
-    if (!(rounding[r].doubt < kInfinity)) return false;
-    best[r] = splat(float(-kInfinity));
-  }
-  for (int r = 0; r < rows; r += kRows) {
-    for (int panel = 0; panel < job.size; panel += kPanel) {
-      score_tile(job, panel, codes + r * width, rounding + r, job.scores, best + r);
+  for (int first = 0; first < count; first += kRows) {
+    const float* some[kRows];
+    Rounding rounding[kRows];
+    Floats best[kRows];
+    for (int r = 0; r < kRows; ++r) {
+      some[r] = descriptors + std::ptrdiff_t(rows[min(first + r, count - 1)]) * job.dimension;
+      best[r] = splat(float(-kInfinity));
     }
-    for (int i = r; i < min(count, r + kRows); ++i) {
-      const float top = max_of(best[i]);
-      words[i] =
-          winner(job, job.shifted + i * width, job.scores + std::ptrdiff_t(i - r) * job.padded_size,
-                 top - rounding[i].doubt - 1e-6f * abs(top) - 1e-37f);
+    round_descriptors(job, some, job.shifted, codes, rounding);
+    for (int panel = 0; panel < job.size; panel += kPanel) {
+      score_tile(job, panel, codes, rounding, job.scores, best);
+    }
+    for (int r = 0; r < min(kRows, count - first); ++r) {
+      if (!(rounding[r].doubt < kInfinity)) return false;
+      const float top = max_of(best[r]);
+      words[rows[first + r]] =
+          winner(job, job.shifted + r * width, job.scores + std::ptrdiff_t(r) * job.padded_size,
+                 top - rounding[r].doubt - 1e-6f * abs(top) - 1e-37f);
     }
   }
   return true;
@@ -191,6 +211,6 @@ bool assign_block(const Assignment& job, const float* descriptors, int count, st
 
 }  // namespace
 
-extern const AssignLoops assign{pack, assign_block};
+extern const AssignLoops assign{pack, assign_rows};
 
 }  // namespace ctxdet::CTXDET_LEVEL

@@ -8,7 +8,7 @@ namespace ctxdet {
 // Sizes are padded to these multiples, which suit every level.
 inline constexpr int kCentreBlock = 64;
 inline constexpr int kDimensionBlock = 16;
-inline constexpr int kDescriptorBlock = 48;
+inline constexpr int kDescriptorBlock = 8;
 
 // A descriptor x is nearest to the centre with the highest (x - mean) . c - |c|^2 / 2, where c is
 // the centre less the mean of all centres.
@@ -30,8 +30,8 @@ struct Assignment {
 struct AssignLoops {
   // Fills `packed`, which has room for padded size x padded dimension 32-bit words.
   void (*pack)(const Assignment& codebook, void* packed);
-  // Takes at most kDescriptorBlock descriptors. False if one is not finite.
-  bool (*assign)(const Assignment& codebook, const float* descriptors, int count,
+  // Writes the words of `count` of the descriptors' rows. False if one is not finite.
+  bool (*assign)(const Assignment& codebook, const float* descriptors, const int* rows, int count,
                  std::int32_t* words);
 };
 

@@ -51,22 +51,20 @@ void sift_planes(Neighbours rows, int count, float* planes, int stride) {
 
 void normalise(float* descriptor, bool root, float min_mass) {
   constexpr int kVectors = 128 / kFloats;
-  Floats values[kVectors], mass{}, squares{};
+  constexpr int kSums = 4;  // so that additions do not wait on each other
+  const auto total = [&](auto term) {
+    Floats sums[kSums] = {};
+    for (int v = 0; v < kVectors; ++v) sums[v % kSums] += term(load(descriptor + v * kFloats));
+    return sum_of((sums[0] + sums[1]) + (sums[2] + sums[3]));
+  };
+  const bool flat = min_mass > 0 && total([](Floats value) { return value; }) < min_mass;
+  const float length = __builtin_sqrtf(total([](Floats value) { return value * value; }));
+  const float scale = flat ? 0 : 1 / (length + kEpsilon);
+  const auto clipped = [scale](Floats value) { return min(value * scale, splat(0.2f)); };
+  const auto squared = [&](Floats value) { return clipped(value) * clipped(value); };
+  const float rescale = 1 / ((root ? total(clipped) : __builtin_sqrtf(total(squared))) + kEpsilon);
   for (int v = 0; v < kVectors; ++v) {
-    values[v] = load(descriptor + v * kFloats);
-    mass += values[v];
-    squares += values[v] * values[v];
-  }
-  const bool flat = min_mass > 0 && sum_of(mass) < min_mass;
-  const float scale = flat ? 0 : 1 / (__builtin_sqrtf(sum_of(squares)) + kEpsilon);
-  Floats total{};
-  for (Floats& value : values) {
-    value = min(value * scale, splat(0.2f));
-    total += root ? value : value * value;
-  }
-  const float rescale = 1 / ((root ? sum_of(total) : __builtin_sqrtf(sum_of(total))) + kEpsilon);
-  for (int v = 0; v < kVectors; ++v) {
-    const Floats value = values[v] * rescale;
+    const Floats value = clipped(load(descriptor + v * kFloats)) * rescale;
     store(descriptor + v * kFloats, root ? sqrt(max(value, Floats{})) : value);
   }
 }

@@ -5,14 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from ctxdet._utils.arrays import Floats
-from ctxdet.cues.candidates import Candidates, TrainingImage
-from ctxdet.cues.measured import CoreCue
+from ctxdet.cues.candidates import TrainingImage
+from ctxdet.cues.measured import UnscaledCue
 
 _MOST_CLASSES = 80  # with columns of their own; rarer ones say little, and memory grows with each
 
 
-class ByClassCue(CoreCue):
+class ByClassCue(UnscaledCue):
     """A few columns for each common class. They are scores from 0 to 1, so none needs a scale."""
 
     slots: list[int]  # by label; the rare classes share the last
@@ -27,9 +26,6 @@ class ByClassCue(CoreCue):
         slots[common] = np.arange(len(common))
         self.slots = slots.tolist()
         return self
-
-    def transform(self, candidates: Candidates) -> Floats:
-        return self.measure(candidates)
 
 
 class Classes(ByClassCue):

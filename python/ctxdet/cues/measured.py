@@ -39,3 +39,10 @@ class CoreCue(Cue):
     @cached_property
     def _measure(self) -> _core.Measure:
         return _core.Measure(*flattened(self.to_record()))
+
+
+class UnscaledCue(CoreCue):
+    """Its rows are as the core measures them."""
+
+    def transform(self, candidates: Candidates) -> Floats:
+        return self.measure(candidates)

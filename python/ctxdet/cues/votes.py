@@ -5,17 +5,16 @@ from typing import Self
 
 import numpy as np
 
-from ctxdet._utils.arrays import Floats
-from ctxdet.cues.candidates import Candidates, TrainingImage
+from ctxdet.cues.candidates import TrainingImage
 from ctxdet.cues.geometry import Geometry
-from ctxdet.cues.measured import CoreCue
+from ctxdet.cues.measured import UnscaledCue
 
 # A row is each edge's columns in turn, which begin with its votes, and then the box's own.
 VOTE_KINDS, BOX_COLUMNS = 8, 7
 OUTWARDS = np.array([-1, -1, 1, 1])
 
 
-class Votes(CoreCue):
+class Votes(UnscaledCue):
     name = "votes"
 
     def fit(self, images: Sequence[TrainingImage]) -> Self:
@@ -30,6 +29,3 @@ class Votes(CoreCue):
         variances = np.average((rows - self.mean) ** 2, axis=0, weights=weights)
         self.deviation = np.sqrt(variances) + 1e-3
         return self
-
-    def transform(self, candidates: Candidates) -> Floats:
-        return self.measure(candidates)

@@ -11,8 +11,7 @@ from scipy.special import expit
 import ctxdet._core as _core
 from ctxdet._utils.arrays import Ints, ranking
 from ctxdet._utils.records import Record
-from ctxdet.cues import CUES, Cue
-from ctxdet.cues.votes import Votes
+from ctxdet.cues import CUES
 from ctxdet.data.boxes import iou, suppress_by_class
 from ctxdet.data.dataset import Dataset
 from ctxdet.data.detections import PROPOSER, Detections
@@ -89,8 +88,7 @@ class DenseDetector:
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        cue_types: dict[str, type[Cue]] = {**CUES, Votes.name: Votes}
-        stage = SecondStage.from_record(record["second_stage"], cue_types)
+        stage = SecondStage.from_record(record["second_stage"], CUES)
         return cls(DenseHead.from_record(record["head"]), stage)
 
 

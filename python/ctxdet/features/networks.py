@@ -148,9 +148,11 @@ def _fingerprint(module: Any) -> str:
 
     It ignores their names and order, since versions of transformers rename and split tensors.
     """
+    from ctxdet.features.torch_modules import is_used
+
     sums = Counter[tuple[str, int]]()
     for name, tensor in module.named_parameters():
-        if name.endswith("mask_token") or name.startswith("pooler."):
+        if not is_used(name):
             continue
         layer = "".join(re.findall(r"\.(\d+)\.", name))
         bits = tensor.numpy(force=True).view(np.uint32).astype(np.uint64).ravel()

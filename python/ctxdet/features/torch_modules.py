@@ -13,6 +13,10 @@ _MIDDLE_DEPTH = 0.6  # of a transformer; edges are still sharp there
 _COARSEST_MIDDLE = 16  # pixels in a cell of a convolutional network's middle layer
 
 
+def is_used(weight: str) -> bool:
+    return not (weight.endswith("mask_token") or weight.startswith("pooler."))
+
+
 class TransformersLayers(nn.Module):
     def __init__(self, model: str, commit: str | None) -> None:
         from transformers import AutoModel
@@ -21,9 +25,7 @@ class TransformersLayers(nn.Module):
         network, report = AutoModel.from_pretrained(
             model, revision=commit, trust_remote_code=False, output_loading_info=True
         )
-        # transformers fills these with random numbers. The mask token and the pooler go unused.
-        missing = [key for key in report["missing_keys"] if not key.endswith("mask_token")]
-        if missing := [key for key in missing if not key.startswith("pooler.")]:
+        if missing := list(filter(is_used, report["missing_keys"])):  # they would be random
             raise InputError(f"it lacks {len(missing)} of its weights, such as {min(missing)}")
         self.network = getattr(network, "vision_model", network)
         for module in network.modules():

@@ -20,7 +20,7 @@ from ctxdet._utils.arrays import Floats, Ints
 from ctxdet._utils.parallel import stop_if_abandoned
 from ctxdet.errors import ConvergenceWarning
 
-_WORKING_SET = 80
+_WORKING_SET = 48
 _STALLS = 8
 _ACCURACY, _FINEST_ACCURACY = 0.02, 1e-7  # of a subproblem, whose steepest slope is 1
 # A nearly singular kernel needs finer answers. The sign is rounds that make too little progress.

@@ -17,7 +17,6 @@ from ctxdet.adapters.any_result import adapt
 from ctxdet.adapters.columns import Names
 from ctxdet.cues import Cue
 from ctxdet.cues.opinion import SecondOpinion
-from ctxdet.cues.votes import Votes
 from ctxdet.data.conventions import Conventions
 from ctxdet.data.dataset import Dataset, Sample, require_sizes
 from ctxdet.data.detections import CONFIDENCE, Detections
@@ -371,10 +370,9 @@ class Rescorer(Model):
         model = super().from_record(record)
         model.radii, model.recipe_ = tuple(model.radii), RECIPES[record["recipe"]]
         model.extractor_ = extractor_from_record(record["extractor"])
-        cue_types: dict[str, type[Cue]] = {**model.recipe_.cue_types, Votes.name: Votes}
         second, conventions = record["second_detector"], record["conventions"]
         model._rescoring = Rescoring(
-            SecondStage.from_record(record["second_stage"], cue_types),
+            SecondStage.from_record(record["second_stage"], model.recipe_.cue_types),
             SecondDetector.from_record(second) if second else None,
             model.classes_,
             Conventions(**conventions) if conventions else None,

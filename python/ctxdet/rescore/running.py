@@ -41,8 +41,7 @@ class Rescoring(WithoutCaches):
     conventions: Conventions | None
 
     def named(self, found: Detections) -> Detections:
-        require_detections(found)
-        return with_class_names(found, self.conventions, self.classes) if found.metadata else found
+        return with_class_names(require_detections(found), self.conventions, self.classes)
 
     def summary(self, images: Iterable[SizedDetections]) -> BatchSummary:
         return BatchSummary(self._known, ((size, self.named(found)) for size, found in images))

@@ -15,6 +15,7 @@ from ctxdet.cues import Candidates, Cue
 from ctxdet.cues.candidates import image_context, proposer_numbers
 from ctxdet.cues.cue import CueRows, describe
 from ctxdet.cues.measured import CoreCue
+from ctxdet.cues.votes import Votes
 from ctxdet.data.detections import PROPOSER, Detections
 from ctxdet.features import FeatureMap
 from ctxdet.learn.dense import DenseHead, Opinion
@@ -109,6 +110,7 @@ class SecondStage(WithoutCaches):
 
     @classmethod
     def from_record(cls, record: Record, cue_types: Mapping[str, type[Cue]]) -> Self:
+        cue_types = {**cue_types, Votes.name: Votes}  # any box head reads those
         return cls(
             tuple(record["classes"]),
             Prior(**record["prior"]),
