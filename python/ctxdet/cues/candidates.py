@@ -54,6 +54,10 @@ class Candidates(Columns):
         return self.xyxy * np.tile(np.divide(self.feature_map.image_size, self.size), 2)
 
     @cached_property
+    def proposer_numbers(self) -> Ints:
+        return proposer_numbers(self.proposers)
+
+    @cached_property
     def cells(self) -> Ints:
         return self.feature_map.cells(self.map_xyxy)
 

@@ -150,7 +150,7 @@ def _checked(cue: Cue, given: Floats, count: int) -> Floats:
 
 
 def _repeated(rows: Floats, count: int) -> Floats:
-    return np.broadcast_to(rows, (count, rows.shape[1]))
+    return rows if len(rows) == count else np.broadcast_to(rows, (count, rows.shape[1]))
 
 
 def for_each_candidate(described: CueRows, count: int) -> CueRows:

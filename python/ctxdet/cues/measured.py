@@ -8,7 +8,7 @@ import numpy as np
 import ctxdet._core as _core
 from ctxdet._utils.arrays import Floats
 from ctxdet._utils.records import Record, flattened
-from ctxdet.cues.candidates import Candidates, image_context, proposer_numbers
+from ctxdet.cues.candidates import Candidates, image_context
 from ctxdet.cues.cue import Cue
 
 
@@ -19,8 +19,7 @@ class CoreCue(Cue):
         """Before any scales or PCA."""
         image = image_context(candidates.size, candidates.features, candidates.opinion)
         columns = candidates.xyxy, candidates.labels, candidates.scores, candidates.logits
-        proposers = proposer_numbers(candidates.proposers)
-        return self._measure(image, *columns, proposers, candidates.class_count)
+        return self._measure(image, *columns, candidates.proposer_numbers, candidates.class_count)
 
     def pool(self, candidates: Candidates) -> Floats:
         return self.measure(candidates)

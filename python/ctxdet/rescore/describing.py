@@ -4,12 +4,14 @@ import copy
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from operator import methodcaller
 from typing import NamedTuple, Self
 
 import numpy as np
 
 import ctxdet._core as _core
 from ctxdet._utils.arrays import Bools, Floats, Ints, finite_array
+from ctxdet._utils.parallel import map_tasks, thread_count, workers
 from ctxdet.cues import Cue, TrainingImage
 from ctxdet.cues.cue import CueRows, describe, for_each_candidate
 from ctxdet.cues.votes import Votes
@@ -114,9 +116,9 @@ class TrainingData:
 
         images = self._cue_images(source, usable)
         features = images[0].candidates.features
-        *cues, votes = [
-            copy.deepcopy(cue).fit(images) for cue in (*cues, Votes()) if cue.accepts(features)
-        ]
+        fitting = [copy.deepcopy(cue) for cue in (*cues, Votes()) if cue.accepts(features)]
+        with workers(thread_count()):  # and not on a cluster, to which each would take every map
+            *cues, votes = map_tasks(methodcaller("fit", images), fitting)
         by_fold = [
             [cue.without_fold(images, fold) for cue in (*cues, votes)] for fold in range(FOLDS)
         ]
@@ -219,10 +221,11 @@ class TrainingData:
         for job, described in results:
             unread.remove(job.image)
             own = places[self._starts[job.image] : self._starts[job.image + 1]]
+            kept = np.flatnonzero(own >= 0)
             for cue, values in for_each_candidate(described, len(own)).items():
                 if cue not in cue_rows:
                     cue_rows[cue] = np.empty((len(rows), values.shape[1]), dtype=np.float32)
-                cue_rows[cue][own[own >= 0]] = values[own >= 0]
+                cue_rows[cue][own[kept]] = values[kept]
         return cue_rows, sorted(unread)
 
     def _examples(self, label: int, rows: Ints, cue_rows: CueRows, is_used: Bools) -> ClassExamples:
