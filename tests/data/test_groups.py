@@ -90,6 +90,14 @@ def test_unrelated_images_stay_apart(objects):
     assert image_groups(dataset).max() > 250
 
 
+def test_large_objects_filed_by_class_are_no_video():
+    random = np.random.default_rng(0)
+    boxes = random.uniform(0, 150, (300, 1, 4)) + np.array([0, 0, 450, 450])
+    labels = np.repeat([*"abcdef"], 50).tolist()
+    dataset = Dataset.from_arrays(None, boxes, labels, sizes=[(SIDE, SIDE)] * 300)
+    assert np.bincount(image_groups(dataset)).max() < 5
+
+
 @pytest.mark.parametrize("name", ["{photo}_jpg.rf.{hash}", "{hash}"])
 def test_copies_do_not_flatter_a_fit(name):
     dataset, detections = augmented(50, 4, 0, name)

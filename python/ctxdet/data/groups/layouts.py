@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 import ctxdet._core as _core
-from ctxdet._utils.arrays import Floats, Ints
+from ctxdet._utils.arrays import Bools, Floats, Ints
 from ctxdet.data.annotations import Annotations
 from ctxdet.data.detections import Detections
 
@@ -19,6 +19,7 @@ _SAME_PLACE = 0.012  # of the image's long side, for every edge of a box
 _MOVED_IOU = 0.3  # of an object with itself in the next frame
 _LEAST_LINKS, _LINKED_SHARE = 10, 0.25  # of neighbours that overlap, to show a video
 _TIMES_CHANCE = 3  # likewise, against pairs that are drawn at random
+_LATER, _TIMES_CLOSER = 10, 5  # in a video, the next frame is mostly more alike than a later one
 _SAME_LAYOUT = 0.05  # the difference in log ratios that rounding to pixels can explain
 _LAYOUT_BOXES = 5  # an image's largest inner ones, which a crop is likeliest to keep whole
 _NEIGHBOURS = 16  # with which each box, or pair of boxes, is compared
@@ -56,10 +57,12 @@ def still_frames(layouts: Layouts) -> Ints:
 def moving_frames(layouts: Layouts, order: Ints) -> Ints:
     """Neighbours in `order` most of whose objects overlap, as (2, n); none unless that is usual.
 
-    In any collection a few neighbours look alike by chance, as often as distant images do.
+    In any collection a few neighbours look alike by chance, as often as distant images do. Many do
+    where large objects are filed by class, but no more than images a little farther apart.
     """
 
-    def alike(others: Ints) -> Ints:
+    def overlaps(others: Ints) -> tuple[Bools, Floats]:
+        """Whether most of each image's objects overlap the other's, and their summed IoU."""
         partner = np.full(order.max() + 1 + layouts.image.max(initial=0), -1)
         partner[order] = others
         _, iou, *_ = _core.match_boxes(
@@ -67,13 +70,20 @@ def moving_frames(layouts: Layouts, order: Ints) -> Ints:
             (layouts.xyxy, layouts.image, layouts.label),
             np.zeros(len(layouts.xyxy), dtype=bool),  # none is a crowd
         )
-        kept = np.bincount(layouts.image[iou > _MOVED_IOU], minlength=len(partner))
-        counts = np.bincount(layouts.image, minlength=len(partner))
-        return np.flatnonzero(2 * kept[order] > counts[order])
+        kept, counts, sums = (
+            np.bincount(layouts.image, weights, len(partner))[order]
+            for weights in (iou > _MOVED_IOU, None, iou)
+        )
+        return 2 * kept > counts, sums
 
     following = np.roll(order, -1)
-    near, by_chance = alike(following), alike(np.random.default_rng(0).permutation(order))
-    if len(near) < max(_LEAST_LINKS, _LINKED_SHARE * len(order), _TIMES_CHANCE * len(by_chance)):
+    (near, with_next), (far, with_later) = overlaps(following), overlaps(np.roll(order, -_LATER))
+    by_chance, _ = overlaps(np.random.default_rng(0).permutation(order))
+    leads = (with_next - with_later)[near | far]
+    is_usual = near.sum() >= max(
+        _LEAST_LINKS, _LINKED_SHARE * len(order), _TIMES_CHANCE * by_chance.sum()
+    )
+    if not is_usual or (leads > 0).sum() < _TIMES_CLOSER * (leads < 0).sum():
         return np.empty((2, 0), dtype=np.intp)
     return np.array([order[near], following[near]])
 
