@@ -1,6 +1,8 @@
 """A localizer's AP. By default, Blaschko and Lampert's experiment with three kinds of weights."""
 
 import argparse
+import copy
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +43,7 @@ def main() -> None:
     parser.add_argument("--images-per-class", type=int, help="train on only this many")
     parser.add_argument("--features", default="sift")
     parser.add_argument("--parts", action="store_true", help="of a model with a dense head")
+    parser.add_argument("--floats", action="store_true", help="run a backbone without int8 too")
     parser.add_argument("--cache")
     parser.add_argument("--plot", type=Path, help="where to draw the first two classes' curves")
     arguments = parser.parse_args()
@@ -74,6 +77,10 @@ def main() -> None:
         )
         _, took = timed(lambda model=model: model.fit(train))
         results[weights] = row(weights, dict(model.detect_all(val)), took)
+        if arguments.floats:
+            exact = copy.copy(model)
+            exact.extractor_ = replace(model.extractor_, int8=False)
+            row("the same, without int8", dict(exact.detect_all(val)), "")
         for name, detect in parts(model).items() if arguments.parts else ():
             source = FeatureSource(model.extractor_, arguments.cache)
             row(name, dict(map_features(detect, source, val, val.ids, name)), "")

@@ -42,6 +42,7 @@ def main() -> None:
     parser.add_argument("detections", help="its candidates")
     parser.add_argument("--copies", type=int, nargs="+", default=[1, 10])
     parser.add_argument("--classes", metavar="A,B", help="to train a detector for, and run it too")
+    parser.add_argument("--dinov2", action="store_true", help="only train a detector on it")
     arguments = parser.parse_args()
     train = ctxdet.read_dataset(arguments.dataset, "train")
     detections = ctxdet.read_detections(arguments.detections, train)
@@ -55,6 +56,8 @@ def main() -> None:
             f"train . --classes {arguments.classes} -o localizer",
             "detect localizer . -o found",
         ]
+    if arguments.dinov2:
+        commands = ["train . --features dinov2 --cache maps -o localizer"]
     print_row("Images", "candidates", *(line.split()[0] for line in commands), header=True)
     for count in arguments.copies:
         with tempfile.TemporaryDirectory() as folder:

@@ -11,10 +11,9 @@ from ctxdet._utils.arrays import Floats, Ints
 from ctxdet._utils.parallel import map_tasks, single_threaded_openmp
 from ctxdet._utils.records import Part
 from ctxdet.data.boxes import suppress_by_class
-from ctxdet.errors import InputError
 from ctxdet.features import FeatureMap
 from ctxdet.features.runtimes import require_deep_extra
-from ctxdet.learn.dense.lessons import Lessons, Projection
+from ctxdet.learn.dense.lessons import Lessons, Projection, require_vectors
 from ctxdet.learn.folds import FOLDS, NO_FOLD
 
 if TYPE_CHECKING:
@@ -62,8 +61,7 @@ class DenseHead(Part):
 
     def __call__(self, features: FeatureMap, fold: int = NO_FOLD) -> Opinion:
         """For an image of a training `fold`, by the member that did not see it."""
-        if features.vocabulary or features.dimension != self.dimension:
-            raise InputError("the model was fitted on features of another dimension")
+        require_vectors(features, self.dimension)
         members = self._members[fold]
         import torch
 

@@ -46,11 +46,15 @@ class Projection(NamedTuple):
         return cls(*(part.astype(np.float32) for part in (axes, mean @ axes, gains)))
 
     def __call__(self, features: FeatureMap) -> Array:
-        if features.vocabulary or features.dimension != len(self.axes):
-            raise InputError("the model was fitted on features of another dimension")
+        require_vectors(features, len(self.axes))
         cells = features.values.reshape(-1, features.dimension).astype(np.float32, copy=False)
         codes = quantised(cells, self.axes, self.origin).astype(np.int8)
         return codes.reshape(features.rows, features.columns, -1)
+
+
+def require_vectors(features: FeatureMap, dimension: int) -> None:
+    if features.vocabulary or features.dimension != dimension:
+        raise InputError("the model was fitted on features of another dimension")
 
 
 def quantised(vectors: Any, axes: Any, origin: Any) -> Any:
