@@ -1,4 +1,4 @@
-"""Rewriting an ONNX graph's linear layers as ONNX Runtime's 8-bit products.
+"""Rewriting an ONNX graph's linear layers as ONNX Runtime's 8-bit products, and its attention.
 
 The runtime gives each input one scale as it runs, so no images are needed for calibration. A few
 large values would take up that scale: those of some channels after a layer norm, and those of
@@ -34,7 +34,7 @@ def quantise(model: Any) -> int:
     weights = {node.output[0]: constants[node.input[1]] for node in rewritten}
     _even_out_channels(graph, constants, weights)
     nodes = []
-    for node in graph.node:
+    for node in _with_fused_attention(graph, constants):
         name = node.output[0]
         nodes += _product(node, weights[name], constants) if name in weights else [node]
     used = {name for node in nodes for name in node.input}
@@ -46,12 +46,47 @@ def quantise(model: Any) -> int:
     return len(weights)
 
 
-def _even_out_channels(graph: Any, constants: dict[str, Array], weights: dict[str, Array]) -> None:
-    """Divides a layer norm's channels, and multiplies the rows of the weights that read them."""
+def _readers(graph: Any) -> dict[str, list[str]]:
+    """For each value, the outputs that are computed straight from its numbers."""
     readers = defaultdict(list, {output.name: [output.name] for output in graph.output})
     for node in graph.node:
         for name in node.input if node.op_type != "Shape" else ():
             readers[name].append(node.output[0])
+    return readers
+
+
+def _with_fused_attention(graph: Any, constants: dict[str, Array]) -> list[Any]:
+    """The nodes. A large map's attention matrices outgrow the caches, unless they go in blocks."""
+    makers, readers = {node.output[0]: node for node in graph.node}, _readers(graph)
+    replaced, constants["first axis"] = dict[str, list[Any]](), np.array([0])
+    for softmax in (node for node in graph.node if node.op_type == "Softmax"):
+        chain = [softmax.input[0], softmax.output[0], *readers[softmax.output[0]]]
+        kinds = [makers[name].op_type for name in chain if name in makers]
+        if kinds != ["MatMul", "Softmax", "MatMul"] or len(readers[chain[0]]) > 1:
+            continue
+        (queries, turned_keys), (_, values) = makers[chain[0]].input, makers[name := chain[2]].input
+        parts = {f"{name}/q": queries, f"{name}/k": f"{name}/keys", f"{name}/v": values}
+        # There is one image, so its heads can stand as a batch.
+        replaced |= {chain[0]: [], chain[1]: []}
+        replaced[name] = [
+            helper.make_node("Transpose", [turned_keys], [f"{name}/keys"], perm=[0, 1, 3, 2]),
+            *(helper.make_node("Squeeze", [parts[own], "first axis"], [own]) for own in parts),
+            helper.make_node(
+                "MultiHeadAttention",
+                parts,
+                [f"{name}/heads"],
+                domain=_DOMAIN,
+                num_heads=1,
+                scale=1.0,
+            ),
+            helper.make_node("Unsqueeze", [f"{name}/heads", "first axis"], [name]),
+        ]
+    return [own for node in graph.node for own in replaced.get(node.output[0], [node])]
+
+
+def _even_out_channels(graph: Any, constants: dict[str, Array], weights: dict[str, Array]) -> None:
+    """Divides a layer norm's channels, and multiplies the rows of the weights that read them."""
+    readers = _readers(graph)
     for norm in (node for node in graph.node if node.op_type == "LayerNormalization"):
         name, affine = norm.output[0], [constants.get(own) for own in norm.input[1:]]
         layers = readers[name]
