@@ -42,8 +42,8 @@ class Sorted {
     for (std::size_t place = 0; place < count; ++place) {
       const int rank = int(keys[place] & (kRanks - 1)), i = order[place] = strongest[rank];
       const auto [x0, y0, x1, y1] = given.boxes[i];
-      const float area = float(std::max((x1 - x0) * (y1 - y0), 1e-3)),
-                  score = float(given.scores[i]);
+      const float area = float(std::max((x1 - x0) * (y1 - y0), 1e-3));
+      const float score = float(given.scores[i]);
       const double values[kFloatColumns] = {
           x0, y0, x1, y1, area, score, 1 / area, 0.5f * std::log(area), std::log(score)};
       for (int k = 0; k < kFloatColumns; ++k) floats_[k * room_ + place] = float(values[k]);

@@ -1,4 +1,4 @@
-"""Rewriting an ONNX graph's linear layers as ONNX Runtime's 8-bit products, and its attention.
+"""Rewriting a transformer's graph for ONNX Runtime, with 8-bit products and fused attention.
 
 The runtime gives each input one scale as it runs, so no images are needed for calibration. A few
 large values would take up that scale: those of some channels after a layer norm, and those of

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 import ctxdet._core as _core
-from ctxdet._utils.arrays import Bools, Floats, Ints
+from ctxdet._utils.arrays import Array, Bools, Floats, Ints
 from ctxdet.data.annotations import Annotations
 from ctxdet.data.detections import Detections
 
@@ -61,7 +61,7 @@ def moving_frames(layouts: Layouts, order: Ints) -> Ints:
     where large objects are filed by class, but no more than images a little farther apart.
     """
 
-    def overlaps(others: Ints) -> tuple[Bools, Floats]:
+    def overlaps(others: Ints) -> tuple[Bools, Array]:
         """Whether most of each image's objects overlap the other's, and their summed IoU."""
         partner = np.full(order.max() + 1 + layouts.image.max(initial=0), -1)
         partner[order] = others

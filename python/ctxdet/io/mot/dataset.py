@@ -167,21 +167,21 @@ class _Sequence:
     def _objects(self, table: Table) -> _Objects:
         """Those that are no scenery. A difficult one counts neither way."""
         place = table.lines.place
-        for row in np.flatnonzero(table.frames > (self.info.frames or MAX_FRAMES)).tolist():
+        if (is_late := table.frames > (self.info.frames or MAX_FRAMES)).any():
+            row = int(is_late.argmax())
             raise InputError(f"{place(row)}: the sequence has no frame {table.frames[row]:,.0f}")
         is_classed = (table.rest[:, 0] > 0) & np.isnan(table.rest[:, 2])  # three are a position
         numbers = np.where(is_classed, np.trunc(table.rest[:, 0]), _PEDESTRIAN)
         difficult, kept = table.confidences == 0, np.ones(len(numbers), dtype=bool)
         if self.classes:
-            for row in np.flatnonzero((numbers < 1) | (numbers > len(self.classes))).tolist():
+            if (is_unknown := (numbers < 1) | (numbers > len(self.classes))).any():
+                row = int(is_unknown.argmax())
                 raise InputError(f"{place(row)}: labels.txt has no class {numbers[row]:.0f}")
             labels = np.array([*self.classes.values()])[numbers.astype(int) - 1]
         else:
             distractors = _MOT20_DISTRACTORS if "mot20" in folded(self.name) else _DISTRACTORS
-            labels, kept = (
-                np.full(len(numbers), PERSON),
-                np.isin(numbers, [_PEDESTRIAN, *distractors]),
-            )
+            labels = np.full(len(numbers), PERSON)
+            kept = np.isin(numbers, [_PEDESTRIAN, *distractors])
             for row in np.flatnonzero(~kept).tolist():
                 if difficult[row]:
                     self._repairs.remark("boxes of vehicles and occluders were skipped", place(row))
@@ -190,10 +190,8 @@ class _Sequence:
                         "boxes were skipped, since no labels.txt names their class", place(row)
                     )
             difficult |= numbers != _PEDESTRIAN
-        frames, tracks = (
-            table.frames.astype(int),
-            table.tracks.clip(-_MOST_ID, _MOST_ID).astype(int),
-        )
+        frames = table.frames.astype(int)
+        tracks = table.tracks.clip(-_MOST_ID, _MOST_ID).astype(int)
         return _Objects._make(own[kept] for own in (frames, table.xyxy, labels, difficult, tracks))
 
 

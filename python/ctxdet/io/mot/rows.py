@@ -32,7 +32,8 @@ def read_tables(path: PathLike, repairs: Repairs) -> Iterator[Table]:
     for lines in line_batches(path):
         values = _values(lines)
         frames, tracks, confidences = values[:, 0], values[:, 1], values[:, 6]
-        for row in np.flatnonzero((frames < 1) | (frames != frames.round())).tolist():
+        if (is_odd := (frames < 1) | (frames != frames.round())).any():
+            row = int(is_odd.argmax())
             stated = split_fields(lines.texts[row])[0]
             raise InputError(f"{lines.place(row)}: frames count from 1, so {stated!r} is none")
         xyxy = values[:, BOX] - (1, 1, 0, 0)  # the image's first pixel is at 1
