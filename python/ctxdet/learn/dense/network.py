@@ -146,7 +146,9 @@ def _nearness(xyxy: Tensor, rows: int, columns: int) -> Tensor:
 
 
 def _halved(maps: Tensor) -> Tensor:
-    return functional.avg_pool2d(maps.movedim(3, 1), 2, ceil_mode=True).movedim(1, 3)
+    # There is no padding, but older versions of ONNX Runtime would count an odd side's overhang.
+    halved = functional.avg_pool2d(maps.movedim(3, 1), 2, ceil_mode=True, count_include_pad=False)
+    return halved.movedim(1, 3)
 
 
 def _doubled(maps: Tensor, like: Tensor) -> Tensor:
